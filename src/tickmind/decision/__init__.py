@@ -1,0 +1,1 @@
+"""Features, cells, decisions and answers."""

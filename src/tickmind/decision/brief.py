@@ -1,0 +1,15 @@
+"""A decision in words alone: all that a language model is ever told of it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Brief:
+    prompt: str
+    actions: tuple[tuple[str, str], ...]
+    """Each action's id and words, in declared order."""
+    examples: tuple[tuple[str, str], ...]
+    """A described cell and its action's id."""
+    probes: tuple[str, ...]
+    """A fixed spread of described cells, which shows what the model says whatever the state."""
+    calibrate: bool

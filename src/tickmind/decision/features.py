@@ -1,0 +1,296 @@
+"""The five kinds of feature. Each sorts values into bins, and has words for every bin."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from itertools import pairwise
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tickmind.decision import checks
+from tickmind.decision.checks import shown
+from tickmind.errors import DefinitionError, StateError
+
+MAX_BINS = 4096
+MAX_TEXT_VALUE_CHARS = 20_000
+
+_COMPASS = (
+    "north", "north-north-east", "north-east", "east-north-east",
+    "east", "east-south-east", "south-east", "south-south-east",
+    "south", "south-south-west", "south-west", "west-south-west",
+    "west", "west-north-west", "north-west", "north-north-west",
+)  # fmt: skip
+# On a grid many vectors lie exactly between two sectors. This nudge puts them clockwise, however atan2 rounds.
+_HALF_SECTOR = 0.5 + 1e-9
+
+Bins = NDArray[np.integer[Any]]
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class Number:
+    """A number, sorted into bins that are closed on the left. It takes one word more than edges."""
+
+    edges: tuple[float, ...]
+    words: tuple[str, ...]
+    label: str | None
+
+    def __init__(self, edges: Iterable[float], words: Iterable[str] | None = None, *, label: str | None = None) -> None:
+        rising = _edges(edges)
+        if not rising:
+            raise DefinitionError("edges must hold at least one number")
+        _fill(self, label, edges=rising, words=_words(rising, words))
+
+    @property
+    def _phrases(self) -> Sequence[str]:
+        return self.words
+
+    def _bin(self, value: object) -> int:
+        return bisect_right(self.edges, _real(value))
+
+    def _bins(self, column: NDArray[Any]) -> Bins | None:
+        if column.ndim != 1 or column.dtype.kind not in "fiu" or np.isnan(column.min()):
+            return None
+        return _count_edges(self.edges, column.astype(np.float64, copy=False))
+
+    def _sample(self, index: int) -> float:
+        return _inside(self.edges, index)
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class Category:
+    """One of a fixed list of values. A mapping gives each value its words; an `Enum` class works as a list."""
+
+    values: tuple[Hashable, ...]
+    words: tuple[str, ...]
+    label: str | None
+    _index: dict[Hashable, int] = field(repr=False, compare=False)
+
+    def __init__(self, values: Iterable[Hashable] | Mapping[Any, str], *, label: str | None = None) -> None:
+        found = checks.items(values.keys() if isinstance(values, Mapping) else values, "values", MAX_BINS)
+        if not found or not all(isinstance(value, str | int | Enum | None) for value in found):
+            raise DefinitionError(f"values must be one or more texts, whole numbers or enums; got {shown(found)}")
+        index = {value: position for position, value in enumerate(found)}
+        if len(index) < len(found):
+            raise DefinitionError(f"values must differ from each other; got {shown(found)}")
+        words = values.values() if isinstance(values, Mapping) else map(_spoken, found)
+        _fill(self, label, values=found, words=tuple(checks.text(word, "a value") for word in words), _index=index)
+
+    @property
+    def _phrases(self) -> Sequence[str]:
+        return self.words
+
+    def _bin(self, value: Any) -> int:
+        try:
+            return self._index[value]
+        except (KeyError, TypeError):
+            raise StateError(f"must be one of {shown(list(self.values))}; got {shown(value)}") from None
+
+    def _bins(self, column: NDArray[Any]) -> Bins | None:
+        if column.ndim != 1:
+            return None
+        if column.dtype.kind == "U" and (bins := self._bins_by_letter(column)) is not None:
+            return bins
+        try:
+            return np.fromiter(map(self._index.__getitem__, column.tolist()), np.intp, len(column))
+        except (KeyError, TypeError):
+            return None
+
+    def _bins_by_letter(self, column: NDArray[np.str_]) -> Bins | None:
+        """Guess from one letter that tells the values apart, then check all bytes: 5x as fast as comparing texts."""
+        width = column.itemsize // 4
+        if not all(isinstance(value, str) and len(value) <= width for value in self.values):
+            return None
+        values = np.array(self.values, column.dtype)
+        letters = np.ascontiguousarray(column).view(np.uint32).reshape(-1, width)
+        for position, keys in enumerate(values.view(np.uint32).reshape(-1, width).T):
+            if len(set(keys.tolist())) == len(keys):
+                table = np.zeros(int(keys.max()) + 1, np.intp)
+                table[keys] = np.arange(len(keys))
+                bins = table.take(letters[:, position], mode="clip")
+                return bins if np.array_equal(values.take(bins).view(np.uint32), letters.ravel()) else None
+        return None
+
+    def _sample(self, index: int) -> Hashable:
+        return self.values[index]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Flag:
+    """True or false, with words for each."""
+
+    yes: str
+    no: str
+    label: str | None = None
+
+    def __post_init__(self) -> None:
+        _fill(self, self.label, yes=checks.text(self.yes, "yes"), no=checks.text(self.no, "no"))
+
+    @property
+    def _phrases(self) -> Sequence[str]:
+        return _whole_if_clause(self.no), _whole_if_clause(self.yes)
+
+    def _bin(self, value: object) -> int:
+        if isinstance(value, Real | np.bool_) and value in (0, 1):
+            return int(bool(value))
+        raise StateError(f"must be true or false; got {shown(value)}")
+
+    def _bins(self, column: NDArray[Any]) -> Bins | None:
+        return column.view(np.uint8) if column.ndim == 1 and column.dtype.kind == "b" else None
+
+    def _sample(self, index: int) -> bool:
+        return bool(index)
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class Vector:
+    """A relative `(dx, dy)` with +y north, binned by its length and by its direction."""
+
+    edges: tuple[float, ...]
+    words: tuple[str, ...]
+    sectors: int
+    label: str | None
+
+    def __init__(
+        self,
+        edges: Iterable[float] = (),
+        words: Iterable[str] | None = None,
+        *,
+        sectors: int = 8,
+        label: str | None = None,
+    ) -> None:
+        rising = _edges(edges)
+        if rising and rising[0] <= 0:
+            raise DefinitionError(f"edges are lengths, so they must be above 0; got {shown(list(rising))}")
+        if words is None:
+            words = [f"{span} away" for span in _ranges(rising)] if rising else ["somewhere"]
+        _fill(self, label, edges=rising, words=_words(rising, words), sectors=checks.count(sectors, "sectors", 1, 64))
+
+    @property
+    def _phrases(self) -> Sequence[str]:
+        if self.sectors == 1:
+            return self.words
+        if len(_COMPASS) % self.sectors:
+            ways = [f"at a bearing of {round(360 * sector / self.sectors)} degrees" for sector in range(self.sectors)]
+        else:
+            ways = [f"to the {point}" for point in _COMPASS[:: len(_COMPASS) // self.sectors]]
+        return ways if self.words == ("somewhere",) else [f"{word}, {way}" for word in self.words for way in ways]
+
+    def _bin(self, value: Any) -> int:
+        try:
+            x, y = value
+            x, y = _real(x) + 0.0, _real(y) + 0.0  # adding zero turns -0.0, which atan2 reads as south, into 0.0
+        except (TypeError, ValueError):
+            raise StateError(f"must be two numbers (dx, dy); got {shown(value)}") from None
+        sector = math.floor(math.atan2(x, y) * self.sectors / math.tau + _HALF_SECTOR) % self.sectors
+        return bisect_right(self.edges, math.sqrt(x * x + y * y)) * self.sectors + sector
+
+    def _bins(self, column: NDArray[Any]) -> Bins | None:
+        if column.shape[1:] != (2,) or column.dtype.kind not in "fiu" or np.isnan(column.min()):
+            return None
+        x, y = column.T.astype(np.float64) + 0.0
+        sector = np.floor(np.arctan2(x, y) * self.sectors / math.tau + _HALF_SECTOR).astype(np.intp) % self.sectors
+        with np.errstate(over="ignore"):
+            ring = _count_edges(self.edges, np.sqrt(x * x + y * y)).astype(np.intp)
+        return np.asarray(ring * self.sectors + sector)
+
+    def _sample(self, index: int) -> tuple[float, float]:
+        ring, sector = divmod(index, self.sectors)
+        length = _inside((0.0, *self.edges), ring + 1)
+        angle = math.tau * sector / self.sectors
+        return length * math.sin(angle), length * math.cos(angle)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Text:
+    """Free text, shown to the model as it is and matched exactly."""
+
+    label: str | None = None
+
+    def __post_init__(self) -> None:
+        _fill(self, self.label)
+
+    def _read(self, value: object) -> str:
+        if not isinstance(value, str) or len(value) > MAX_TEXT_VALUE_CHARS:
+            raise StateError(f"must be a text of at most {MAX_TEXT_VALUE_CHARS:,} characters; got {shown(value)}")
+        return value.encode(errors="replace").decode()
+
+
+Binned = Number | Category | Flag | Vector
+Feature = Binned | Text
+
+
+def _fill(feature: Feature, label: str | None, **fields: object) -> None:
+    fields["label"] = None if label is None else checks.text(label, "label")
+    for name, value in fields.items():
+        object.__setattr__(feature, name, value)
+
+
+def _edges(edges: object) -> tuple[float, ...]:
+    found = tuple(checks.number(edge, "each of the edges") for edge in checks.items(edges, "edges", MAX_BINS - 1))
+    if any(low >= high for low, high in pairwise(found)):
+        raise DefinitionError(f"edges must rise from left to right; got {shown(list(found))}")
+    return found
+
+
+def _words(edges: tuple[float, ...], words: object) -> tuple[str, ...]:
+    if words is None:
+        return _ranges(edges)
+    found = tuple(checks.text(word, "each of the words") for word in checks.items(words, "words", MAX_BINS))
+    if len(found) != len(edges) + 1:
+        noun = "edge needs" if len(edges) == 1 else "edges need"
+        raise DefinitionError(f"{len(edges)} {noun} {len(edges) + 1} words; got {len(found)}: {shown(list(found))}")
+    return found
+
+
+def _ranges(edges: tuple[float, ...]) -> tuple[str, ...]:
+    marks = [f"{edge:.12g}" for edge in edges]
+    return f"below {marks[0]}", *(f"between {low} and {high}" for low, high in pairwise(marks)), f"{marks[-1]} or more"
+
+
+def _spoken(value: object) -> str:
+    if isinstance(value, Enum):
+        return value.name.lower().replace("_", " ")
+    return "none" if value is None else str(value)
+
+
+def _whole_if_clause(words: str) -> str:
+    """A flag's words are as often a clause ("you have the key") as a quality ("locked")."""
+    first, _, rest = words.partition(" ")
+    if rest and (first.istitle() or first in ("you", "your", "the", "there", "it")):
+        return words[0].upper() + words[1:] + ("" if words.endswith((".", "!", "?")) else ".")
+    return words
+
+
+def _real(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, float | int | Real) or value != value:
+        raise StateError(f"must be a number; got {shown(value)}")
+    try:
+        return float(value)
+    except OverflowError:
+        return -math.inf if value < 0 else math.inf
+
+
+def _count_edges(edges: tuple[float, ...], values: NDArray[np.float64]) -> Bins:
+    """A sum of comparisons is several times as fast as `searchsorted` until there are dozens of edges."""
+    if len(edges) > 48:
+        return np.searchsorted(edges, values, side="right")
+    bins = np.zeros(len(values), np.uint8)
+    for edge in edges:
+        bins += (values >= edge).view(np.uint8)
+    return bins
+
+
+def _inside(edges: tuple[float, ...], index: int) -> float:
+    """A value in that bin: its middle, or for an open bin half a neighbour's width past the edge."""
+    if 0 < index < len(edges):
+        middle = edges[index - 1] / 2 + edges[index] / 2
+        return middle if edges[index - 1] <= middle < edges[index] else edges[index - 1]
+    if index == 0:
+        width = edges[1] - edges[0] if len(edges) > 1 else abs(edges[0]) or 1.0
+        return min(edges[0] - width / 2, math.nextafter(edges[0], -math.inf))
+    return edges[-1] + (edges[-1] - edges[-2] if len(edges) > 1 else abs(edges[-1]) or 1.0) / 2

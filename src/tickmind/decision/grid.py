@@ -1,0 +1,150 @@
+"""The cells of a decision: from a state to its cell, and from a cell to words."""
+
+import math
+import random
+from bisect import bisect_right
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tickmind.decision.checks import shown
+from tickmind.decision.features import Binned, Bins, Category, Feature, Flag, Number, Text, Vector
+from tickmind.errors import DefinitionError, StateError
+
+MAX_CELLS = 2**62
+
+State = Mapping[str, Any]
+Cell = int | tuple[Any, ...]
+"""One integer, with the first feature as its most significant digit. With `Text` features: `(integer, *texts)`."""
+
+_DETERMINERS = frozenset({"the", "a", "an", "your", "my", "our", "their", "his", "her", "its", "this", "that"})
+
+
+class Grid:
+    def __init__(self, features: Mapping[str, Feature]) -> None:
+        self.features = features
+        self.binned: dict[str, Binned] = {key: f for key, f in features.items() if not isinstance(f, Text)}
+        self.texts = {key: feature for key, feature in features.items() if isinstance(feature, Text)}
+        self.sentences = {key: [_sentence(key, f, words) for words in f._phrases] for key, f in self.binned.items()}
+        self.shape = tuple(map(len, self.sentences.values()))
+        self.strides = tuple(math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
+        self.size = math.prod(self.shape)
+        if self.size > MAX_CELLS:
+            raise DefinitionError(f"features make {self.size:.1e} cells, and the limit is {MAX_CELLS:.1e}")
+        self._vectors = [key for key, feature in features.items() if isinstance(feature, Vector)]
+        self.locate = self._compile()
+        """The cell of a state; raises `StateError` for a bad one."""
+
+    def locate_plainly(self, state: State) -> Cell:
+        """What `locate` does, slowly, and with a message for each way in which a state can be bad."""
+        cell, texts = 0, []
+        for key, feature in self.features.items():
+            try:
+                value = state[key]
+            except KeyError:
+                raise StateError(f'the state lacks feature "{key}"') from None
+            except (TypeError, IndexError):
+                raise StateError(f"a state must be a mapping of features to values; got {shown(state)}") from None
+            try:
+                if isinstance(feature, Text):
+                    texts.append(feature._read(value))
+                else:
+                    cell = cell * len(self.sentences[key]) + feature._bin(value)
+            except StateError as error:
+                raise StateError(f'feature "{key}" {error}') from None
+        return (cell, *texts) if texts else cell
+
+    def _compile(self) -> Callable[[State], Cell]:
+        """The hot path: one expression with no loop, 8x as fast as `locate_plainly`, which gets all that is unusual.
+
+        Only our own names stand in the source. Keys and edges reach it as values.
+        """
+        if self.texts:
+            return self.locate_plainly
+        names: dict[str, Any] = {"bisect": bisect_right, "plainly": self.locate_plainly}
+        terms = []
+        for i, ((key, feature), stride) in enumerate(zip(self.binned.items(), self.strides, strict=True)):
+            names[f"key{i}"], names[f"bin{i}"] = key, feature._bin
+            if isinstance(feature, Number):
+                names[f"edges{i}"] = list(feature.edges)
+                usual = f"(kind := type(x := state[key{i}])) is float and x == x or kind is int"
+                terms.append(f"(bisect(edges{i}, x) if {usual} else bin{i}(x)) * {stride}")
+            elif isinstance(feature, Category | Flag):
+                values = feature.values if isinstance(feature, Category) else (False, True)
+                names[f"offsets{i}"] = {value: index * stride for index, value in enumerate(values)}
+                terms.append(f"offsets{i}[state[key{i}]]")
+            else:
+                terms.append(f"bin{i}(state[key{i}]) * {stride}")
+        exec(f"def locate(state):\n try: return {' + '.join(terms)}\n except Exception: return plainly(state)", names)
+        locate: Callable[[State], Cell] = names["locate"]
+        return locate
+
+    def locate_many(self, columns: Mapping[str, NDArray[Any]]) -> NDArray[np.int64]:
+        """The integer cell of each row, and -1 for a bad row. Not for decisions with `Text`."""
+        cells = np.zeros(len(next(iter(columns.values()))), np.int64)
+        bad = []
+        for (key, feature), size in zip(self.binned.items(), self.shape, strict=True):
+            bins = feature._bins(columns[key])
+            if bins is None:
+                bins = _bin_each(feature, columns[key])
+                bad.append(bins < 0)
+            cells *= size
+            cells += bins
+        for rows in bad:
+            cells[rows] = -1
+        return cells
+
+    def bins(self, cell: Cell) -> list[int]:
+        number = cell if isinstance(cell, int) else cell[0]
+        return [number // stride % size for stride, size in zip(self.strides, self.shape, strict=True)]
+
+    def describe(self, cell: Cell) -> str:
+        """The cell as the model reads it."""
+        said = {key: self.sentences[key][index] for key, index in zip(self.binned, self.bins(cell), strict=True)}
+        if isinstance(cell, tuple):
+            for (key, feature), text in zip(self.texts.items(), cell[1:], strict=True):
+                said[key] = f'{_subject(key, feature)} is "{text}".'
+        return " ".join(said[key] for key in self.features)
+
+    def sample(self, cell: Cell) -> dict[str, Any]:
+        """A typical state of the cell."""
+        state = {key: f._sample(index) for (key, f), index in zip(self.binned.items(), self.bins(cell), strict=True)}
+        return state if isinstance(cell, int) else state | dict(zip(self.texts, cell[1:], strict=True))
+
+    def copy(self, state: State) -> dict[str, Any]:
+        """A good state, safe from the game changing it or its vectors later."""
+        copied = dict(state) if isinstance(state, Mapping) else {key: state[key] for key in self.features}
+        for key in self._vectors:
+            copied[key] = tuple(copied[key])
+        return copied
+
+    def spread(self, count: int) -> list[int]:
+        """At most that many cells, always the same, in which each feature's bins come up equally often."""
+        if self.size <= count:
+            return list(range(self.size))
+        shuffle = random.Random(0).sample
+        columns = [shuffle([row * size // count for row in range(count)], count) for size in self.shape]
+        return sorted({sum(map(int.__mul__, bins, self.strides)) for bins in zip(*columns, strict=True)})
+
+
+def _bin_each(feature: Binned, column: NDArray[Any]) -> Bins:
+    bins = np.empty(len(column), np.intp)
+    for row, value in enumerate(column.tolist()):
+        try:
+            bins[row] = feature._bin(value)
+        except StateError:
+            bins[row] = -1
+    return bins
+
+
+def _subject(key: str, feature: Feature) -> str:
+    label = feature.label or key.replace("_", " ")
+    if label.split(" ")[0] in _DETERMINERS or (feature.label and label[0].isupper()):
+        return label[0].upper() + label[1:]
+    return f"The {label}"
+
+
+def _sentence(key: str, feature: Feature, words: str) -> str:
+    return words if words.endswith((".", "!", "?")) else f"{_subject(key, feature)} is {words}."
