@@ -1,0 +1,39 @@
+"""Token sequences packed as a prefix tree, so that what they share is computed once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+ROOT = -1
+
+
+class Tree:
+    def __init__(self) -> None:
+        self.tokens: list[int] = []
+        self.depths: list[int] = []
+        self._parents: list[int] = []
+        self._children: dict[tuple[int, int], int] = {}
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def add(self, tokens: Sequence[int], below: int = ROOT) -> list[int]:
+        """Hangs the tokens below a node, and returns the node of each."""
+        path = []
+        for token in tokens:
+            node = self._children.setdefault((below, token), len(self.tokens))
+            if node == len(self.tokens):
+                self.tokens.append(token)
+                self.depths.append(0 if below == ROOT else self.depths[below] + 1)
+                self._parents.append(below)
+            path.append(below := node)
+        return path
+
+    def visibility(self) -> NDArray[np.bool_]:
+        """Row i is true for node i and its ancestors."""
+        visible = np.eye(len(self), dtype=np.bool_)
+        for node, parent in enumerate(self._parents):
+            if parent != ROOT:
+                visible[node] |= visible[parent]
+        return visible

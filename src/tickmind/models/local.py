@@ -1,0 +1,27 @@
+"""The description of the embedded model. The worker builds the model itself."""
+
+import os
+from dataclasses import dataclass
+
+from tickmind.decision import checks
+from tickmind.errors import DefinitionError
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+PRECISIONS = ("int8", "fp32")
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class LocalModel:
+    """A hub id or a checkpoint's folder, run on this machine's CPU. `threads=None` takes half the physical cores."""
+
+    name: str
+    threads: int | None
+    precision: str
+
+    def __init__(self, name: str | os.PathLike[str], *, threads: int | None = None, precision: str = "int8") -> None:
+        name = checks.text(os.fspath(name) if isinstance(name, os.PathLike) else name, "a model's name")
+        if precision not in PRECISIONS:
+            raise DefinitionError(f"precision must be one of {', '.join(PRECISIONS)}; got {checks.shown(precision)}")
+        object.__setattr__(self, "name", name)
+        object.__setattr__(self, "threads", None if threads is None else checks.count(threads, "threads", 1, 1024))
+        object.__setattr__(self, "precision", precision)
