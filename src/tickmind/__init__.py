@@ -1,0 +1,27 @@
+"""A language model's decisions for games and simulations, without the wait."""
+
+from tickmind.decision.answer import Answer
+from tickmind.decision.decision import Decision
+from tickmind.decision.features import Category, Flag, Number, Text, Vector
+from tickmind.errors import TickmindError
+from tickmind.mind import Mind
+from tickmind.models.function import FunctionModel
+from tickmind.models.local import LocalModel
+from tickmind.reflex.many import Answers
+from tickmind.schedule.tickets import Ticket
+
+__all__ = [
+    "Answer",
+    "Answers",
+    "Category",
+    "Decision",
+    "Flag",
+    "FunctionModel",
+    "LocalModel",
+    "Mind",
+    "Number",
+    "Text",
+    "Ticket",
+    "TickmindError",
+    "Vector",
+]

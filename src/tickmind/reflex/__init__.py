@@ -1,0 +1,1 @@
+"""Answering now, from what is already known."""

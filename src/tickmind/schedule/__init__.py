@@ -1,0 +1,1 @@
+"""Choosing what to ask the model, and keeping track of who waits for it."""

@@ -1,0 +1,179 @@
+"""Tickets: claims on the model's own answer, good only while the moment lasts."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from itertools import islice
+from typing import Literal, Protocol
+
+from tickmind.decision.answer import Answer
+from tickmind.decision.decision import Allowed, Decision
+from tickmind.decision.grid import Cell, State
+from tickmind.errors import StateError
+from tickmind.models.model import Failure
+from tickmind.schedule.queue import Key, Queue
+
+MAX_OPEN = 100_000
+_SWEEP = 32
+
+Status = Literal["pending", "ready", "taken", "stale", "cancelled", "failed"]
+
+
+class Knowledge(Protocol):
+    """What is known of one decision. It keeps this package from importing its sibling `reflex`."""
+
+    def known(self, cell: Cell, allowed: Allowed) -> Answer | None: ...
+
+    def mask_to_ask(self, cell: Cell, allowed: Allowed) -> Allowed: ...
+
+    def count(self, answer: Answer) -> Answer: ...
+
+
+class Ticket:
+    """A claim on one answer, from `Mind.ask`. No method blocks."""
+
+    __slots__ = (
+        "_allowed", "_answer", "_cell", "_deadline_s", "_decision", "_desk", "_failure",
+        "_holder", "_knowledge", "_question", "_state", "_status", "_valid",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        desk: "Desk",
+        knowledge: Knowledge,
+        decision: Decision,
+        cell: Cell,
+        allowed: Allowed,
+        deadline_s: float,
+        valid: Callable[[], object] | None,
+    ) -> None:
+        self._desk, self._knowledge, self._decision = desk, knowledge, decision
+        self._cell, self._allowed, self._deadline_s, self._valid = cell, allowed, deadline_s, valid
+        self._status: Status = "pending"
+        self._holder: Hashable = None
+        self._state: State = {}
+        self._question: Key | None = None
+        self._answer: Answer | None = None
+        self._failure: Failure | None = None
+
+    def __repr__(self) -> str:
+        return f"<Ticket for {self._decision.name!r}: {self._status}>"
+
+    @property
+    def status(self) -> Status:
+        if self._is_open() and (self._is_late() or (self._valid is not None and not self._valid())):
+            self._desk.close(self, "stale")
+        return self._status
+
+    def take(self, state: State | None = None) -> Answer | None:
+        """The answer, once. `None` while pending, and for good once the moment has passed or `state` left the cell."""
+        if state is not None and self._is_open() and not self._covers(state):
+            self._desk.close(self, "stale")
+        if self.status != "ready" or self._answer is None:
+            return None
+        self._desk.close(self, "taken")
+        return self._knowledge.count(self._answer)
+
+    def cancel(self) -> None:
+        """Gives the answer up. The question is withdrawn too, unless somebody else wants it."""
+        self._desk.close(self, "cancelled")
+
+    def _is_open(self) -> bool:
+        return self._status in ("pending", "ready")
+
+    def _is_late(self) -> bool:
+        return not self._desk.queue.now_s <= self._deadline_s + 1e-9  # so that a deadline of NaN has passed
+
+    def _covers(self, state: State) -> bool:
+        try:
+            return self._decision._grid.locate(state) == self._cell
+        except StateError:
+            return False
+
+
+class Desk:
+    """Issues tickets, and hands each its answer."""
+
+    def __init__(self) -> None:
+        self.queue = Queue(on_drop=lambda key: self.fail(key, Failure("the queue was full")))
+        self.counts = dict.fromkeys(("taken", "stale", "cancelled", "failed"), 0)
+        self._open: OrderedDict[Hashable, Ticket] = OrderedDict()
+        self._waiting: dict[Key, dict[Ticket, None]] = {}
+
+    def __len__(self) -> int:
+        return len(self._open)
+
+    def issue(self, ticket: Ticket, state: State, agent: Hashable) -> Ticket:
+        """That ticket, or the one that is already open for the same question."""
+        question = ticket._cell, ticket._allowed
+        ticket._holder = (ticket._decision._key, agent) if agent is not None else (ticket._decision._key, *question)
+        if earlier := self._open.get(ticket._holder):
+            if (earlier._cell, earlier._allowed) == question and earlier.status in ("pending", "ready"):
+                if earlier._question:
+                    self.queue.touch(earlier._question)
+                return earlier
+            self.close(earlier, "stale")
+        self._open[ticket._holder] = ticket
+        if len(self._open) > MAX_OPEN:
+            self.close(next(iter(self._open.values())), "stale")
+        ticket._state = state
+        self._serve(ticket, fresh=False)
+        return ticket
+
+    def answer(self, key: Key) -> None:
+        """The model's answer to that question has just been learned."""
+        for ticket in self._waiting.pop(key, ()):
+            ticket._question = None
+            if ticket._is_late():
+                self.close(ticket, "stale")
+            else:
+                self._serve(ticket, fresh=True)
+
+    def fail(self, key: Key, failure: Failure) -> None:
+        for ticket in self._waiting.pop(key, ()):
+            ticket._question, ticket._failure = None, failure
+            self.close(ticket, "stale" if ticket._is_late() else "failed")
+
+    def fail_all(self, failure: Failure) -> None:
+        for key in list(self._waiting):
+            self.queue.withdraw(key, last_ticket=True, cancelled=False)
+            self.fail(key, failure)
+
+    def cancel_all(self) -> None:
+        for ticket in list(self._open.values()):
+            ticket.cancel()
+
+    def sweep(self) -> None:
+        """Looks at a few tickets in turn, and closes those that ran out with nobody watching."""
+        for ticket in list(islice(self._open.values(), _SWEEP)):
+            if ticket._is_late():
+                self.close(ticket, "stale")
+            else:
+                self._open.move_to_end(ticket._holder)
+
+    def close(self, ticket: Ticket, status: Status) -> None:
+        if not ticket._is_open():
+            return
+        ticket._status, ticket._valid = status, None
+        self.counts[status] += 1
+        if self._open.get(ticket._holder) is ticket:
+            del self._open[ticket._holder]
+        if (key := ticket._question) is not None:
+            del self._waiting[key][ticket]
+            if last := not self._waiting[key]:
+                del self._waiting[key]
+            self.queue.withdraw(key, last_ticket=last, cancelled=status == "cancelled")
+
+    def _serve(self, ticket: Ticket, *, fresh: bool) -> None:
+        knowledge, decision, cell = ticket._knowledge, ticket._decision, ticket._cell
+        if answer := knowledge.known(cell, ticket._allowed):
+            ticket._answer = replace(answer, source="model") if fresh and answer.source == "cache" else answer
+            ticket._status = "ready"
+            return
+        mask = knowledge.mask_to_ask(cell, ticket._allowed)
+        ticket._state = decision._grid.copy(ticket._state)
+        if self.queue.want(decision, cell, mask, ticket._state, ticket._deadline_s):
+            ticket._question = key = decision._key, cell, mask
+            self._waiting.setdefault(key, {})[ticket] = None
+        else:
+            self.close(ticket, "failed")

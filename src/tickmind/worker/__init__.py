@@ -1,0 +1,1 @@
+"""Where a model runs: a child process, threads, or the caller's own stack."""

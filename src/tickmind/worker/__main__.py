@@ -1,0 +1,82 @@
+"""The worker process. It answers requests from its standard input, and ends when that closes."""
+
+import ctypes
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from queue import SimpleQueue
+from threading import Lock, Thread
+
+from msgspec import json
+
+from tickmind.errors import ModelError
+from tickmind.models.local import LocalModel
+from tickmind.models.model import Failure, Model, Outcome
+from tickmind.worker import wire
+from tickmind.worker.host import Done, Down, Loading, Ready
+
+_PR_SET_PDEATHSIG = 1
+
+
+def main() -> None:
+    report = _claim_stdout()
+    if sys.platform == "linux":  # the closed pipe goes unnoticed while native code holds the interpreter's lock
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    lines: SimpleQueue[bytes] = SimpleQueue()
+    Thread(target=_read_until_closed, args=(lines,), daemon=True).start()
+    description = json.decode(lines.get(), type=LocalModel)
+    try:
+        from tickmind.models.embedded.model import EmbeddedModel
+
+        model = EmbeddedModel(description, lambda *step: report(Loading(*step)), lambda text: report(wire.Notice(text)))
+    except Exception as error:
+        report(Down(_cause(error), lasting=True))
+        os._exit(1)
+    report(Ready())
+    while True:
+        request = wire.read_request(lines.get())
+        outcomes, took_s = _answer(model, request)
+        report(*(Done.of(request.job, i, outcome, took_s / len(outcomes)) for i, outcome in enumerate(outcomes)))
+
+
+def _answer(model: Model, request: wire.Ask) -> tuple[list[Outcome], float]:
+    """The time leaves out a decision's one-off work, which says nothing of how large its batches may be."""
+    try:
+        model.learn(request.brief)
+        start = time.perf_counter()
+        return model.answer(request.brief, request.queries), time.perf_counter() - start
+    except Exception as error:
+        return [Failure(_cause(error), lasting=isinstance(error, ModelError))] * len(request.queries), 0.0
+
+
+def _cause(error: Exception) -> str:
+    words = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
+    return " ".join(words.encode(errors="replace").decode().split())
+
+
+def _claim_stdout() -> Callable[..., None]:
+    """Keeps the pipe for reports, and sends whatever a library prints to nowhere."""
+    pipe, lock = os.fdopen(os.dup(1), "wb"), Lock()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+    def report(*messages: object) -> None:
+        with lock:
+            try:
+                pipe.write(b"".join(map(wire.line, messages)))
+                pipe.flush()
+            except OSError:
+                os._exit(0)
+
+    return report
+
+
+def _read_until_closed(lines: SimpleQueue[bytes]) -> None:
+    for line in sys.stdin.buffer:
+        if line.endswith(b"\n"):
+            lines.put(line)
+    os._exit(0)
+
+
+main()

@@ -1,0 +1,144 @@
+"""The game's side of the worker process: starting it, feeding it, and starting it again when it dies.
+
+Two threads do all that could block, and are otherwise asleep in a read. The game's thread only touches queues.
+"""
+
+import contextlib
+import logging
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Event, Lock, Thread
+from typing import IO
+
+from tickmind.models.local import LocalModel
+from tickmind.models.model import Query
+from tickmind.worker import wire
+from tickmind.worker.host import Down, Host, Job, Loading, Ready, join_briefly
+
+log = logging.getLogger("tickmind")
+
+_FIRST_REST_S, _LONGEST_REST_S = 0.5, 60.0
+_STEADY_S = 30.0  # a worker that served this long is forgiven its predecessors' deaths
+_HOPELESS_DEATHS = 4
+_OWN_GROUP = None if sys.platform == "win32" else 0  # Ctrl-C is for the game, which may catch it and play on
+
+
+class ProcessHost(Host):
+    def __init__(self, model: LocalModel) -> None:
+        super().__init__(model.name, slots=1)
+        self._model = model
+        self._folder = Path.cwd()  # a model's relative path keeps its meaning if the game changes folder
+        self._jobs: SimpleQueue[Job | None] = SimpleQueue()
+        self._closed = Event()
+        self._child: subprocess.Popen[bytes] | None = None
+        self._child_lock = Lock()
+        self._ready_at: float | None = None
+        self._thread = Thread(target=self._supervise, name="tickmind-worker", daemon=True)
+        self._thread.start()
+
+    def send(self, job: Job) -> None:
+        self._jobs.put(job)
+
+    def close(self) -> None:
+        self._closed.set()
+        with self._child_lock:
+            if self._child:
+                self._child.kill()  # it owns nothing that is not written by rename
+        join_briefly([self._thread])
+
+    def _supervise(self) -> None:
+        deaths, last_cause = 0, None
+        while not self._closed.is_set():
+            self._ready_at = None
+            try:
+                down = self._run_child()
+            except OSError as error:
+                down = Down(f"its process could not be started ({error})", lasting=True)
+            if self._closed.is_set():
+                return
+            steady = self._ready_at is not None and time.monotonic() - self._ready_at > _STEADY_S
+            deaths = 1 if steady else deaths + 1
+            if down.cause != last_cause or self._ready_at is not None:
+                log.warning("model %s is unavailable, so fallbacks answer until it is back: %s", self.name, down.cause)
+            last_cause = down.cause
+            hopeless = self._ready_at is None and deaths >= _HOPELESS_DEATHS
+            self._events.put(Down(down.cause, down.lasting or hopeless))
+            self._closed.wait(min(_FIRST_REST_S * 2 ** min(deaths - 1, 16), _LONGEST_REST_S))
+
+    def _run_child(self) -> Down:
+        """One life of the child."""
+        child = _spawn(self._folder)
+        assert child.stdin
+        assert child.stdout
+        with self._child_lock:
+            self._child = child
+        self._jobs = SimpleQueue()
+        feeder = Thread(target=self._feed, args=(child.stdin, self._jobs), name="tickmind-feeder", daemon=True)
+        feeder.start()
+        try:
+            down = None if self._closed.is_set() else self._listen(child.stdout)
+        finally:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(0 if self._closed.is_set() else 1)  # its own exit status says more than our kill's
+            child.kill()
+            self._jobs.put(None)
+            feeder.join()
+            child.stdout.close()
+        return down or Down(f"its process {_ending(child.wait())}", lasting=False)
+
+    def _listen(self, pipe: IO[bytes]) -> Down | None:
+        stage = None
+        for line in pipe:
+            try:
+                report = wire.read_report(line)
+            except ValueError:  # cut short by the child's death, or printed by something at the interpreter's start
+                continue
+            match report:
+                case Down():
+                    return report
+                case wire.Notice(text):
+                    log.warning("%s", text)
+                    continue
+                case Loading() if report.stage != stage:
+                    log.info("%s model %s", stage := report.stage, self.name)
+                case Ready():
+                    self._ready_at = time.monotonic()
+            self._events.put(report)
+        return None
+
+    def _feed(self, pipe: IO[bytes], jobs: SimpleQueue[Job | None]) -> None:
+        with contextlib.suppress(OSError), pipe:  # a broken pipe means that the child died, which the listener sees
+            pipe.write(wire.line(self._model))
+            pipe.flush()
+            while job := jobs.get():
+                describe = job.decision._grid.describe
+                queries = [Query(describe(cell), allowed) for cell, allowed, _ in job.questions]
+                pipe.write(wire.line(wire.Ask(job.number, job.decision._brief, queries)))
+                pipe.flush()
+
+
+def _spawn(folder: Path) -> subprocess.Popen[bytes]:
+    # -P keeps the game's folder off the child's path, where a file such as queue.py would hide the real one.
+    command = [sys.executable, "-P", "-m", "tickmind.worker"]
+    search = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(search), "OPENBLAS_NUM_THREADS": "1"}
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.BELOW_NORMAL_PRIORITY_CLASS | subprocess.CREATE_NEW_PROCESS_GROUP
+    pipe = subprocess.PIPE
+    child = subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, cwd=folder, env=environment, creationflags=flags, process_group=_OWN_GROUP
+    )
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, child.pid, min(os.getpriority(os.PRIO_PROCESS, 0) + 10, 19))
+    return child
+
+
+def _ending(status: int) -> str:
+    return f"ended with status {status}" if status >= 0 else f"was ended by a signal: {signal.strsignal(-status)}"

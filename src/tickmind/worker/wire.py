@@ -1,0 +1,29 @@
+"""The messages on the worker's pipes, one line of JSON each. The first line in is the model's description."""
+
+from msgspec import Struct, json
+
+from tickmind.decision.brief import Brief
+from tickmind.models.model import Query
+from tickmind.worker.host import Event
+
+
+class Ask(Struct, frozen=True, tag=True):
+    """It carries the whole brief, so a restarted worker needs no catching up."""
+
+    job: int
+    brief: Brief
+    queries: list[Query]
+
+
+class Notice(Struct, frozen=True, tag=True):
+    """A warning for the game's log."""
+
+    text: str
+
+
+read_request = json.Decoder(Ask).decode
+read_report = json.Decoder(Event | Notice).decode
+
+
+def line(message: object) -> bytes:
+    return json.encode(message) + b"\n"
