@@ -1,0 +1,3 @@
+from tickmind.cli import main
+
+main(prog_name="tickmind")

@@ -1,0 +1,26 @@
+"""The `tickmind` command. Results go to standard output, and progress to standard error."""
+
+import logging
+from typing import Any
+
+import click
+
+from tickmind.cli.decide import decide
+from tickmind.cli.demo import demo
+from tickmind.errors import TickmindError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TickmindError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands, commands=[decide, demo], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tickmind")
+def main() -> None:
+    """A language model's decisions for games and simulations, without the wait."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("tickmind").setLevel(logging.INFO)

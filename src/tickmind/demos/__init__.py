@@ -1,0 +1,1 @@
+"""Demonstrations, written on the public interface alone."""

@@ -1,0 +1,93 @@
+"""The loop at 60 frames a second, and the reckoning after it."""
+
+import contextlib
+import logging
+import os
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import tickmind as tm
+from tickmind.demos.goalkeeper import keeper
+from tickmind.demos.goalkeeper.match import FRAME_S, Match
+from tickmind.demos.goalkeeper.shots import Chance, shots
+
+if TYPE_CHECKING:
+    from tickmind.demos.goalkeeper.window import Window
+
+log = logging.getLogger("tickmind")
+
+
+def open_window(*, real_shots: bool) -> "Window | None":
+    """`None` where there is no display."""
+    os.environ["PYGAME_HIDE_SUPPORT_PROMPT"] = "1"
+    from tickmind.demos.goalkeeper.window import Window
+
+    return Window.open(real_shots=real_shots)
+
+
+def play(
+    model: tm.LocalModel | tm.FunctionModel,
+    chances: Sequence[Chance] | None,
+    *,
+    seconds: float,
+    window: "Window | None",
+    blocking: bool,
+    seed: int,
+) -> dict[str, Any]:
+    with tm.Mind(model, seed=seed) as mind:
+        warm_up = Match(mind, shots(chances, seed), blocking=blocking)
+        if window:  # the game is already on while the model loads, but nothing is counted yet
+            _run(warm_up, window, lambda _: warm_up.model["status"] == "loading")
+        else:
+            with contextlib.suppress(tm.TickmindError):  # it is in the log, and the fallback plays
+                mind.wait()
+        match = Match(mind, shots(chances, seed), blocking=warm_up.blocking)
+        frames, late_frames = _run(match, window, lambda elapsed_s: elapsed_s < seconds)
+        if window:
+            window.close()
+        return {
+            "frames": frames,
+            "late_frames": late_frames,
+            "decisions": len(match.dives),
+            "on_time_and_right": _on_time_and_right(match),
+            "sources": dict(Counter(answer.source for _, answer in match.dives)),
+            "model": model.name,
+            "saves": match.results["save"],
+            "goals": match.results["goal"],
+        }
+
+
+def _run(match: Match, window: "Window | None", going: Callable[[float], bool]) -> tuple[int, int]:
+    """How many frames were played, and how many ended after the next was due, for whatever reason."""
+    frames = late_frames = 0
+    recent_s: deque[float] = deque(maxlen=360)
+    start = due = time.perf_counter()
+    with contextlib.suppress(KeyboardInterrupt) if window is None else contextlib.nullcontext():
+        while going(due - start + 1e-6) and not (window and window.closing):
+            match.frame()
+            if window:
+                window.show(match, recent_s, late_frames)
+            now = time.perf_counter()
+            recent_s.append(now - due)
+            frames += 1
+            late_frames += now - due > FRAME_S
+            due = max(due + FRAME_S, now)
+            time.sleep(due - now)
+    return frames, late_frames
+
+
+def _on_time_and_right(match: Match) -> float | None:
+    """Asks the model afresh about every shot, so that the cache does not vouch for itself."""
+    if not match.dives:
+        return None
+    log.info("checking %d dives against the model", len(match.dives))
+    match.mind.reset()
+    match.mind.forget(match.decision)
+    try:
+        truths = match.mind.ask_and_wait(match.decision, [keeper.sight(shot) for shot, _ in match.dives])
+    except tm.TickmindError:
+        return None
+    pairs = zip(match.dives, truths, strict=True)
+    return sum(truth.source != "fallback" and truth.action == acted.action for (_, acted), truth in pairs) / len(truths)
