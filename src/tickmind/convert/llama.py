@@ -1,6 +1,6 @@
 """The Llama architecture as an ONNX graph that takes any tree of tokens in one pass.
 
-In: `tokens` and `positions` [n]; `mask` [n, past + n], added to the attention scores; `rows`, the tokens whose logits
+In: `tokens` and `positions` [n]; `mask` [n, n], added to the scores among them; `rows`, the tokens whose logits
 are wanted; and for each layer `past_key.L` and `past_value.L` [kv heads, 1, past, head size].
 Out: `logits` [rows, vocabulary], and `key.L` and `value.L` for the new tokens alone. The past is never copied.
 """
@@ -29,7 +29,7 @@ def write_graph(checkpoint: Checkpoint, precision: str, folder: Path, layer_done
     inputs: dict[str, tuple[int, list[int | str]]] = {
         "tokens": (whole, ["n"]),
         "positions": (whole, ["n"]),
-        "mask": (real, ["n", "all"]),
+        "mask": (real, ["n", "n"]),
         "rows": (whole, ["rows"]),
     }
     inputs |= {f"past_{name}": (real, [shape.kv_heads, 1, "past", shape.head_size]) for name in cached}
@@ -48,7 +48,6 @@ class _Llama:
         positions = graph.reshape(graph.op("Cast", "positions", to=TensorProto.FLOAT), 1, -1, 1)
         angles = graph.op("Mul", positions, graph.constant(turns.astype(np.float32)))
         self._cos, self._sin = graph.op("Cos", angles), graph.op("Sin", angles)
-        self._past_length = graph.op("Shape", "past_key.0", start=2, end=3)
 
     def write(self, layer_done: Callable[[], object]) -> None:
         graph = self._graph
@@ -77,17 +76,32 @@ class _Llama:
         key = self._by_head(self._rotate(key, shape.kv_heads), shape.kv_heads, f"key.{layer}")
         value = self._by_head(value, shape.kv_heads, f"value.{layer}")
 
-        scores = [
+        old, new = [
             graph.op("FusedMatMul", query, keys, transB=1, alpha=shape.head_size**-0.5, domain="com.microsoft")
             for keys in (f"past_key.{layer}", key)
         ]
-        shares = graph.op("Softmax", graph.op("Add", graph.op("Concat", *scores, axis=3), "mask"))
-        start, end, axis = graph.integers(0), graph.integers(2**62), graph.integers(3)
-        old = graph.op("MatMul", graph.op("Slice", shares, start, self._past_length, axis), f"past_value.{layer}")
-        new = graph.op("MatMul", graph.op("Slice", shares, self._past_length, end, axis), value)
-        mixed = graph.op("Transpose", graph.op("Add", old, new), perm=[2, 0, 1, 3])
+        mixed = graph.op("Transpose", self._mix(old, new, f"past_value.{layer}", value), perm=[2, 0, 1, 3])
         typical = _output_sizes(v, gain).reshape(shape.kv_heads, -1).repeat(shape.heads // shape.kv_heads, 0).ravel()
         return self._linear.project(graph.reshape(mixed, -1, len(typical)), typical, o)[0]
+
+    def _mix(self, old_scores: str, new_scores: str, old_values: str, new_values: str) -> str:
+        """Softmax and the weighted sum of values, in a form whose result does not depend on the rest of the batch.
+
+        Where a token's ancestors lie in the batch changes the order of a sum, and so its last bit. Rounding to 8 bits
+        blows that up to 0.07 of a probability. So the sums over new tokens are taken in double precision.
+        """
+        op, last = self._graph.op, self._graph.integers(-1)
+        new_scores = op("Add", new_scores, "mask")
+        peak = op(
+            "ReduceMax",
+            op("Concat", op("ReduceMax", old_scores, last), op("ReduceMax", new_scores, last), axis=3),
+            last,
+        )
+        old = op("Exp", op("Sub", old_scores, peak))
+        new = op("Cast", op("Exp", op("Sub", new_scores, peak)), to=TensorProto.DOUBLE)
+        new_sum = op("Cast", op("MatMul", new, op("Cast", new_values, to=TensorProto.DOUBLE)), to=TensorProto.FLOAT)
+        total = op("Add", op("ReduceSum", old, last), op("Cast", op("ReduceSum", new, last), to=TensorProto.FLOAT))
+        return op("Div", op("Add", op("MatMul", old, old_values), new_sum), total)
 
     def _rotate(self, x: str, heads: int) -> str:
         x = self._graph.reshape(x, 1, -1, heads * self._shape.head_size)

@@ -19,12 +19,15 @@ class _Nowhere(io.StringIO):
 
 
 class Bar(_Tqdm):  # type: ignore[misc,valid-type]
-    def __init__(self, *, watch: Watcher, stage: str, **options: Any) -> None:
+    """With no watcher it is silent."""
+
+    def __init__(self, *, watch: Watcher | None, stage: str, **options: Any) -> None:
         self._watch, self._stage = watch, stage
-        file = sys.stderr if sys.stderr and sys.stderr.isatty() else _Nowhere()
+        file = sys.stderr if watch and sys.stderr and sys.stderr.isatty() else _Nowhere()
         options.pop("name", None)  # the hub's own addition to tqdm
         super().__init__(**options | {"desc": f"tickmind: {stage} the model", "file": file, "disable": False})
 
     def display(self, *args: Any, **options: Any) -> None:
-        self._watch(self._stage, min(self.n / self.total, 1.0) if self.total else 0.0)
+        if self._watch:
+            self._watch(self._stage, min(self.n / self.total, 1.0) if self.total else 0.0)
         super().display(*args, **options)

@@ -37,35 +37,33 @@ def fetch(name: str, watch: Watcher) -> Path:
 
     class FileBar(Bar):
         def __init__(self, **options: Any) -> None:
-            super().__init__(watch=watch, stage="downloading", **options)
+            large = (options.get("total") or 0) > 20_000_000
+            super().__init__(watch=watch if large else None, stage="downloading", **options)
 
     hub.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     try:
-        folder = Path(hub.hf_hub_download(name, "config.json", tqdm_class=_Silent)).parent
-        read_shape(folder)  # refuse another architecture before fetching gigabytes of it
+        listed = [file.rfilename for file in hub.model_info(name, timeout=20).siblings or ()]
+    except errors.RepositoryNotFoundError:
+        raise ModelError("it was not found, neither as a folder nor on the hub") from None
+    except Exception as error:  # offline, what was downloaded earlier will do
+        config = hub.try_to_load_from_cache(name, "config.json")
+        if not isinstance(config, str) or not any(Path(config).parent.glob("*.safetensors")):
+            raise ModelError(f"it is not on this disk, and the hub cannot be reached or refuses it ({error})") from None
+        folder = Path(config).parent
+    else:
+        if "config.json" not in listed:
+            raise ModelError("the hub has no config.json for it; name the original model, not a conversion")
         try:
-            listed = hub.list_repo_files(name, revision=folder.name)
-        except Exception:  # offline, what is on disk may be all of it
-            listed = [path.name for path in folder.iterdir()]
-            if not any(file.endswith(".safetensors") for file in listed):
-                raise
+            folder = Path(hub.hf_hub_download(name, "config.json", tqdm_class=FileBar)).parent
+        except errors.GatedRepoError:
+            raise ModelError("the hub gives it only to accounts that accepted its terms; set HF_TOKEN") from None
+        read_shape(folder)  # refuses another architecture before gigabytes of it are fetched
         for file in listed:
             if any(fnmatch(file, pattern) for pattern in FILES):
-                bar = FileBar if file.endswith(".safetensors") else _Silent
-                _verify(Path(hub.hf_hub_download(name, file, revision=folder.name, tqdm_class=bar)))
-    except errors.GatedRepoError:
-        raise ModelError("the hub gives it only to accounts that accepted its terms; set HF_TOKEN") from None
-    except (errors.RepositoryNotFoundError, errors.RemoteEntryNotFoundError):
-        raise ModelError("it was not found, neither as a folder nor on the hub") from None
-    except (errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled) as error:
-        cause = error.__cause__ or "offline"
-        raise ModelError(f"it is not on this disk, and the hub cannot be reached or refuses it ({cause})") from None
+                hub.hf_hub_download(name, file, revision=folder.name, tqdm_class=FileBar)
+    for path in folder.glob("*.safetensors"):
+        _verify(path)
     return folder
-
-
-class _Silent(Bar):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(watch=lambda *_: None, stage="finding", leave=False, **options)
 
 
 def _verify(path: Path) -> None:

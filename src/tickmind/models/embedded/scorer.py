@@ -91,12 +91,10 @@ class Scorer:
         }
 
     def _run(self, outputs: list[str], past: Past, tree: Tree, rows: list[int]) -> list[NDArray[Any]]:
-        mask = np.zeros((len(tree), past.length + len(tree)), np.float32)
-        mask[:, past.length :][~tree.visibility()] = -1e9
         feed = {
             "tokens": np.array(tree.tokens, np.int64),
             "positions": np.array(tree.depths, np.int64) + past.length,
-            "mask": mask,
+            "mask": np.where(tree.visibility(), np.float32(0), np.float32(-1e9)),
             "rows": np.array(rows, np.int64),
         }
         return list(self._session.run(outputs, feed | past.tensors))
