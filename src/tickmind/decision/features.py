@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tickmind.decision import checks
+from tickmind.decision.binning import Bins, count_edges, match_texts
 from tickmind.decision.checks import shown
 from tickmind.errors import DefinitionError, StateError
 
@@ -27,8 +28,6 @@ _COMPASS = (
 )  # fmt: skip
 # On a grid many vectors lie exactly between two sectors. This nudge puts them clockwise, however atan2 rounds.
 _HALF_SECTOR = 0.5 + 1e-9
-
-Bins = NDArray[np.integer[Any]]
 
 
 @dataclass(frozen=True, slots=True, init=False)
@@ -55,7 +54,7 @@ class Number:
     def _bins(self, column: NDArray[Any]) -> Bins | None:
         if column.ndim != 1 or column.dtype.kind not in "fiu" or np.isnan(column.min()):
             return None
-        return _count_edges(self.edges, column.astype(np.float64, copy=False))
+        return count_edges(self.edges, column.astype(np.float64, copy=False))
 
     def _sample(self, index: int) -> float:
         return _inside(self.edges, index)
@@ -93,27 +92,12 @@ class Category:
     def _bins(self, column: NDArray[Any]) -> Bins | None:
         if column.ndim != 1:
             return None
-        if column.dtype.kind == "U" and (bins := self._bins_by_letter(column)) is not None:
+        if column.dtype.kind == "U" and (bins := match_texts(self.values, column)) is not None:
             return bins
         try:
             return np.fromiter(map(self._index.__getitem__, column.tolist()), np.intp, len(column))
         except (KeyError, TypeError):
             return None
-
-    def _bins_by_letter(self, column: NDArray[np.str_]) -> Bins | None:
-        """Guess from one letter that tells the values apart, then check all bytes: 5x as fast as comparing texts."""
-        width = column.itemsize // 4
-        if not all(isinstance(value, str) and len(value) <= width for value in self.values):
-            return None
-        values = np.array(self.values, column.dtype)
-        letters = np.ascontiguousarray(column).view(np.uint32).reshape(-1, width)
-        for position, keys in enumerate(values.view(np.uint32).reshape(-1, width).T):
-            if len(set(keys.tolist())) == len(keys):
-                table = np.zeros(int(keys.max()) + 1, np.intp)
-                table[keys] = np.arange(len(keys))
-                bins = table.take(letters[:, position], mode="clip")
-                return bins if np.array_equal(values.take(bins).view(np.uint32), letters.ravel()) else None
-        return None
 
     def _sample(self, index: int) -> Hashable:
         return self.values[index]
@@ -195,7 +179,7 @@ class Vector:
         x, y = column.T.astype(np.float64) + 0.0
         sector = np.floor(np.arctan2(x, y) * self.sectors / math.tau + _HALF_SECTOR).astype(np.intp) % self.sectors
         with np.errstate(over="ignore"):
-            ring = _count_edges(self.edges, np.sqrt(x * x + y * y)).astype(np.intp)
+            ring = count_edges(self.edges, np.sqrt(x * x + y * y)).astype(np.intp)
         return np.asarray(ring * self.sectors + sector)
 
     def _sample(self, index: int) -> tuple[float, float]:
@@ -273,16 +257,6 @@ def _real(value: Any) -> float:
         return float(value)
     except OverflowError:
         return -math.inf if value < 0 else math.inf
-
-
-def _count_edges(edges: tuple[float, ...], values: NDArray[np.float64]) -> Bins:
-    """A sum of comparisons is several times as fast as `searchsorted` until there are dozens of edges."""
-    if len(edges) > 48:
-        return np.searchsorted(edges, values, side="right")
-    bins = np.zeros(len(values), np.uint8)
-    for edge in edges:
-        bins += (values >= edge).view(np.uint8)
-    return bins
 
 
 def _inside(edges: tuple[float, ...], index: int) -> float:

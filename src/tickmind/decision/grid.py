@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tickmind.decision.binning import Bins
 from tickmind.decision.checks import shown
-from tickmind.decision.features import Binned, Bins, Category, Feature, Flag, Number, Text, Vector
+from tickmind.decision.features import Binned, Category, Feature, Flag, Number, Text, Vector
 from tickmind.errors import DefinitionError, StateError
 
 MAX_CELLS = 2**62
@@ -83,7 +84,7 @@ class Grid:
 
     def locate_many(self, columns: Mapping[str, NDArray[Any]]) -> NDArray[np.int64]:
         """The integer cell of each row, and -1 for a bad row. Not for decisions with `Text`."""
-        cells = np.zeros(len(next(iter(columns.values()))), np.int64)
+        cells = np.zeros(len(next(iter(columns.values()))), np.int16 if self.size < 2**15 else np.int64)
         bad = []
         for (key, feature), size in zip(self.binned.items(), self.shape, strict=True):
             bins = feature._bins(columns[key])
@@ -94,7 +95,7 @@ class Grid:
             cells += bins
         for rows in bad:
             cells[rows] = -1
-        return cells
+        return cells.astype(np.int64, copy=False)
 
     def bins(self, cell: Cell) -> list[int]:
         number = cell if isinstance(cell, int) else cell[0]

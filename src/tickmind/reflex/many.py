@@ -1,7 +1,7 @@
 """One decision for many agents at once. It must agree with `Ladder.answer` called row by row."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import compress
 from typing import Any
 
@@ -38,7 +38,7 @@ class Answers:
 
     @cached_property
     def sources(self) -> NDArray[np.str_]:
-        return np.array(SOURCES).take(self._sheet.sources).take(self._sheet.groups.of_row)
+        return _texts(SOURCES).take(self._sheet.sources).take(self._sheet.groups.of_row)
 
     @cached_property
     def probabilities(self) -> NDArray[np.float64]:
@@ -59,10 +59,10 @@ def decide_many(ladder: Ladder, decision: Decision, given: Mapping[str, Any], al
     sheet = _Sheet(ladder, columns, masks, mask_of_row, allowed_is_bad)
     sheet.look_up()
     sheet.ask(decision)
-    choices = sheet.fall_back(decision)
+    actions = sheet.fall_back(decision)
     for source, count in zip(SOURCES, np.bincount(sheet.sources, sheet.groups.sizes).tolist(), strict=False):
         ladder.counts[source] += int(count)
-    return Answers(np.array(list(decision.actions)).take(choices), sheet)
+    return Answers(actions, sheet)
 
 
 class _Sheet:
@@ -80,7 +80,8 @@ class _Sheet:
         self._actions = tuple(ladder.decision.actions)
         self._texts: list[Any] = []
         numbers, limit = self._locate()
-        self.groups = group(numbers + 1, limit + 1)
+        numbers += 1
+        self.groups = group(numbers, limit + 1)
         self._cells = self.groups.keys - 1
         self._masks = masks.repeat(len(self._cells), axis=0) if mask_of_row is None else self._split(masks, mask_of_row)
         self._unmasked = mask_of_row is None and bool(masks.all()) and len(self._actions) > 1
@@ -156,20 +157,22 @@ class _Sheet:
             cell = self._cell(entry)
             self._ladder.want(decision, cell, self._ladder.mask_to_ask(cell, self._allowed(entry)), state)
 
-    def fall_back(self, decision: Decision) -> NDArray[np.int8]:
-        """The index of each row's action."""
+    def fall_back(self, decision: Decision) -> NDArray[np.str_]:
+        """Each row's action."""
         open_entries = self._choices == UNKNOWN
-        if isinstance(decision.fallback, str) and open_entries.any():
+        any_open = open_entries.any()
+        if any_open and isinstance(decision.fallback, str):
             masks, usual = self._masks[open_entries], self._actions.index(decision.fallback)
             self._choices[open_entries] = np.where(masks[:, usual], usual, masks.argmax(axis=1))
-        choices = self._choices.take(self.groups.of_row)
-        if callable(decision.fallback) and open_entries.any():
-            rows = (choices == UNKNOWN).nonzero()[0]
+        actions = _texts(self._actions).take(self._choices).take(self.groups.of_row)
+        if any_open and callable(decision.fallback):
+            rows = open_entries.take(self.groups.of_row).nonzero()[0]
             entries = self.groups.of_row[rows].tolist()
-            for row, entry, state in zip(rows.tolist(), entries, self._columns.states(rows), strict=True):
-                answer = self._ladder.fall_back(decision, state, self._allowed(entry), state_is_bad=self._bad[entry])
-                choices[row] = self._actions.index(answer.action)
-        return choices
+            actions[rows] = [
+                self._ladder.fall_back(decision, state, self._allowed(entry), state_is_bad=self._bad[entry]).action
+                for entry, state in zip(entries, self._columns.states(rows), strict=True)
+            ]
+        return actions
 
     def probabilities(self) -> NDArray[np.float64]:
         table = np.full(self._masks.shape, np.nan)
@@ -189,6 +192,13 @@ class _Sheet:
             return None
         allowed = tuple(compress(self._actions, self._masks[entry].tolist()))
         return None if len(allowed) == len(self._actions) else allowed
+
+
+@lru_cache(maxsize=256)
+def _texts(texts: tuple[str, ...]) -> NDArray[np.str_]:
+    """NumPy copies items of 16 or 32 bytes over twice as fast as those of other sizes."""
+    longest = max(map(len, texts))
+    return np.array(texts, f"U{4 if longest <= 4 else max(longest, 8)}")
 
 
 def _read_masks(ladder: Ladder, allowed: Any, length: int) -> tuple[NDArray[np.bool_], Indices | None, bool]:

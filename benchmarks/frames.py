@@ -1,0 +1,64 @@
+"""Late frames in a minute at 60 Hz, with the default model saturated and with none."""
+
+import argparse
+import random
+import time
+
+import numpy as np
+import psutil
+from report import DEFAULT_MODEL, figure, hardware
+
+import tickmind as tm
+
+FRAME_S = 1 / 60
+GAME_WORK_S = 0.008
+SCOUT = tm.Decision(
+    "scout",
+    prompt="You are a scout. Run from danger, and otherwise explore.",
+    features={name: tm.Number(range(5, 100, 5)) for name in ("danger", "health", "stamina", "light")},
+    actions={"run": "run away", "explore": "explore"},
+    fallback="explore",
+)
+
+
+def play(mind, seconds):
+    """Half of each frame is the game's own work, and five new states are decided. Late share, and each tick's time."""
+    dice, ticks_s, late = random.Random(0), [], 0
+    due = time.perf_counter()
+    for _ in range(round(seconds / FRAME_S)):
+        start = time.perf_counter()
+        mind.tick(FRAME_S)
+        ticks_s.append(time.perf_counter() - start)
+        for _ in range(5):
+            mind.decide(SCOUT, {name: dice.uniform(0, 100) for name in SCOUT.features})
+        work_ends = time.thread_time() + GAME_WORK_S
+        while time.thread_time() < work_ends:
+            pass
+        now = time.perf_counter()
+        late += now - due > FRAME_S
+        due = max(due + FRAME_S, now)
+        time.sleep(due - now)
+    return 100 * late / len(ticks_s), np.array(ticks_s)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--seconds", type=float, default=60)
+    options = parser.parse_args()
+    hardware()
+    with tm.Mind([]) as mind:
+        baseline, _ = play(mind, options.seconds)
+    with tm.Mind(options.model) as mind:  # a first build would count towards the memory below
+        mind.wait()
+    start = time.perf_counter()
+    with tm.Mind(options.model) as mind:
+        mind.wait()
+        figure("checking and loading the built model", time.perf_counter() - start, "s")
+        (worker,) = psutil.Process().children()
+        late, ticks_s = play(mind, options.seconds)
+        figure("answers from the model", mind.stats()["models"][0]["answers"])
+        figure("worker's memory", worker.memory_info().rss / 1e9, "GB", most=3)
+    figure("late frames, no model", baseline, "%")
+    figure("late frames, model saturated", late, "%", most=baseline + 0.1)
+    figure("tick, p99.9", np.percentile(ticks_s, 99.9) * 1000, "ms", most=1)

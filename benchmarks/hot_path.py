@@ -1,0 +1,97 @@
+"""What the game's thread pays: decide, decide_many, import and Mind()."""
+
+import compileall
+import subprocess
+import sys
+import time
+import timeit
+from bisect import bisect_right
+from pathlib import Path
+
+import numpy as np
+from report import figure, hardware
+from suite import TUNING
+
+import tickmind as tm
+
+AGENTS = 10_000
+KEEPER = TUNING[0]
+
+
+def best_of(*contenders, rounds=30, repeats=4):
+    """The fastest time of each, run in turns so that noise hits all alike, and a few times a turn."""
+    times = [[timeit.repeat(run, number=1, repeat=repeats) for run in contenders] for _ in range(rounds)]
+    return np.min(times, axis=(0, 2)), np.min(times, axis=0)[:, 0]
+
+
+def each_call(call, arguments):
+    times, clock = [], time.perf_counter
+    for argument in arguments:
+        start = clock()
+        call(argument)
+        times.append(clock() - start)
+    return np.array(times) * 1e6
+
+
+def warm():
+    dice, decision = np.random.default_rng(0), KEEPER.decision()
+    columns = {
+        "ball": dice.uniform(-3.6, 3.6, AGENTS),
+        "shooter": dice.uniform(1, 30, AGENTS),
+        "kick": dice.choice(["a shot", "a header"], AGENTS),
+    }
+    states = [dict(zip(columns, row, strict=True)) for row in zip(*(c.tolist() for c in columns.values()), strict=True)]
+    ball_edges, shooter_edges = [-0.9, 0.9], [6.0, 16.0]
+    table = {(b, s, k): "stay" for b in range(3) for s in range(3) for k in ("a shot", "a header")}
+
+    def bare(state):
+        return table[
+            bisect_right(ball_edges, state["ball"]), bisect_right(shooter_edges, state["shooter"]), state["kick"]
+        ]
+
+    with tm.Mind(tm.FunctionModel(lambda _, state: {KEEPER.rule(state): 0.9, "stay": 0.1})) as mind:
+        mind.ask_and_wait(decision, states)
+        (bare_s, decide_s, many_s), (*_, first_many_s) = best_of(
+            lambda: [bare(state) for state in states],
+            lambda: [mind.decide(decision, state) for state in states],
+            lambda: mind.decide_many(decision, columns).actions,
+        )
+        tail_us = np.percentile(each_call(lambda state: mind.decide(decision, state), states * 50), 99.9)
+    figure("bare bisect and dict", bare_s / AGENTS * 1e6, "us")
+    figure("warm decide", decide_s / AGENTS * 1e6, "us")
+    figure("  over the bare lookup", decide_s / bare_s, "x", most=3)
+    figure("  p99.9", tail_us, "us", most=100)
+    figure(f"decide_many, {AGENTS:,} agents", many_s * 1e6, "us")
+    figure("  as fast as a loop of the bare lookup", bare_s / many_s, "x", least=10)
+    figure("  the same, just after other work has emptied the CPU's caches", bare_s / first_many_s, "x")
+
+
+def misses():
+    features = {name: tm.Number(range(100)) for name in "abc"}
+    decision = tm.Decision("wide", prompt="Go.", features=features, actions={"go": "go", "no": "stop"}, fallback="no")
+    rows = np.random.default_rng(0).uniform(0, 100, (50_000, 3)).tolist()
+    with tm.Mind(tm.FunctionModel(lambda *_: "go", latency=60)) as mind:
+        times_us = each_call(lambda s: mind.decide(decision, s), [dict(zip("abc", row, strict=True)) for row in rows])
+    figure("a miss on a new cell, with the queue full: median", np.median(times_us), "us", most=50)
+    figure("  p99", np.percentile(times_us, 99), "us", most=50)
+
+
+def start_up():
+    compileall.compile_dir(Path(tm.__file__).parent, quiet=1)  # as pip does for an installed package
+
+    def fresh(setup, timed):
+        code = f"import time\n{setup}\nt = time.perf_counter()\n{timed}\nprint(time.perf_counter() - t)"
+        return float(subprocess.check_output([sys.executable, "-c", code])) * 1000
+
+    numpy_ms, own_ms = np.min([[fresh("", "import numpy"), fresh("", "import tickmind")] for _ in range(15)], axis=0)
+    figure("import numpy", numpy_ms, "ms")
+    figure("import tickmind", own_ms, "ms")
+    figure("  over numpy", own_ms / numpy_ms, "x", most=2)
+    figure("Mind()", fresh("import tickmind", "mind = tickmind.Mind()"), "ms", most=50)
+
+
+if __name__ == "__main__":
+    hardware()
+    warm()
+    misses()
+    start_up()

@@ -1,0 +1,116 @@
+"""llama.cpp at Q8_0, set up as well as we know how, as the baseline for the embedded model."""
+
+import json
+from pathlib import Path
+
+import gguf
+import llama_cpp as llama
+import numpy as np
+
+from tickmind.convert.built import cache_folder
+from tickmind.convert.checkpoint import Checkpoint
+from tickmind.convert.source import fetch
+from tickmind.models.embedded.tree import Tree
+
+THREADS = 2
+MAX_SEQUENCES = 128
+
+
+def q8_file(name: str) -> Path:
+    """A SmolLM2 checkpoint as GGUF, written once."""
+    path = cache_folder() / "benchmarks" / f"{Path(name).name}-q8_0.gguf"
+    if path.exists():
+        return path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    checkpoint = Checkpoint(fetch(name, lambda *_: None))
+    shape, config = checkpoint.shape, json.loads((checkpoint.folder / "config.json").read_bytes())
+    writer = gguf.GGUFWriter(path.with_suffix(".partial"), "llama")
+    writer.add_block_count(shape.layers)
+    writer.add_context_length(shape.context_tokens)
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(shape.heads)
+    writer.add_head_count_kv(shape.kv_heads)
+    writer.add_layer_norm_rms_eps(shape.norm_epsilon)
+    writer.add_rope_freq_base(shape.rope_theta)
+    vocabulary = json.loads((checkpoint.folder / "tokenizer.json").read_bytes())["model"]["vocab"]
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(sorted(vocabulary, key=vocabulary.get))
+    gguf.SpecialVocab(checkpoint.folder, load_merges=True).add_to_gguf(writer, quiet=True)
+    names, q8 = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, shape.layers), gguf.GGMLQuantizationType.Q8_0
+    for source in checkpoint._files:
+        tensor, target = checkpoint.tensor(source), names.get_name(source, try_suffixes=(".weight",))
+        if "q_proj" in source or "k_proj" in source:  # llama.cpp rotates neighbours, where the checkpoint has halves
+            tensor = tensor.reshape(-1, 2, shape.head_size // 2, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
+        if tensor.ndim == 1:
+            writer.add_tensor(target, tensor)
+        else:
+            writer.add_tensor(target, gguf.quants.quantize(tensor, q8), raw_dtype=q8)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return path.with_suffix(".partial").rename(path)
+
+
+def load(name: str) -> llama.Llama:
+    threads = {"n_threads": THREADS, "n_threads_batch": THREADS}
+    return llama.Llama(str(q8_file(name)), n_ctx=1024, n_ubatch=128, flash_attn=True, verbose=False, **threads)
+
+
+class TreeScorer:
+    """Scores as tickmind does: the opening computed once, and each batch as one prefix tree."""
+
+    def __init__(self, model: llama.Llama, opening: list[int]) -> None:
+        options = llama.llama_context_default_params()
+        options.n_ctx = options.n_batch = 1024
+        options.n_ubatch, options.n_seq_max, options.kv_unified = 128, MAX_SEQUENCES, True
+        options.n_threads = options.n_threads_batch = THREADS
+        options.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_ENABLED
+        self._context = llama.llama_init_from_model(model.model, options)
+        self._batch = llama.llama_batch_init(1024, 0, MAX_SEQUENCES)
+        self._vocabulary, self._opened = model.n_vocab(), len(opening)
+        self._decode([(token, at, range(MAX_SEQUENCES), False) for at, token in enumerate(opening)])
+
+    def score(self, contexts: list[list[int]], actions: list[list[int]]) -> np.ndarray:
+        tree, paths, leaves = Tree(), [], {}
+        for context in contexts:
+            for action in actions:
+                path = tree.add(context + action[:-1])
+                paths.append((path[len(context) - 1 :], action))
+                leaves[path[-1]] = path
+        inner = {node for path in leaves.values() for node in path[:-1]}
+        sequences = [[] for _ in tree.tokens]
+        for number, path in enumerate(path for leaf, path in leaves.items() if leaf not in inner):
+            for node in path:
+                sequences[node].append(number)
+        wanted = {node for nodes, _ in paths for node in nodes}
+        self._decode([(t, self._opened + tree.depths[n], sequences[n], n in wanted) for n, t in enumerate(tree.tokens)])
+        rows = {}
+        for node in wanted:
+            row = np.ctypeslib.as_array(llama.llama_get_logits_ith(self._context, node), (self._vocabulary,))
+            rows[node] = row - row.max() - np.log(np.exp(row - row.max()).sum())
+        llama.llama_memory_seq_rm(llama.llama_get_memory(self._context), -1, self._opened, -1)
+        scores = [sum(rows[node][token] for node, token in zip(*path, strict=True)) for path in paths]
+        return np.reshape(scores, (len(contexts), len(actions)))
+
+    def _decode(self, entries) -> None:
+        batch = self._batch
+        batch.n_tokens = len(entries)
+        for i, (token, position, sequences, wanted) in enumerate(entries):
+            batch.token[i], batch.pos[i], batch.n_seq_id[i], batch.logits[i] = token, position, len(sequences), wanted
+            for j, sequence in enumerate(sequences):
+                batch.seq_id[i][j] = sequence
+        if status := llama.llama_decode(self._context, batch):
+            raise RuntimeError(f"llama_decode returned {status}")
+
+
+def generate_json(model: llama.Llama, tokens: list[int]) -> str:
+    """Greedy, with no grammar to pay for, and with llama-cpp-python's own reuse of the prompt."""
+    text = b"{"
+    for token in model.generate(tokens, temp=0):
+        text += model.detokenize([token])
+        if b"}" in text or len(text) > 100:
+            break
+    return text.decode(errors="replace")

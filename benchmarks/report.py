@@ -1,0 +1,28 @@
+"""How every benchmark prints: the hardware, then each figure beside its target."""
+
+import operator
+import platform
+import re
+from pathlib import Path
+
+import psutil
+
+DATA = Path(__file__).parents[2] / "shared" / "data"
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def hardware() -> None:
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    cpu = named[1] if named else platform.processor()
+    print(f"{cpu}, {psutil.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}")
+
+
+def figure(name: str, value: float, unit: str = "", *, most: float | None = None, least: float | None = None) -> None:
+    verdicts = [
+        f"target {sign} {limit:g}: {'met' if holds(value, limit) else 'MISSED'}"
+        for sign, holds, limit in (("<=", operator.le, most), (">=", operator.ge, least))
+        if limit is not None
+    ]
+    print(f"{name:64}{value:10.4g} {unit:6}{', '.join(verdicts)}", flush=True)
