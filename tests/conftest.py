@@ -4,10 +4,10 @@ import shutil
 
 import numpy as np
 import pytest
-from cases import SMALL
 from hypothesis import settings
 from safetensors.numpy import save_file
 
+from cases import SMALL
 from tickmind.convert.built import ensure_built
 from tickmind.convert.source import fetch
 

@@ -4,9 +4,9 @@ import json
 import math
 
 import pytest
-from cases import ROOT, keeper, lockstep, shot, soft
 
 import tickmind as tm
+from cases import ROOT, keeper, lockstep, shot, soft
 
 TOML = (ROOT / "examples" / "keeper.toml").read_text()
 

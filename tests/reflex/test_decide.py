@@ -3,9 +3,9 @@ import math
 from collections import Counter
 
 import pytest
-from cases import FRAME, Spy, keeper, lockstep, numbered, play, shot, soft, wide
 
 import tickmind as tm
+from cases import FRAME, Spy, keeper, lockstep, numbered, play, shot, soft, wide
 
 KEEPER = keeper()
 

@@ -2,11 +2,11 @@ import math
 
 import numpy as np
 import pytest
-from cases import ACTIONS, Spy, keeper, lockstep, rule, shot, soft
 from hypothesis import given
 from hypothesis import strategies as st
 
 import tickmind as tm
+from cases import ACTIONS, Spy, keeper, lockstep, rule, shot, soft
 
 states = st.builds(
     shot,

@@ -2,11 +2,11 @@ import hashlib
 import random
 
 import pytest
-from cases import ACTIONS, FRAME, Spy, keeper, lockstep, model_stats, numbered, play, rule, shot, wide
 from hypothesis import given
 from hypothesis import strategies as st
 
 import tickmind as tm
+from cases import ACTIONS, FRAME, Spy, keeper, lockstep, model_stats, numbered, play, rule, shot, wide
 from tickmind.schedule.queue import CAPACITY
 
 KEEPER, WIDE = keeper(), wide()

@@ -1,8 +1,7 @@
 import math
 
-from cases import FRAME, Spy, keeper, lockstep, model_stats, play, shot
-
 import tickmind as tm
+from cases import FRAME, Spy, keeper, lockstep, model_stats, play, shot
 
 KEEPER = keeper()
 

@@ -57,6 +57,8 @@ def goalkeeper(
     click.echo(
         json.dumps(result) if as_json else "\n".join(f"{key:20}{_plain(value)}" for key, value in result.items())
     )
+    if result["decisions"] and result["on_time_and_right"] is None:
+        raise click.ClickException("the fallback kept goal alone, and there is no model to check it against")
 
 
 def read_chances(path: Path) -> list[Chance]:

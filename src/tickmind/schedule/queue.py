@@ -133,7 +133,7 @@ class Queue:
         usable = [question for question in ticketed if question.until_s >= self.now_s + each_s]
         if usable and (self._ticket_turns < _TICKET_TURNS or not missed):
             self._ticket_turns += bool(missed)
-            by_deadline = sorted(usable[::-1], key=lambda q: q.due_s)
+            by_deadline = sorted(usable, key=lambda q: (q.due_s, q.wanted_s))
             all_in_time = all(q.until_s >= self.now_s + each_s * (1 + n // slots) for n, q in enumerate(by_deadline))
             # Under overload, serving by deadline would give only answers that are about to go stale.
             return by_deadline if all_in_time else usable

@@ -1,0 +1,40 @@
+"""Every Python and TOML snippet in the manual runs. A page's snippets share their names, as a reader's would."""
+
+import re
+
+import pytest
+
+import tickmind as tm
+from cases import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def snippets(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page, "python")], ids=lambda page: page.name)
+def test_snippets_run_and_their_assertions_hold(page, small, tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    for toml in snippets(page, "toml"):
+        (tmp_path / "guard.toml").write_text(toml)
+    names = {}
+    for code in snippets(page, "python"):
+        exec(code.replace("tm.Mind()", f"tm.Mind({small!r})"), names)
+    for value in names.values():
+        if isinstance(value, tm.Mind):
+            value.close()
+    assert names["tm"] is tm
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = [line for block in snippets(PAGES[0], "sh") for line in block.splitlines() if "pytest" in line]
+    assert command in (ROOT / ".ci" / "run").read_text().splitlines()
