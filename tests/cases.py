@@ -101,3 +101,34 @@ def shared(name):
     if not path.exists():
         pytest.skip(f"{name} is not beside the checkout")
     return path
+
+
+def field(**changes):
+    """96,000 cells of every kind of feature that a student can learn."""
+    features = {"x": tm.Number(range(1, 20)), "y": tm.Number(range(1, 20)), "noise": tm.Number(range(1, 5))}
+    features |= {"side": tm.Category(["a", "b", "c"]), "lit": tm.Flag(yes="lit", no="dark")}
+    return keeper(name="field", features=features | {"at": tm.Vector([5], sectors=4)}, **changes)
+
+
+def spot(dice):
+    numbers = {"x": dice.uniform(0, 20), "y": dice.uniform(0, 20), "noise": dice.uniform(0, 5)}
+    at = dice.uniform(-8, 8), dice.uniform(-8, 8)
+    return numbers | {"side": dice.choice("abc"), "lit": dice.random() < 0.5, "at": at}
+
+
+def thirds(decision, state):
+    return "left" if state["x"] < 7 else "right" if state["y"] < 10 else "stay"
+
+
+def roam(mind, decision, seconds, dice, fn=thirds, draw=spot, **options):
+    """Twenty decisions a second. Each state's answer, and whether the function agrees with it."""
+    results = []
+    for _ in range(20 * seconds):
+        answer = mind.decide(decision, state := draw(dice), **options)
+        results.append((answer, answer.action == fn(decision, state)))
+        mind.tick(0.05)
+    return results
+
+
+def standing(mind, name="field"):
+    return mind.stats()["by_decision"][name]

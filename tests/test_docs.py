@@ -1,6 +1,7 @@
 """Every Python and TOML snippet in the manual runs. A page's snippets share their names, as a reader's would."""
 
 import re
+import runpy
 
 import pytest
 
@@ -38,3 +39,9 @@ def test_links_lead_somewhere(page):
 def test_ci_runs_the_readmes_test_command():
     (command,) = [line for block in snippets(PAGES[0], "sh") for line in block.splitlines() if "pytest" in line]
     assert command in (ROOT / ".ci" / "run").read_text().splitlines()
+
+
+def test_herd_example_ends_up_on_its_student(capsys):
+    herd = runpy.run_path(str(ROOT / "examples" / "herd.py"))
+    assert herd["mind"].stats()["shares"]["student"] > 0.4
+    assert "student" in capsys.readouterr().out

@@ -1,12 +1,15 @@
 """A language model's decisions for games and simulations, without the wait."""
 
+from tickmind import foresight
 from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Decision
 from tickmind.decision.features import Category, Flag, Number, Text, Vector
+from tickmind.decision.param import Param
 from tickmind.errors import TickmindError
 from tickmind.mind import Mind
 from tickmind.models.function import FunctionModel
 from tickmind.models.local import LocalModel
+from tickmind.policy.policy import Policy
 from tickmind.reflex.many import Answers
 from tickmind.schedule.tickets import Ticket
 
@@ -20,8 +23,11 @@ __all__ = [
     "LocalModel",
     "Mind",
     "Number",
+    "Param",
+    "Policy",
     "Text",
     "Ticket",
     "TickmindError",
     "Vector",
+    "foresight",
 ]

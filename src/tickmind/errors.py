@@ -15,3 +15,7 @@ class StateError(TickmindError, ValueError):
 
 class ModelError(TickmindError):
     """The model cannot be had, or cannot answer."""
+
+
+class StoreError(TickmindError):
+    """A file of stored answers cannot be used."""

@@ -5,11 +5,14 @@ import math
 import os
 import time
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from tickmind.backstage import Backstage
 from tickmind.decision import checks
+from tickmind.decision.allowed import BadAllowed, read_allowed
 from tickmind.decision.answer import Answer
 from tickmind.decision.checks import shown
 from tickmind.decision.decision import Decision
@@ -17,17 +20,9 @@ from tickmind.decision.grid import Cell, State
 from tickmind.errors import DefinitionError, ModelError, StateError
 from tickmind.models.function import FunctionModel
 from tickmind.models.local import DEFAULT_MODEL, LocalModel
-from tickmind.models.model import Verdict
-from tickmind.reflex.agents import Dice, Holds, leaning
-from tickmind.reflex.allowed import BadAllowed, read_allowed
-from tickmind.reflex.ladders import Ladders
+from tickmind.reflex.agents import Dice, Holds, hashable, leaning
 from tickmind.reflex.many import Answers, decide_many
-from tickmind.schedule.dispatcher import Dispatcher
-from tickmind.schedule.lockstep import LockstepDispatcher
-from tickmind.schedule.queue import Question
-from tickmind.schedule.tickets import Desk, Ticket
-from tickmind.worker.functions import InlineHost, ThreadHost
-from tickmind.worker.process import ProcessHost
+from tickmind.schedule.tickets import Ticket
 
 log = logging.getLogger("tickmind")
 
@@ -36,7 +31,6 @@ ModelChoice = str | os.PathLike[str] | LocalModel | FunctionModel
 
 _POLL_S = 0.05
 _ASKED_AT_ONCE = 128
-_LOCKSTEP_DELAY_S, _LOCKSTEP_BATCH = 0.5, 4
 
 
 class Mind:
@@ -49,24 +43,31 @@ class Mind:
         self,
         model: ModelChoice | Sequence[ModelChoice] | None = None,
         *,
+        store: str | os.PathLike[str] | None = None,
         lockstep: bool = False,
         strict: bool = False,
         seed: int = 0,
         cache_size: int = 65_536,
     ) -> None:
-        cache_size = checks.count(cache_size, "cache_size", 1, 2**31)
+        seed = checks.count(seed, "seed", -(2**64), 2**64)
+        if not isinstance(store, str | os.PathLike | None):
+            raise DefinitionError(f"store must be the path of a file; got {shown(store)}")
+        self._backstage = backstage = Backstage(
+            _one_model(model),
+            None if store is None else Path(store).expanduser(),
+            lockstep=lockstep,
+            strict=strict,
+            seed=seed,
+            cache_size=checks.count(cache_size, "cache_size", 1, 2**31),
+        )
+        self._close_backstage = weakref.finalize(self, backstage.close)
+        self._desk, self._ladders, self._by_key = backstage.desk, backstage.ladders, backstage.ladders.by_key
+        self._holds, self._dice = Holds(), Dice(seed)
         self._strict = strict
         self._now_s = 0.0
         self._bad_steps = 0
-        self._desk = Desk()
-        self._ladders = ladders = Ladders(self._desk.queue.want, cache_size=cache_size, strict=strict)
-        self._by_key = ladders.by_key
-        self._holds, self._dice = Holds(), Dice(checks.count(seed, "seed", -(2**64), 2**64))
-        self._dispatcher = _start(model, self._desk, ladders, lockstep)
-        if self._dispatcher:
-            self._close_dispatcher = weakref.finalize(self, self._dispatcher.close)
-        else:
-            self._desk.queue.close()
+        if lockstep:
+            backstage.take_in_store(None)
 
     def __enter__(self) -> Self:
         return self
@@ -84,11 +85,7 @@ class Mind:
             if not self._bad_steps:
                 log.warning("%s; game time stands still for such a tick", error)
             self._bad_steps += 1
-        if self._dispatcher:
-            self._dispatcher.tick(self._now_s)
-        self._desk.queue.now_s = self._now_s
-        self._desk.sweep()
-        self._ladders.tick(self._now_s)
+        self._backstage.tick(self._now_s)
 
     def decide(
         self,
@@ -96,7 +93,7 @@ class Mind:
         state: State,
         *,
         allowed: Iterable[str] | None = None,
-        agent: Hashable = None,
+        agent: object = None,
         hold: float = 0.0,
         vary: bool = False,
     ) -> Answer:
@@ -110,6 +107,8 @@ class Mind:
         except (KeyError, AttributeError):
             ladder = self._ladders.of(decision)
         mask = None
+        if agent is not None:
+            agent = hashable(agent)
         try:
             if allowed is not None:
                 mask = read_allowed(decision, allowed)
@@ -125,8 +124,12 @@ class Mind:
                 answer = hit
                 if cache.crowded:
                     cache.answers.move_to_end(cell)
+                if ladder.foreseen:
+                    ladder.need(cell)
             else:
                 answer = ladder.answer(decision, cell, mask, state)
+            if agent is not None:
+                self._backstage.sequels.note(agent, decision, cell, state, self._now_s)
             if vary:
                 answer = self._dice.vary(decision, agent, cell, answer)
         if hold:
@@ -147,13 +150,16 @@ class Mind:
 
         Each candidate's features are merged into the state. The first wins a tie.
         """
-        self._ladders.of(decision).decision._action(prefer, f"{decision.name}: prefer")
+        ladder = self._ladders.of(decision)
+        decision._action(prefer, f"{decision.name}: prefer")
         allowed = list(allowed) if isinstance(allowed, Iterator) else allowed
 
         def appeal(key: K) -> float:
             own = candidates[key]
             merged = {**state, **own} if isinstance(state, Mapping) and isinstance(own, Mapping) else own
-            return leaning(self.decide(decision, merged, allowed=allowed), prefer)
+            bad_before = ladder.bad_states
+            answer = self.decide(decision, merged, allowed=allowed)
+            return leaning(answer, prefer) if ladder.bad_states == bad_before else -1.0
 
         return max(candidates, key=appeal, default=None)
 
@@ -170,24 +176,39 @@ class Mind:
         state: State,
         *,
         within: float,
-        agent: Hashable = None,
+        agent: object = None,
         valid: Callable[[], object] | None = None,
         allowed: Iterable[str] | None = None,
     ) -> Ticket:
         """A ticket for the model's own answer, good for `within` game seconds and while `valid()`. Never waits."""
-        ladder = self._ladders.of(decision)
+        ladder, agent = self._ladders.of(decision), hashable(agent)
         try:
             cell, mask = decision._grid.locate(state), read_allowed(decision, allowed)
         except StateError as error:
             ladder.refuse(error)
             ticket = Ticket(self._desk, ladder, decision, -1, None, self._now_s, None)
-            self._desk.close(ticket, "failed")
-            return ticket
+            return self._desk.refuse(ticket, agent)
         ticket = Ticket(self._desk, ladder, decision, cell, mask, self._now_s + within, valid)
         ticket = self._desk.issue(ticket, state, agent)
-        if ticket._status == "pending" and self._dispatcher and self._dispatcher.status == "unavailable":
+        dispatcher = self._backstage.dispatcher
+        if ticket._status == "pending" and dispatcher and dispatcher.status == "unavailable":
             self._desk.close(ticket, "failed")
+        if agent is not None:
+            self._backstage.sequels.note(agent, decision, cell, state, self._now_s)
         return ticket
+
+    def expect(self, decision: Decision, state: State, *, within: float, likelihood: float = 1.0) -> None:
+        """This state may be needed within that many game seconds: asks ahead, below live work. Never waits."""
+        try:
+            self._backstage.expect(decision, state, within, likelihood)
+        except StateError as error:
+            self._ladders.of(decision).refuse(error)
+
+    def prepare(self, decision: Decision, *, max_cells: int = 2000) -> None:
+        """Asks ahead about every cell, or about the `max_cells` that teach the most. Never waits."""
+        if self._ladders.of(decision).decision._grid.texts:
+            raise DefinitionError(f"{decision.name}: a decision with a Text feature has no list of cells to prepare")
+        self._backstage.prepare(decision, checks.count(max_cells, "max_cells", 1, 2**31))
 
     def ask_and_wait(self, decision: Decision, states: Iterable[State]) -> list[Answer]:
         """Blocks until the model has answered each state. One that it failed on gets the fallback.
@@ -203,6 +224,7 @@ class Mind:
                 located.append((decision._grid.locate(state), decision._grid.copy(state)))
             except StateError as error:
                 raise StateError(f"{decision.name}: state {number}: {error}") from None
+        self._backstage.take_in_store(None)
         tickets: dict[Cell, Ticket] = {}
         distinct = iter(dict(located).items())
         try:
@@ -217,71 +239,58 @@ class Mind:
         return [ladder.count(tickets[cell]._answer or ladder.fall_back(decision, s, None)) for cell, s in located]
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Blocks until the model is loaded and no work is left; false if `timeout` real seconds pass first.
+        """Blocks until model and store are loaded and no work is left; false if `timeout` real seconds pass first.
 
-        Raises when the model cannot be had.
+        Raises when the model or the store cannot be had.
         """
-        if self._dispatcher is None:
-            return True
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         while True:
-            self._work(min(_POLL_S, max(deadline - time.monotonic(), 0.0)), until_done=timeout is None)
-            if not self._dispatcher.busy:
+            wait_s = min(_POLL_S, max(deadline - time.monotonic(), 0.0))
+            self._backstage.work(wait_s, until_done=timeout is None)
+            self._backstage.work_ahead(wait_s)
+            if not self._backstage.busy:
                 return True
             if time.monotonic() >= deadline:
                 return False
 
     def reset(self) -> None:
-        """For when a save is loaded: drops tickets, holds and waiting questions, and keeps what was learned."""
+        """For when a save is loaded: drops tickets, expectations and holds, and keeps what was learned."""
         self._desk.cancel_all()
-        self._desk.queue.clear()
+        self._desk.queue.reset()
+        self._backstage.sequels.reset()
         self._holds.clear()
 
     def forget(self, decision: Decision) -> None:
-        """Drops what was learned about that decision."""
-        self._ladders.of(decision).cache.clear()
-        self._desk.queue.forgive()
-        if self._dispatcher:
-            self._dispatcher.void(decision)
+        """Drops what was learned about that decision, from the store too."""
+        self._backstage.forget(decision)
 
     def stats(self) -> dict[str, Any]:
         """Counts since the start, as plain data that can go straight into JSON."""
-        queue = self._desk.queue
-        return {
-            "time": self._now_s,
-            **self._ladders.stats(),
-            "queue": {"waiting": len(queue), "dropped": queue.dropped},
-            "tickets": {"open": len(self._desk), **self._desk.counts},
-            "holds_dropped": self._holds.dropped,
-            "models": [self._dispatcher.stats()] if self._dispatcher else [],
-        }
+        return {"time": self._now_s, **self._backstage.stats(), "holds_dropped": self._holds.dropped}
 
     def close(self) -> None:
-        """Stops the model, within half a second. `decide` goes on answering from what is known."""
-        if self._dispatcher:
-            self._close_dispatcher()
+        """Stops the model and saves the store, within half a second. `decide` goes on answering from what is known."""
+        self._close_backstage()
         self.reset()
         self._desk.queue.close()
+
+    def _timing(self) -> tuple[float, float]:
+        """Game time, and how long the model needs for an answer."""
+        return self._now_s, self._backstage.latency_s
 
     def _await(self, tickets: list[Ticket]) -> None:
         for ticket in tickets:
             while ticket._status == "pending":
-                self._work(_POLL_S, until_done=True)
+                self._backstage.work(_POLL_S, until_done=True)
             if ticket._answer is None:
-                self._work(0.0, until_done=True)
+                if self._backstage.dispatcher is None:
+                    raise ModelError("this mind has no model to ask")
+                self._backstage.work(0.0, until_done=True)
             if ticket._failure and ticket._failure.lasting:
                 raise ModelError(f"{ticket._decision.name}: {ticket._failure.cause}")
 
-    def _work(self, wait_s: float, *, until_done: bool) -> None:
-        dispatcher = self._dispatcher
-        if dispatcher is None:
-            raise ModelError("this mind has no model to ask")
-        dispatcher.work(wait_s, until_done=until_done)
-        if dispatcher.status in ("unavailable", "closed"):
-            raise ModelError(f"model {dispatcher.host.name} cannot be had: {dispatcher.cause}")
 
-
-def _start(choice: object, desk: Desk, ladders: Ladders, lockstep: bool) -> Dispatcher | None:
+def _one_model(choice: object) -> LocalModel | FunctionModel | None:
     listed = list(choice) if isinstance(choice, list | tuple) else [DEFAULT_MODEL if choice is None else choice]
     if not listed:
         return None
@@ -290,12 +299,4 @@ def _start(choice: object, desk: Desk, ladders: Ladders, lockstep: bool) -> Disp
     model = LocalModel(listed[0]) if isinstance(listed[0], str | os.PathLike) else listed[0]
     if not isinstance(model, LocalModel | FunctionModel):
         raise DefinitionError(f"model must be a hub id, a folder, a LocalModel or a FunctionModel; got {shown(model)}")
-
-    def learn(question: Question, verdict: Verdict) -> None:
-        ladders.of(question.decision).learn(question.cell, question.allowed, verdict, model.name, desk.queue.now_s)
-
-    if not lockstep:
-        return Dispatcher(ProcessHost(model) if isinstance(model, LocalModel) else ThreadHost(model), desk, learn)
-    if isinstance(model, LocalModel):
-        return LockstepDispatcher(ProcessHost(model), desk, learn, delay_s=_LOCKSTEP_DELAY_S, batch=_LOCKSTEP_BATCH)
-    return LockstepDispatcher(InlineHost(model), desk, learn, delay_s=model.latency, batch=1)
+    return model

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from cases import ACTIONS, ROOT
+import tickmind as tm
+from cases import ACTIONS, ROOT, shot
 
 KEEPER = ROOT / "examples" / "keeper.toml"
 COMMAND = [sys.executable, "-m", "tickmind"]
@@ -70,3 +71,16 @@ def test_demo_runs_headless_where_there_is_no_display(small):
     assert report["decisions"] == sum(report["sources"].values()) > 0
     assert 0 <= report["on_time_and_right"] <= 1
     assert report["model"] == small
+
+
+def test_bake_writes_a_policy_with_params_and_a_store_spares_the_model_the_second_time(small, tmp_path):
+    params = '[params]\nforce = { low = 0, high = 9, levels = ["gentle", "hard"] }\n[actions]'
+    (tmp_path / "d.toml").write_text(KEEPER.read_text().replace("[actions]", params))
+    result = run("bake", "d.toml", "-o", "out", "--model", small, "--store", "npc.db", cwd=tmp_path)
+    assert "18 of 18 cells" in result.stdout, result.stderr
+    policy, states = tm.Policy.load(tmp_path / "out"), [shot(ball, 20, "a header") for ball in (-2, 0, 2)]
+    baked = [policy.decide(state) for state in states]
+    assert len({answer.params["force"] for answer in baked if 0 < answer.params["force"] < 9}) == 3
+    with tm.Mind(small, store=tmp_path / "npc.db") as mind:
+        stored = mind.ask_and_wait(tm.Decision.load(tmp_path / "d.toml"), states)
+    assert [(a.action, a.params, "cache") for a in baked] == [(a.action, a.params, a.source) for a in stored]

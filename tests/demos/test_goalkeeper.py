@@ -54,7 +54,7 @@ def test_keeper_saves_more_with_a_model_than_without():
         match = Match(mind, shots(None, seed=1), blocking=False)
         while match.results.total() < 150:
             match.frame()
-        return match.results["save"]
+        return match.count("save")
 
     assert saves(lockstep(rule, latency=0.5)) > 1.4 * saves(tm.Mind([]))
 

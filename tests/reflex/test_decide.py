@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import math
 from collections import Counter
@@ -172,3 +173,22 @@ def test_model_gets_a_copy_of_the_state():
     state["at"][0] = -1
     mind.wait()
     assert spy.states == [{"at": (1, 0)}]
+
+
+def test_any_object_can_be_an_agent_however_it_prints():
+    @dataclasses.dataclass
+    class Soldier:
+        health: int = 9
+
+    mind, squad = warm(), [Soldier() for _ in range(60)]
+    first = [mind.decide(KEEPER, shot(), agent=soldier, vary=True, hold=1).action for soldier in squad]
+    mind.tick(2)
+    for soldier in squad:
+        soldier.health -= 1
+    assert [mind.decide(KEEPER, shot(), agent=soldier, vary=True).action for soldier in squad] == first
+    assert len(set(first)) == 3
+    assert mind.ask(KEEPER, shot(), agent=squad[0], within=1).take()
+
+
+def test_choose_never_prefers_a_bad_candidate():
+    assert warm().choose(KEEPER, shot(), {"bad": {"ball": math.nan}, "good": {}}, prefer="stay") == "good"

@@ -14,11 +14,13 @@ states = st.builds(
     st.sampled_from([1, 6, 20]),
     st.sampled_from(["a shot", "a header", "a shot", "a lob"]),
 )
-masks = st.lists(st.sampled_from(list(ACTIONS)), unique=True)
+masks = st.none() | st.lists(st.sampled_from([*ACTIONS, *ACTIONS, "typo"]), unique=True)
 decisions = st.sampled_from(
     [
         keeper(),
-        keeper(fallback=lambda state: "left" if state["shooter"] < 5 else "right", examples=[(shot(), "stay")]),
+        keeper(
+            fallback=lambda state: "left" if state["shooter"] < state["limit"] else "right", examples=[(shot(), "stay")]
+        ),
         keeper(features={"ball": tm.Number([-0.9, 0.9]), "kick": tm.Text()}),
         keeper(actions={"stay": "stand still"}),
     ]
@@ -27,15 +29,14 @@ decisions = st.sampled_from(
 
 @given(st.data(), decisions, st.lists(states, max_size=30), st.sampled_from([rule, soft]), st.sampled_from([4, 100]))
 def test_decide_many_agrees_with_a_loop_over_decide(data, decision, rows, fn, cache_size):
-    own = masks.map(lambda mask: [action for action in mask if action in decision.actions])
-    allowed = data.draw(st.none() | own | st.tuples(*[own] * len(rows)).filter(bool))
+    allowed = data.draw(masks | st.tuples(*[masks] * len(rows)).filter(bool))
     each = allowed if isinstance(allowed, tuple) else [allowed] * len(rows)
     convert = data.draw(st.sampled_from([list, np.array]))
-    columns = {key: convert([row[key] for row in rows]) for key in shot()}
+    columns = {key: convert([row[key] for row in rows]) for key in shot()} | {"limit": 5}
     mind = lockstep(fn, cache_size=cache_size)
     for _ in range(3):
         many = mind.decide_many(decision, columns, allowed=allowed)
-        loop = [mind.decide(decision, row, allowed=mask) for row, mask in zip(rows, each, strict=True)]
+        loop = [mind.decide(decision, row | {"limit": 5}, allowed=mask) for row, mask in zip(rows, each, strict=True)]
         mind.wait()
         assert many.actions.tolist() == [answer.action for answer in loop]
         assert many.sources.tolist() == [answer.source for answer in loop]

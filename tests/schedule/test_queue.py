@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 import tickmind as tm
 from cases import ACTIONS, FRAME, Spy, keeper, lockstep, model_stats, numbered, play, rule, shot, wide
+from tickmind.reflex.ladders import MAX_DECISIONS
 from tickmind.schedule.queue import CAPACITY
 
-KEEPER, WIDE = keeper(), wide()
+KEEPER, WIDE = keeper(), wide(max_error=0)  # no audits and no student, so the queue alone is seen
 
 
 def asked(spy):
@@ -81,12 +82,14 @@ def test_lockstep_pace_does_not_depend_on_the_step(steps):
     assert model_stats(mind)["answers"] == 24
 
 
-@pytest.mark.parametrize("reply", [ValueError("boom"), "fly", None, {"left": -1}, {"left": float("nan")}, {"fly": 1}])
+@pytest.mark.parametrize(
+    "reply", [ValueError("boom"), GeneratorExit(), "fly", None, {"left": -1}, {"left": float("nan")}, {"fly": 1}]
+)
 def test_exception_or_illegal_action_costs_that_one_answer(reply, warnings):
     def model(decision, state):
         if state["ball"] < 0:
             return "left"
-        if isinstance(reply, Exception):
+        if isinstance(reply, BaseException):
             raise reply
         return reply
 
@@ -153,3 +156,22 @@ def test_no_order_of_calls_gives_a_stale_or_illegal_answer_or_strands_a_ticket(s
         if answer := ticket.take():
             assert now <= deadline + 1e-9
             assert answer.action in (allowed or ACTIONS)
+
+
+def test_urgent_ticket_is_met_behind_any_number_of_patient_ones():
+    mind = lockstep(latency=0.1)
+    urgent = mind.ask(WIDE, numbered(0), within=2)
+    for n in range(1, 500):
+        mind.ask(WIDE, numbered(n), within=600)
+    play(mind, 1)
+    assert urgent.status == "ready"
+
+
+def test_ticket_of_a_decision_that_was_pushed_out_is_not_asked_for_ever():
+    mind = lockstep(spy := Spy())
+    ticket = mind.ask(KEEPER, shot(), within=9)
+    for n in range(MAX_DECISIONS):
+        mind.forget(keeper(name=str(n), features={"on": tm.Flag(yes="on", no="off")}))
+    mind.tick(FRAME)
+    assert ticket.status == "failed"
+    assert len(spy.states) <= 2

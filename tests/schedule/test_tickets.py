@@ -86,3 +86,11 @@ def test_with_no_model_a_ticket_fails_at_once():
     closed = lockstep()
     closed.close()
     assert {mind.ask(KEEPER, shot(), within=1).status for mind in (tm.Mind([]), closed)} == {"failed"}
+
+
+def test_asking_again_brings_its_own_check_and_a_bad_state_supersedes_too():
+    mind = lockstep()
+    checked, earlier = (mind.ask(KEEPER, shot(), within=9, agent=agent) for agent in (1, 2))
+    mind.ask(KEEPER, shot(), within=9, agent=1, valid=lambda: False)
+    mind.ask(KEEPER, {}, within=9, agent=2)
+    assert (checked.status, earlier.status) == ("stale", "stale")

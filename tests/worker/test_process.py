@@ -65,6 +65,7 @@ def test_model_that_turns_up_later_is_picked_up(tiny):
     with tm.Mind(tiny) as mind:
         until(lambda: model_stats(mind)["status"] == "unavailable", mind)
         hidden.rename(tiny)
+        until(lambda: model_stats(mind)["status"] == "loading", mind)
         until(lambda: mind.decide(KEEPER, shot()).source == "cache", mind)
         assert model_stats(mind)["error"] is None
 
@@ -168,3 +169,9 @@ def test_no_process_outlives_a_killed_game(tiny, tmp_path, loaded):
             return True
 
     assert until(gone)
+
+
+def test_frozen_game_does_not_start_itself_as_the_worker(monkeypatch):
+    monkeypatch.setattr(sys, "frozen", True, raising=False)
+    with tm.Mind("some/model") as mind, pytest.raises(tm.TickmindError, match="frozen"):
+        mind.wait()

@@ -48,7 +48,7 @@ def decide(decision_file: Path, states_file: Path | None, model: LocalModel) -> 
             for start in range(0, len(states), _STEP):
                 answers += mind.ask_and_wait(decision, states[start : start + _STEP])
                 bar.update(len(answers) - bar.n)
-    header = [*decision.features, "action", "confidence", "source"]
+    header = [*decision.features, "action", "confidence", *decision.params, "source"]
     print_rows(header, [[*label, *_columns(answer)] for label, answer in zip(labels, answers, strict=True)])
     if failed := sum(answer.source == "fallback" for answer in answers):
         raise click.ClickException(f"the model gave no answer for {failed} of {len(answers)} states")
@@ -56,4 +56,5 @@ def decide(decision_file: Path, states_file: Path | None, model: LocalModel) -> 
 
 def _columns(answer: Answer) -> list[str]:
     confidence = "" if answer.confidence is None else f"{answer.confidence:.3f}"
-    return [answer.action, confidence, "model" if answer.source == "cache" else answer.source]
+    params = [f"{value:.4g}" for value in answer.params.values()]
+    return [answer.action, confidence, *params, "model" if answer.source == "cache" else answer.source]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from tickmind.cli.options import existing_file, model_options
+from tickmind.cli.options import existing_file, model_options, store_option
 from tickmind.cli.table import one_of, read_table
 from tickmind.demos.goalkeeper.shots import HEIGHTS, SIDES, SPEEDS_M_S, Chance
 from tickmind.models.local import LocalModel
@@ -27,14 +27,18 @@ def demo() -> None:
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), help="Stop after this long.  [headless: 60]")
 @click.option("--headless", is_flag=True, help="Open no window. This is the default where there is no display.")
 @click.option("--blocking", is_flag=True, help="Begin with a blocking call a shot, as the B key does.")
+@click.option("--prepare/--no-prepare", default=True, help="Let the model work ahead between shots.  [default: on]")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @click.option("--seed", type=int, default=0, show_default=True)
+@store_option
 @model_options
 def goalkeeper(
     shots_file: Path | None,
     seconds: float | None,
     headless: bool,
     blocking: bool,
+    prepare: bool,
+    store: Path | None,
     as_json: bool,
     seed: int,
     model: LocalModel,
@@ -53,7 +57,9 @@ def goalkeeper(
     if not headless and window is None:
         click.echo("there is no display, so the demo runs headless", err=True)
     seconds = seconds or (math.inf if window else _HEADLESS_S)
-    result = play(model, chances, seconds=seconds, window=window, blocking=blocking, seed=seed)
+    result = play(
+        model, chances, seconds=seconds, window=window, blocking=blocking, seed=seed, prepare=prepare, store=store
+    )
     click.echo(
         json.dumps(result) if as_json else "\n".join(f"{key:20}{_plain(value)}" for key, value in result.items())
     )

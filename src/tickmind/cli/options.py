@@ -22,3 +22,10 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
         command(model=LocalModel(model, threads=threads), **others)
 
     return with_model
+
+
+store_option = click.option(
+    "--store",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Keep the model's answers in this file, so that the next run starts from them.",
+)

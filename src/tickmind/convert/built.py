@@ -14,9 +14,10 @@ import xxhash
 from filelock import FileLock
 
 from tickmind.convert.checkpoint import Checkpoint, Shape
+from tickmind.convert.files import folder_stamp
 from tickmind.convert.llama import write_graph
 from tickmind.convert.progress import Bar, Watcher
-from tickmind.convert.source import fetch, folder_stamp, is_folder
+from tickmind.convert.source import fetch, is_folder
 
 VERSION = 1
 """Part of each folder's name, so releases that build differently can share one cache."""

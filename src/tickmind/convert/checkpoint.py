@@ -12,8 +12,6 @@ from safetensors import SafetensorError, safe_open
 
 from tickmind.errors import ModelError
 
-FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja", "model*.safetensors")
-
 
 @dataclass(frozen=True, slots=True)
 class Shape:

@@ -1,6 +1,7 @@
-"""Writing an ONNX graph node by node, with its weights streamed to a file beside it."""
+"""Writing an ONNX graph node by node."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,9 +16,10 @@ Signature = Mapping[str, tuple[int, Sequence[int | str]]]
 
 
 class Graph:
-    def __init__(self, weights: BinaryIO, weights_name: str) -> None:
-        self._weights = weights
-        self._weights_name = weights_name
+    """Large constants are streamed to `weights`, a file beside the graph's own, if there is one."""
+
+    def __init__(self, *, opsets: Mapping[str, int], ir_version: int, weights: BinaryIO | None = None) -> None:
+        self._opsets, self._ir_version, self._weights = opsets, ir_version, weights
         self._nodes: list[NodeProto] = []
         self._tensors: list[TensorProto] = []
 
@@ -29,13 +31,13 @@ class Graph:
 
     def constant(self, array: NDArray[Any] | np.generic) -> str:
         name = f"constant_{len(self._tensors)}"
-        if array.nbytes <= _INLINE_BYTES:
+        if self._weights is None or array.nbytes <= _INLINE_BYTES:
             self._tensors.append(numpy_helper.from_array(np.asarray(array), name))
             return name
         self._weights.write(bytes(-self._weights.tell() % _ALIGNMENT_BYTES))
         kind = helper.np_dtype_to_tensor_dtype(array.dtype)
         tensor = TensorProto(name=name, dims=array.shape, data_type=kind, data_location=TensorProto.EXTERNAL)
-        place = {"location": self._weights_name, "offset": self._weights.tell(), "length": array.nbytes}
+        place = {"location": Path(self._weights.name).name, "offset": self._weights.tell(), "length": array.nbytes}
         for key, value in place.items():
             tensor.external_data.add(key=key, value=str(value))
         self._weights.write(np.ascontiguousarray(array).data)
@@ -53,5 +55,5 @@ class Graph:
             [helper.make_tensor_value_info(n, *kind) for n, kind in side.items()] for side in (inputs, outputs)
         )
         graph = helper.make_graph(self._nodes, "tickmind", ins, outs, self._tensors)
-        opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=11)
+        opsets = [helper.make_opsetid(*opset) for opset in self._opsets.items()]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=self._ir_version, producer_name="tickmind")

@@ -22,7 +22,7 @@ WEIGHTS_FILE = "model.weights"
 def write_graph(checkpoint: Checkpoint, precision: str, folder: Path, layer_done: Callable[[], object]) -> None:
     shape = checkpoint.shape
     with (folder / WEIGHTS_FILE).open("wb") as weights:
-        graph = Graph(weights, WEIGHTS_FILE)
+        graph = Graph(opsets={"": 23, "com.microsoft": 1}, ir_version=11, weights=weights)
         _Llama(graph, checkpoint, precision).write(layer_done)
     whole, real = TensorProto.INT64, TensorProto.FLOAT
     cached = [f"{kind}.{layer}" for layer in range(shape.layers) for kind in ("key", "value")]
@@ -88,7 +88,7 @@ class _Llama:
         """Softmax and the weighted sum of values, in a form whose result does not depend on the rest of the batch.
 
         Where a token's ancestors lie in the batch changes the order of a sum, and so its last bit. Rounding to 8 bits
-        blows that up to 0.07 of a probability. So the sums over new tokens are taken in double precision.
+        blows that up to a quarter of a probability. So such sums are taken in double precision.
         """
         op, last = self._graph.op, self._graph.integers(-1)
         new_scores = op("Add", new_scores, "mask")
@@ -100,7 +100,8 @@ class _Llama:
         old = op("Exp", op("Sub", old_scores, peak))
         new = op("Cast", op("Exp", op("Sub", new_scores, peak)), to=TensorProto.DOUBLE)
         new_sum = op("Cast", op("MatMul", new, op("Cast", new_values, to=TensorProto.DOUBLE)), to=TensorProto.FLOAT)
-        total = op("Add", op("ReduceSum", old, last), op("Cast", op("ReduceSum", new, last), to=TensorProto.FLOAT))
+        sums = (op("ReduceSum", part, last) for part in (op("Cast", old, to=TensorProto.DOUBLE), new))
+        total = op("Cast", op("Add", *sums), to=TensorProto.FLOAT)
         return op("Div", op("Add", op("MatMul", old, old_values), new_sum), total)
 
     def _rotate(self, x: str, heads: int) -> str:

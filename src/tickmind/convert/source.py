@@ -6,7 +6,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from tickmind.convert.checkpoint import FILES, read_shape
+from tickmind.convert.checkpoint import read_shape
+from tickmind.convert.files import FILES
 from tickmind.convert.progress import Bar, Watcher
 from tickmind.errors import ModelError
 
@@ -23,11 +24,6 @@ def is_folder(name: str) -> bool:
     if not _HUB_ID.fullmatch(name):
         raise ModelError("there is no such folder, and a hub id looks like owner/name")
     return False
-
-
-def folder_stamp(folder: Path) -> str:
-    found = sorted(path for pattern in FILES for path in folder.glob(pattern))
-    return repr([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in found])
 
 
 def fetch(name: str, watch: Watcher) -> Path:

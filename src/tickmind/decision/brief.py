@@ -4,6 +4,15 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
+class Dial:
+    """A param in words."""
+
+    name: str
+    subject: str
+    levels: tuple[tuple[str, float], ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Brief:
     prompt: str
     actions: tuple[tuple[str, str], ...]
@@ -13,3 +22,4 @@ class Brief:
     probes: tuple[str, ...]
     """A fixed spread of described cells, which shows what the model says whatever the state."""
     calibrate: bool
+    dials: tuple[Dial, ...]

@@ -1,26 +1,33 @@
 """A question that a game asks again and again."""
 
 import hashlib
+import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Self
 
 from tickmind.decision import checks
-from tickmind.decision.brief import Brief
+from tickmind.decision.answer import Answer, Frozen
+from tickmind.decision.brief import Brief, Dial
 from tickmind.decision.checks import shown
 from tickmind.decision.features import Feature
-from tickmind.decision.file import read_arguments
-from tickmind.decision.grid import Cell, Grid, State
+from tickmind.decision.file import parse_file, read_arguments, write_table
+from tickmind.decision.grid import Cell, Grid, State, subject
+from tickmind.decision.param import Param
 from tickmind.errors import DefinitionError, StateError
 
 MAX_FEATURES = 64
 MAX_ACTIONS = 62  # a set of allowed actions is one 64-bit integer
 MAX_EXAMPLES = 10_000
+MAX_PARAMS = 16
+MAX_VOTERS = 7
 _PROBES = 16
 
+Example = tuple[State, str] | tuple[State, str, Mapping[str, float | str]]
 Allowed = tuple[str, ...] | None
 """Allowed actions in declared order, or `None` for all."""
 
@@ -37,15 +44,20 @@ class Decision:
     features: Mapping[str, Feature]
     actions: Mapping[str, str]
     fallback: str | Callable[[State], str]
-    examples: tuple[tuple[State, str], ...]
+    examples: tuple[Example, ...]
+    params: Mapping[str, Param]
+    voters: int
     calibrate: bool
     max_error: float
     ttl: float | None
     _grid: Grid
-    _forced: dict[Cell, str]
+    _defaults: Frozen
+    _forced: dict[Cell, Answer]
     _brief: Brief
+    _content: str
+    """A hash of all that bears on the model's answers. Stores are keyed by it, so it must never change."""
     _key: str
-    """Equal for decisions that may share answers, in every process."""
+    """Equal for decisions that differ in nothing but their fallback."""
 
     def __init__(
         self,
@@ -55,7 +67,9 @@ class Decision:
         features: Mapping[str, Feature],
         actions: Mapping[str, str],
         fallback: str | Callable[[State], str],
-        examples: Iterable[tuple[State, str]] = (),
+        examples: Iterable[Example] = (),
+        params: Mapping[str, Param] | None = None,
+        voters: int = 1,
         calibrate: bool = True,
         max_error: float = 0.05,
         ttl: float | None = None,
@@ -70,6 +84,9 @@ class Decision:
             keep("calibrate", checks.flag(calibrate, "calibrate"))
             keep("max_error", checks.number(max_error, "max_error", 0, 1))
             keep("ttl", None if ttl is None else checks.number(ttl, "ttl", 0.001))
+            keep("params", MappingProxyType(_params(params)))
+            keep("voters", checks.count(voters, "voters", 0, MAX_VOTERS))
+            keep("_defaults", Frozen({key: param.default for key, param in self.params.items()}))
             keep("_grid", Grid(self.features))
             keep("_forced", {})
             numbered = enumerate(checks.items(examples, "examples", MAX_EXAMPLES), 1)
@@ -77,14 +94,14 @@ class Decision:
         except DefinitionError as error:
             raise DefinitionError(f"{name}: {error}") from None
         keep("_brief", self._in_words())
-        content = (name, self._brief, dict(self.features), self.max_error, self.ttl)
-        keep("_key", hashlib.sha256(repr(content).encode()).hexdigest())
+        keep("_content", hashlib.sha256(json.dumps(self._table()).encode()).hexdigest())
+        keep("_key", f"{self._content} {self.max_error} {self.ttl} {self.voters}")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The decision in a TOML file. Reads the disk, so call it while loading."""
         try:
-            return cls(**read_arguments(path))
+            return cls(**read_arguments(parse_file(Path(path)), Path(path).stem))
         except DefinitionError as error:
             raise DefinitionError(f"{os.fspath(path)}: {error}") from None
 
@@ -96,6 +113,27 @@ class Decision:
 
     def __deepcopy__(self, _: object) -> Self:
         return self
+
+    def _table(self) -> dict[str, Any]:
+        """What the model is told, in the form of a decision file."""
+        examples = [(self._grid.sample(cell), a.action, dict(a.params)) for cell, a in self._forced.items()]
+        table = write_table(self.features, self.params, examples)
+        return {
+            "name": self.name,
+            "prompt": self.prompt,
+            "actions": dict(self.actions),
+            "calibrate": self.calibrate,
+        } | table
+
+    def _certain(self, action: str, among: Iterable[str], params: Frozen | None = None) -> Answer:
+        shares = Frozen({other: float(other == action) for other in among})
+        return Answer(action, "forced", shares, 1.0, params or self._defaults)
+
+    def _read_params(self, given: object) -> Frozen:
+        values = checks.table(given, "params", 0, MAX_PARAMS)
+        if unknown := values.keys() - self.params.keys():
+            raise DefinitionError(f"params must be among {list(self.params)}; got {shown(sorted(unknown))}")
+        return Frozen({key: param._read(values.get(key, param.default), key) for key, param in self.params.items()})
 
     def _narrowed(self, allowed: Allowed) -> Self:
         """This decision as a function should see it when only some actions are allowed."""
@@ -112,20 +150,22 @@ class Decision:
             raise DefinitionError(f"{place} must be one of the actions {', '.join(self.actions)}; got {shown(action)}")
         return action
 
-    def _example(self, example: Any, place: str) -> tuple[State, str]:
-        if not isinstance(example, tuple | list) or len(example) != 2:
-            raise DefinitionError(f"{place} must be a pair of a state and an action; got {shown(example)}")
+    def _example(self, example: Any, place: str) -> Example:
+        if not isinstance(example, tuple | list) or len(example) not in (2, 3):
+            raise DefinitionError(f"{place} must be a state, an action and perhaps params; got {shown(example)}")
         state, action = example[0], self._action(example[1], f"the action of {place}")
         try:
             cell = self._grid.locate(state)
-        except StateError as error:
+            params = self._read_params(example[2]) if len(example) == 3 else None
+        except (StateError, DefinitionError) as error:
             raise DefinitionError(f"{place}: {error}") from None
-        if (earlier := self._forced.setdefault(cell, action)) != action:
+        if (earlier := self._forced.setdefault(cell, self._certain(action, self.actions, params)).action) != action:
             raise DefinitionError(
                 f'{place} says "{action}", but an earlier one in the same cell says "{earlier}"; '
                 f"add an edge between them or remove one. The cell: {self._grid.describe(cell)}"
             )
-        return MappingProxyType(self._grid.copy(state)), action
+        state = MappingProxyType(self._grid.copy(state))
+        return (state, action, params) if params else (state, action)
 
     def _in_words(self) -> Brief:
         grid = self._grid
@@ -133,9 +173,10 @@ class Decision:
         return Brief(
             self.prompt,
             tuple(self.actions.items()),
-            tuple((grid.describe(cell), action) for cell, action in self._forced.items()),
+            tuple((grid.describe(cell), answer.action) for cell, answer in self._forced.items()),
             tuple(grid.describe((cell, *blanks) if blanks else cell) for cell in grid.spread(_PROBES)),
             self.calibrate,
+            tuple(Dial(key, subject(key, param.label), param.levels) for key, param in self.params.items()),
         )
 
 
@@ -145,6 +186,14 @@ def _features(features: object) -> dict[str, Feature]:
         if not isinstance(feature, Feature):
             kinds = "a Number, Category, Flag, Vector or Text"
             raise DefinitionError(f'feature "{key}" must be {kinds}; got {shown(feature)}')
+    return found
+
+
+def _params(params: object) -> dict[str, Param]:
+    found = checks.table({} if params is None else params, "params", 0, MAX_PARAMS)
+    for key, param in found.items():
+        if not isinstance(param, Param):
+            raise DefinitionError(f'param "{key}" must be a Param; got {shown(param)}')
     return found
 
 

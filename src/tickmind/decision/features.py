@@ -186,7 +186,8 @@ class Vector:
         ring, sector = divmod(index, self.sectors)
         length = _inside((0.0, *self.edges), ring + 1)
         angle = math.tau * sector / self.sectors
-        return length * math.sin(angle), length * math.cos(angle)
+        # Rounded, since the last bit of a sine differs between platforms, and examples are hashed in this form.
+        return length * round(math.sin(angle), 9) + 0.0, length * round(math.cos(angle), 9) + 0.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,26 +1,39 @@
 """Decisions in TOML files."""
 
 import difflib
-import os
 import tomllib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
+from enum import Enum
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tickmind.decision import checks
 from tickmind.decision.checks import shown
 from tickmind.decision.features import Category, Feature, Flag, Number, Text, Vector
+from tickmind.decision.param import Param
 from tickmind.errors import DefinitionError
+
+T = TypeVar("T")
 
 VERSION = 1
 MAX_FILE_BYTES = 4_000_000
 
+
+def _category(values: Any, words: Any = None, label: str | None = None) -> Category:
+    if words is None:
+        return Category(values, label=label)
+    values, words = Category(values).values, checks.items(words, "words", MAX_FILE_BYTES)
+    if len(words) != len(values):
+        raise DefinitionError(f"{len(values)} values need {len(values)} words; got {len(words)}")
+    return Category(dict(zip(values, words, strict=True)), label=label)
+
+
 _REQUIRED = ("prompt", "features", "actions", "fallback")
-_OPTIONAL = ("version", "name", "examples", "calibrate", "max_error", "ttl")
+_OPTIONAL = ("version", "name", "examples", "params", "voters", "calibrate", "max_error", "ttl")
 # Each type's class, its required keys and its optional ones. With no `type`, the first whose mark is present is meant.
 _TYPES: dict[str, tuple[Callable[..., Feature], tuple[str, ...], tuple[str, ...]]] = {
     "number": (Number, ("edges",), ("words",)),
-    "category": (Category, ("values",), ()),
+    "category": (_category, ("values",), ("words",)),
     "flag": (Flag, ("yes", "no"), ()),
     "vector": (Vector, (), ("edges", "words", "sectors")),
     "text": (Text, (), ()),
@@ -28,21 +41,41 @@ _TYPES: dict[str, tuple[Callable[..., Feature], tuple[str, ...], tuple[str, ...]
 _MARKS = {"sectors": "vector", "edges": "number", "values": "category", "yes": "flag", "no": "flag"}
 
 
-def read_arguments(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The arguments for `Decision` that a file holds."""
-    fields = _fields(_parse(Path(path)), "the file", (), None)
+def read_arguments(table: object, name: str) -> dict[str, Any]:
+    """The arguments for `Decision` that a file's contents hold."""
+    fields = _fields(table, "the file", (), None)
     if (version := fields.pop("version", VERSION)) != VERSION:
         raise DefinitionError(f"the file has version {shown(version)}, and this tickmind reads {VERSION}; upgrade it")
     _fields(fields, "the file", _REQUIRED, _OPTIONAL)
-    features = checks.table(fields["features"], "features", 1, MAX_FILE_BYTES)
-    fields["features"] = {key: _feature(key, feature) for key, feature in features.items()}
-    examples = checks.items(fields.get("examples", ()), "examples", MAX_FILE_BYTES)
-    pairs = (_fields(example, f"example {n}", ("state", "action"), ()) for n, example in enumerate(examples, 1))
-    fields["examples"] = [(pair["state"], pair["action"]) for pair in pairs]
-    return {"name": Path(path).stem} | fields
+    for part, read in ("features", _feature), ("params", _param):
+        entries = checks.table(fields.get(part, {}), part, 0, MAX_FILE_BYTES)
+        fields[part] = {key: read(key, entry) for key, entry in entries.items()}
+    numbered = enumerate(checks.items(fields.get("examples", ()), "examples", MAX_FILE_BYTES), 1)
+    examples = (_fields(example, f"example {n}", ("state", "action"), ("params",)) for n, example in numbered)
+    fields["examples"] = [(e["state"], e["action"], e.get("params", {})) for e in examples]
+    return {"name": name} | fields
 
 
-def _parse(path: Path) -> dict[str, Any]:
+def write_table(
+    features: Mapping[str, Feature],
+    params: Mapping[str, Param],
+    examples: Iterable[tuple[Mapping[str, Any], str, Mapping[str, float]]],
+) -> dict[str, Any]:
+    """Those parts of a file's contents, as `read_arguments` takes them back. An enum is written as its name."""
+    return {
+        "features": {key: _feature_table(feature) for key, feature in features.items()},
+        "params": {
+            key: {"low": p.low, "high": p.high, "levels": dict(p.levels), "default": p.default, "label": p.label}
+            for key, p in params.items()
+        },
+        "examples": [
+            {"state": {key: _plain(value) for key, value in state.items()}, "action": action, "params": values}
+            for state, action, values in examples
+        ],
+    }
+
+
+def parse_file(path: Path) -> dict[str, Any]:
     try:
         with path.open(encoding="utf-8-sig") as file:
             source = file.read(MAX_FILE_BYTES + 1)
@@ -89,8 +122,28 @@ def _feature(key: str, table: object) -> Feature:
             f"{place} needs edges, values, yes and no, or a type out of {', '.join(_TYPES)}; got {shown(table)}"
         )
     build, required, optional = _TYPES[kind]
-    _fields(fields, place, required, (*optional, "label"))
+    return _built(build, place, _fields(fields, place, required, (*optional, "label")))
+
+
+def _param(key: str, table: object) -> Param:
+    place = f'param "{key}"'
+    return _built(Param, place, _fields(table, place, ("low", "high", "levels"), ("default", "label")))
+
+
+def _built(build: Callable[..., T], place: str, fields: dict[str, Any]) -> T:
     try:
         return build(**fields)
     except DefinitionError as error:
         raise DefinitionError(f"{place}: {error}") from None
+
+
+def _feature_table(feature: Feature) -> dict[str, Any]:
+    kind = next(name for name in _TYPES if name in (base.__name__.lower() for base in type(feature).__mro__))
+    _, required, optional = _TYPES[kind]
+    return {"type": kind} | {key: _plain(getattr(feature, key)) for key in (*required, *optional, "label")}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, tuple):
+        return list(map(_plain, value))
+    return value.name if isinstance(value, Enum) else value

@@ -3,7 +3,8 @@
 import math
 import random
 from bisect import bisect_right
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -84,7 +85,7 @@ class Grid:
 
     def locate_many(self, columns: Mapping[str, NDArray[Any]]) -> NDArray[np.int64]:
         """The integer cell of each row, and -1 for a bad row. Not for decisions with `Text`."""
-        cells = np.zeros(len(next(iter(columns.values()))), np.int16 if self.size < 2**15 else np.int64)
+        cells: NDArray[Any] = np.zeros(len(next(iter(columns.values()))), np.int16 if self.size < 2**15 else np.int64)
         bad = []
         for (key, feature), size in zip(self.binned.items(), self.shape, strict=True):
             bins = feature._bins(columns[key])
@@ -101,12 +102,15 @@ class Grid:
         number = cell if isinstance(cell, int) else cell[0]
         return [number // stride % size for stride, size in zip(self.strides, self.shape, strict=True)]
 
+    def cell(self, bins: Iterable[int]) -> int:
+        return sum(map(mul, bins, self.strides))
+
     def describe(self, cell: Cell) -> str:
         """The cell as the model reads it."""
         said = {key: self.sentences[key][index] for key, index in zip(self.binned, self.bins(cell), strict=True)}
         if isinstance(cell, tuple):
             for (key, feature), text in zip(self.texts.items(), cell[1:], strict=True):
-                said[key] = f'{_subject(key, feature)} is "{text}".'
+                said[key] = f'{subject(key, feature.label)} is "{text}".'
         return " ".join(said[key] for key in self.features)
 
     def sample(self, cell: Cell) -> dict[str, Any]:
@@ -121,13 +125,13 @@ class Grid:
             copied[key] = tuple(copied[key])
         return copied
 
-    def spread(self, count: int) -> list[int]:
+    def spread(self, count: int, seed: int = 0) -> list[int]:
         """At most that many cells, always the same, in which each feature's bins come up equally often."""
         if self.size <= count:
             return list(range(self.size))
-        shuffle = random.Random(0).sample
-        columns = [shuffle([row * size // count for row in range(count)], count) for size in self.shape]
-        return sorted({sum(map(int.__mul__, bins, self.strides)) for bins in zip(*columns, strict=True)})
+        shuffle = random.Random(seed).sample
+        columns = [shuffle([(row * size + seed % size) // count for row in range(count)], count) for size in self.shape]
+        return sorted({self.cell(bins) for bins in zip(*columns, strict=True)})
 
 
 def _bin_each(feature: Binned, column: NDArray[Any]) -> Bins:
@@ -140,12 +144,13 @@ def _bin_each(feature: Binned, column: NDArray[Any]) -> Bins:
     return bins
 
 
-def _subject(key: str, feature: Feature) -> str:
-    label = feature.label or key.replace("_", " ")
-    if label.split(" ")[0] in _DETERMINERS or (feature.label and label[0].isupper()):
-        return label[0].upper() + label[1:]
-    return f"The {label}"
+def subject(key: str, label: str | None) -> str:
+    """How a sentence about that feature or param begins."""
+    name = label or key.replace("_", " ")
+    if name.split(" ")[0] in _DETERMINERS or (label and name[0].isupper()):
+        return name[0].upper() + name[1:]
+    return f"The {name}"
 
 
 def _sentence(key: str, feature: Feature, words: str) -> str:
-    return words if words.endswith((".", "!", "?")) else f"{_subject(key, feature)} is {words}."
+    return words if words.endswith((".", "!", "?")) else f"{subject(key, feature.label)} is {words}."

@@ -1,46 +1,103 @@
 """Any Python function as a model."""
 
+import hashlib
+import inspect
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from tickmind.decision import checks
-from tickmind.decision.answer import normalised
+from tickmind.decision.answer import Answer, normalised
 from tickmind.decision.checks import shown
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.errors import DefinitionError
 from tickmind.models.model import Failure, Outcome, Verdict
 
+Choice = str | Mapping[str, float]
+_MAX_REASON_CHARS = 2000
+
 
 @dataclass(frozen=True, slots=True)
 class FunctionModel:
-    """`fn(decision, state)` returns an action id, or a mapping of ids to probabilities.
+    """`fn(decision, state)` returns an action id, or a mapping of ids to probabilities; a pair of that and params; or
+    an `Answer`, to give a reason too.
 
     It gets a copy of the state, on a thread of its own, and answers `concurrency` states at a time, each in `latency`
     seconds. In lockstep it runs inside `tick`, and `latency` is game time.
     """
 
-    fn: Callable[[Decision, dict[str, Any]], str | Mapping[str, float]]
+    fn: Callable[[Decision, dict[str, Any]], Choice | tuple[Choice, Mapping[str, float | str]] | Answer]
     _: KW_ONLY
     latency: float = 0.0
     concurrency: int = 1
+    name: str | None = None
+    """Its identity in a store. By default that is the function's name and code."""
 
     def __post_init__(self) -> None:
         if not callable(self.fn):
             raise DefinitionError(f"FunctionModel takes a function of a decision and a state; got {shown(self.fn)}")
         checks.number(self.latency, "latency", 0)
         checks.count(self.concurrency, "concurrency", 1, 1024)
+        if self.name is not None:
+            checks.text(self.name, "name")
 
     @property
-    def name(self) -> str:
-        return str(getattr(self.fn, "__name__", type(self.fn).__name__))
+    def _name(self) -> str:
+        return self.name or str(getattr(self.fn, "__name__", type(self.fn).__name__))
+
+    def _identity(self) -> str:
+        if self.name:
+            return f"function {self.name}"
+        return f"function {self._name} {hashlib.sha256(repr(_fingerprint(self.fn)).encode()).hexdigest()[:16]}"
 
     def _answer(self, decision: Decision, state: Mapping[str, Any], allowed: Allowed) -> Outcome:
         try:
-            return _checked(self.fn(decision._narrowed(allowed), dict(state)), decision, allowed)
-        except (Exception, SystemExit) as error:
+            return _outcome(self.fn(decision._narrowed(allowed), dict(state)), decision, allowed)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # such as asyncio.CancelledError, which would end the thread
             return Failure(f"it raised {error!r}")
+
+
+def _fingerprint(part: object, depth: int = 0) -> object:
+    """A function's code and the plain values bound into it. What it reads from elsewhere cannot be seen."""
+    inner: Iterable[object]
+    match part:
+        case str() | int() | float() | None:
+            return part
+        case _ if depth > 8:
+            return None
+        case tuple():
+            inner = part
+        case CodeType():
+            inner = part.co_code.hex(), part.co_names, part.co_consts
+        case FunctionType():
+            inner = part.__code__, part.__defaults__, *inspect.getclosurevars(part).nonlocals.values()
+        case MethodType():
+            inner = (part.__func__,)
+        case partial():
+            inner = part.func, part.args, *part.keywords.items()
+        case _:
+            inner = (type(part).__call__,) if callable(part) and not depth else ()
+    return [_fingerprint(each, depth + 1) for each in inner]
+
+
+def _outcome(reply: object, decision: Decision, allowed: Allowed) -> Outcome:
+    params: object = {}
+    reason = None
+    if isinstance(reply, Answer):
+        params, reason = reply.params, reply.reason
+        reply = reply.probabilities or reply.action
+    elif isinstance(reply, tuple) and len(reply) == 2:
+        reply, params = reply
+    outcome = _checked(reply, decision, allowed)
+    if isinstance(outcome, Failure) or not (params or reason):
+        return outcome
+    reason = reason and str(reason)[:_MAX_REASON_CHARS].encode(errors="replace").decode()
+    return replace(outcome, params=dict(decision._read_params(params)), reason=reason)
 
 
 def _checked(reply: object, decision: Decision, allowed: Allowed) -> Outcome:

@@ -2,7 +2,9 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
+from tickmind.convert.files import folder_stamp
 from tickmind.decision import checks
 from tickmind.errors import DefinitionError
 
@@ -25,3 +27,9 @@ class LocalModel:
         object.__setattr__(self, "name", name)
         object.__setattr__(self, "threads", None if threads is None else checks.count(threads, "threads", 1, 1024))
         object.__setattr__(self, "precision", precision)
+
+    def _identity(self) -> str:
+        """Reads the disk. A folder is another model once its files change."""
+        path = Path(self.name).expanduser()
+        source = f"{path.resolve()} {folder_stamp(path)}" if path.is_dir() else self.name
+        return f"local {source} {self.precision}"

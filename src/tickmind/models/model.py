@@ -21,6 +21,8 @@ class Verdict:
 
     action: str
     probabilities: dict[str, float] | None = None
+    params: dict[str, float] | None = None
+    reason: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

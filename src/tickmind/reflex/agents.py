@@ -2,13 +2,16 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable
+from dataclasses import dataclass
+from enum import Enum
 from hashlib import blake2b
 from itertools import count
+from numbers import Real
 
+from tickmind.decision.allowed import recast, restrict
 from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell
-from tickmind.reflex.allowed import recast, restrict
 
 MAX_HOLDS = 100_000
 
@@ -41,18 +44,47 @@ class Dice:
     def __init__(self, seed: int) -> None:
         self._seed = seed
         self._throws = count()
+        self._numbers: dict[Hashable, int] = {}
 
     def vary(self, decision: Decision, agent: Hashable, cell: Cell, answer: Answer) -> Answer:
         """An agent draws the same in the same cell, so it does not dither from frame to frame."""
         if answer.probabilities is None:
             return answer
-        who = f"throw {next(self._throws)}" if agent is None else agent
+        who = self._name(agent)
         digest = blake2b(f"{self._seed}|{decision.name}|{who}|{cell}".encode(errors="replace"), digest_size=7).digest()
         left = int.from_bytes(digest) / 2**56
         for action, probability in answer.probabilities.items():
             if (left := left - probability) < 0:
                 return answer if action == answer.action else recast(answer, action, answer.probabilities)
         return answer
+
+    def _name(self, agent: Hashable) -> str:
+        """How an object prints may change, or be the same for a whole squad, so objects are numbered as they come."""
+        if isinstance(agent, str | Real | Enum):
+            return str(agent)
+        if isinstance(agent, tuple):
+            return f"({', '.join(map(self._name, agent))})"
+        if agent is None:
+            return f"throw {next(self._throws)}"
+        if agent not in self._numbers:
+            self._numbers[agent] = next(self._throws)
+            if len(self._numbers) > MAX_HOLDS:
+                del self._numbers[next(iter(self._numbers))]
+        return f"object {self._numbers[agent]}"
+
+
+def hashable(agent: object) -> Hashable:
+    """An agent that cannot be a key, such as a plain dataclass, is known by its identity."""
+    try:
+        hash(agent)
+    except TypeError:
+        return _Identity(id(agent))
+    return agent
+
+
+@dataclass(frozen=True, slots=True)
+class _Identity:
+    address: int
 
 
 def leaning(answer: Answer, action: str) -> float:

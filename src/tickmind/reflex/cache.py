@@ -1,18 +1,17 @@
 """One decision's known answers: bounded, least recently used out first, and with an optional time to live."""
 
+import math
 from collections import OrderedDict, deque
 from collections.abc import Hashable
-from itertools import compress
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tickmind.decision.answer import Answer, Frozen
+from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Decision
 
 UNKNOWN = -1
-_MIRROR_CELLS = 1 << 20
+_MIRROR_CELLS = 1 << 24  # a byte each, and only the pages that are touched take memory
 
 
 class Cache:
@@ -27,19 +26,20 @@ class Cache:
         self._capacity = capacity + len(decision._forced)
         self._choice_of = {action: index for index, action in enumerate(decision.actions)}
         self._expiries: OrderedDict[Hashable, float] = OrderedDict()
-        self._mirror: tuple[NDArray[np.object_], NDArray[np.int8]] | None = None
         self.clear()
 
     def __len__(self) -> int:
         return len(self.answers) - len(self._decision._forced)
 
     def clear(self) -> None:
-        actions = self._decision.actions
-        certain = {a: Answer(a, "forced", Frozen({b: float(a == b) for b in actions}), 1.0) for a in actions}
         self.answers.clear()
-        self.answers.update((cell, certain[action]) for cell, action in self._decision._forced.items())
         self._expiries.clear()
-        self._mirror = None
+        grid = self._decision._grid
+        # For each cell, one more than its action's index, so that a column of cells is looked up in one step.
+        self._mirror = np.zeros(grid.size, np.int8) if grid.size <= _MIRROR_CELLS and not grid.texts else None
+        for cell, answer in self._decision._forced.items():
+            self.answers[cell] = answer
+            self._reflect(cell, answer)
 
     def get(self, key: Hashable) -> Answer | None:
         answer = self.answers.get(key)
@@ -47,20 +47,19 @@ class Cache:
             self.answers.move_to_end(key)
         return answer
 
-    def get_many(self, cells: NDArray[np.int64]) -> tuple[NDArray[np.object_], NDArray[np.int8]]:
-        """Each cell's answer or `None`, and its action's index or `UNKNOWN`."""
-        size = self._decision._grid.size
-        if not self.crowded and size <= _MIRROR_CELLS:
-            if self._mirror is None:
-                self._mirror = np.empty(size, object), np.full(size, UNKNOWN, np.int8)
-                for key, answer in self.answers.items():
-                    self._reflect(key, answer)
-            return self._mirror[0].take(cells), self._mirror[1].take(cells)
+    def choices(self, cells: NDArray[np.int64]) -> NDArray[np.int8]:
+        """The index of each cell's action, or `UNKNOWN`."""
+        if self._mirror is not None:
+            return self._mirror.take(cells) - np.int8(1)
+        found = map(self.answers.get, cells.tolist())
+        return np.array([UNKNOWN if answer is None else self._choice_of[answer.action] for answer in found], np.int8)
+
+    def get_many(self, cells: NDArray[np.int64]) -> NDArray[np.object_]:
+        """The answers of cells that are known to be here."""
         keys = cells.tolist()
-        found: list[Any] = list(map(self.answers.get, keys))
-        deque(map(self.answers.move_to_end, compress(keys, found)), maxlen=0)
-        choices = [UNKNOWN if answer is None else self._choice_of[answer.action] for answer in found]
-        return np.fromiter(found, object, len(found)), np.array(choices, np.int8)
+        if self.crowded:
+            deque(map(self.answers.move_to_end, keys), maxlen=0)
+        return np.fromiter(map(self.answers.__getitem__, keys), object, len(keys))
 
     def put(self, key: Hashable, answer: Answer, now_s: float) -> None:
         if key in self._decision._forced:
@@ -79,6 +78,9 @@ class Cache:
                 self.drop(oldest)
                 self.evicted += 1
 
+    def lapses_by(self, key: Hashable, time_s: float) -> bool:
+        return self._expiries.get(key, math.inf) < time_s
+
     def drop(self, key: Hashable) -> None:
         del self.answers[key]
         self._expiries.pop(key, None)
@@ -92,7 +94,5 @@ class Cache:
             self.expired += 1
 
     def _reflect(self, key: Hashable, answer: Answer | None) -> None:
-        """Keeps the arrays that `get_many` reads in step with the dict."""
         if self._mirror is not None and isinstance(key, int):
-            self._mirror[0][key] = answer
-            self._mirror[1][key] = UNKNOWN if answer is None else self._choice_of[answer.action]
+            self._mirror[key] = 0 if answer is None else self._choice_of[answer.action] + 1

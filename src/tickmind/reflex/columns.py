@@ -1,13 +1,16 @@
 """States as columns, grouped so that each distinct question is answered once."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tickmind.decision.allowed import BadAllowed, read_allowed
 from tickmind.decision.checks import shown
+from tickmind.decision.decision import Decision
 from tickmind.errors import StateError
 
 Indices = NDArray[np.intp]
@@ -30,10 +33,15 @@ class Columns:
 
     def states(self, rows: Indices) -> Iterator[dict[str, Any]]:
         """With the other columns too, since a fallback may read them."""
-        sized = {key: column for key, column in self._others.items() if hasattr(column, "__len__")}
-        arrays = self.arrays | {key: _array(column) for key, column in sized.items() if len(column) == self.length}
+        arrays, common = dict(self.arrays), {}
+        for key, other in self._others.items():
+            sized = isinstance(other, list | tuple) or (hasattr(other, "__array__") and np.ndim(other) > 0)
+            if sized and len(other) == self.length:
+                arrays[key] = _array(other)
+            else:
+                common[key] = other
         for values in zip(*(array[rows].tolist() for array in arrays.values()), strict=True):
-            yield dict(zip(arrays, values, strict=True))
+            yield dict(zip(arrays, values, strict=True)) | common
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +66,53 @@ def group(keys: NDArray[np.int64], limit: int) -> Groups:
     place = np.empty(len(sizes), np.intp)
     place[distinct] = np.arange(len(distinct))
     return Groups(distinct, sizes.take(distinct), place.take(keys))
+
+
+@dataclass(frozen=True, slots=True)
+class Masks:
+    table: NDArray[np.bool_]
+    """The distinct masks by actions."""
+    faults: list[str | None]
+    """For each, what is wrong with it. A row with a bad mask falls back, within what is usable of it."""
+    of_row: Indices | None
+    """`None` if all rows have the one mask."""
+
+
+def read_masks(decision: Decision, allowed: Any, length: int) -> Masks:
+    """From one list of action ids, from a list for each row, or from truth values, rows by actions."""
+    actions, of_row, distinct = tuple(decision.actions), None, [allowed]
+    listed = isinstance(allowed, list | tuple) or (hasattr(allowed, "__array__") and np.ndim(allowed) > 0)
+    if isinstance(allowed, np.ndarray) and allowed.ndim == 2 and allowed.dtype.kind in "biuf":
+        if allowed.shape != (length, len(actions)):
+            raise StateError(f"allowed must have shape {(length, len(actions))}, rows by actions; got {allowed.shape}")
+        found = group(allowed.astype(np.bool_) @ (1 << np.arange(len(actions))), 1 << len(actions))
+        distinct = [[a for bit, a in enumerate(actions) if key >> bit & 1] for key in found.keys.tolist()]
+        of_row = found.of_row
+    elif listed and len(allowed) and not isinstance(next(iter(allowed)), str):
+        if len(allowed) != length:
+            raise StateError(f"allowed must have an entry for each of the {length} rows; got {len(allowed)}")
+        numbers: dict[Any, int] = {}
+        of_row = np.array([numbers.setdefault(_ids(row, actions), len(numbers)) for row in allowed])
+        distinct = list(numbers)
+    table, faults = [], list[str | None]()
+    for each in distinct:
+        try:
+            usable, fault = read_allowed(decision, each), None
+        except BadAllowed as error:
+            usable, fault = error.usable, str(error)
+        table.append([usable is None or action in usable for action in actions])
+        faults.append(fault)
+    return Masks(np.array(table, np.bool_).reshape(-1, len(actions)), faults, of_row)
+
+
+def _ids(row: Any, actions: tuple[str, ...]) -> Any:
+    """One row's `allowed` in a form that can be a key."""
+    if row is None or isinstance(row, str):
+        return row
+    entries = tuple(row) if isinstance(row, Iterable) else (row,)
+    if len(entries) == len(actions) and all(isinstance(entry, int | np.bool_) for entry in entries):
+        return tuple(compress(actions, entries))
+    return tuple(entry if isinstance(entry, str) else repr(entry) for entry in entries)
 
 
 def _array(column: Any) -> NDArray[Any]:

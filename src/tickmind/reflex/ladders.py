@@ -1,54 +1,123 @@
 """Every decision that a mind has met."""
 
-from collections import Counter
+from collections import Counter, OrderedDict
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from tickmind.decision.answer import SOURCES
 from tickmind.decision.checks import shown
 from tickmind.decision.decision import Decision
+from tickmind.decision.grid import Cell
 from tickmind.errors import DefinitionError
-from tickmind.reflex.ladder import Ladder, Want
+from tickmind.reflex.ladder import Ladder
+from tickmind.reflex.learner import Asker, Learner
+from tickmind.store.records import Saved
 
 MAX_DECISIONS = 10_000
+_LEARNERS_PER_TICK = 4
 
 
 class Ladders:
     """Keyed by content, so a decision that is built or loaded again keeps its answers, and a changed one gets none."""
 
-    def __init__(self, want: Want, *, cache_size: int, strict: bool) -> None:
+    def __init__(self, asker: Asker, *, cache_size: int, strict: bool, seed: int) -> None:
         self.by_key: dict[str, Ladder] = {}
-        self._want, self._cache_size, self._strict = want, cache_size, strict
+        self.recalling: dict[str, Ladder] = {}
+        self._build = partial(Ladder, asker=asker, cache_size=cache_size, strict=strict, seed=seed)
         self._ageing: dict[str, Ladder] = {}
+        self._learning: OrderedDict[str, Ladder] = OrderedDict()
+        self._active: set[str] = set()
+        self._saved: dict[str, Saved] = {}
+        self._forgotten: set[str] | None = set()
+        """Until the store is loaded: what it must not bring back."""
         self._dropped = 0
 
     def of(self, decision: Decision) -> Ladder:
         if not isinstance(decision, Decision):
             raise DefinitionError(f"expected a Decision; got {shown(decision)}")
-        if ladder := self.by_key.get(decision._key):
+        if ladder := self.by_key.get(key := decision._key):
             return ladder
         if len(self.by_key) >= MAX_DECISIONS:
-            oldest = next(iter(self.by_key))
-            del self.by_key[oldest]
-            self._ageing.pop(oldest, None)
-            self._dropped += 1
-        ladder = Ladder(decision, self._want, cache_size=self._cache_size, strict=self._strict)
-        self.by_key[decision._key] = ladder
+            self._drop(next(iter(self.by_key)))
+        ladder = self.by_key[key] = self._build(decision)
         if decision.ttl is not None:
-            self._ageing[decision._key] = ladder
+            self._ageing[key] = ladder
+        if ladder.learner:
+            self._learning[key] = ladder
+        self._resume(ladder)
         return ladder
 
-    def tick(self, now_s: float) -> None:
+    def resume(self, saved: dict[str, Saved]) -> None:
+        self._saved = {content: found for content, found in saved.items() if content not in (self._forgotten or ())}
+        self._forgotten = None
+        saved.clear()
+        for ladder in self.by_key.values():
+            self._resume(ladder)
+
+    def recall(self, most: int) -> None:
+        """Takes in that many of the stored answers."""
+        if self.recalling:
+            key, ladder = next(iter(self.recalling.items()))
+            for cell in list(islice(ladder.saved.answers, most)) if ladder.saved else ():
+                ladder.recall(cell)
+            if not (ladder.saved and ladder.saved.answers):
+                ladder.saved = None
+                del self.recalling[key]
+
+    def forget(self, decision: Decision) -> None:
+        self.of(decision).forget()
+        if self._forgotten is not None and len(self._forgotten) < MAX_DECISIONS:
+            self._forgotten.add(decision._content)
+
+    def foresee(self, ladder: Ladder, cell: Cell, until_s: float) -> None:
+        ladder.foresee(cell, until_s)
+        self._ageing[ladder.decision._key] = ladder
+
+    def tick(self, now_s: float, answers_per_s: float) -> list[Ladder]:
+        """Learners take turns, so that many decisions cost a tick no more than a few. Returns whose turn it was."""
         for ladder in self._ageing.values():
-            ladder.cache.expire(now_s)
+            ladder.age(now_s)
+        turn = list(islice(self._learning.items(), _LEARNERS_PER_TICK))
+        for key, ladder in turn:
+            assert ladder.learner
+            self._learning.move_to_end(key)
+            (self._active.add if ladder.learner.sampler.in_use else self._active.discard)(key)
+            ladder.learner.tick(now_s, answers_per_s / max(len(self._active), 1))
+        return [ladder for _, ladder in turn]
+
+    def next_pupil(self, *, among_all: bool) -> Learner | None:
+        """A learner with enough that is new to train on, out of those whose turn it is."""
+        for key, ladder in islice(self._learning.items(), None if among_all else _LEARNERS_PER_TICK):
+            if ladder.learner and ladder.learner.wants_lesson and not ladder.saved:
+                self._learning.move_to_end(key)
+                return ladder.learner
+        return None
+
+    def _resume(self, ladder: Ladder) -> None:
+        decision = ladder.decision
+        if decision.ttl is None and (saved := self._saved.pop(decision._content, None)):
+            ladder.resume(saved)
+            self.recalling[decision._key] = ladder
+
+    def _drop(self, key: str) -> None:
+        for table in self.by_key, self.recalling, self._ageing, self._learning:
+            table.pop(key, None)
+        self._active.discard(key)
+        self._dropped += 1
 
     def stats(self) -> dict[str, Any]:
         by_name: dict[str, list[Ladder]] = {}
         for ladder in self.by_key.values():
             by_name.setdefault(ladder.decision.name, []).append(ladder)
         return _summed(list(self.by_key.values())) | {
-            "by_decision": {name: _summed(ladders) for name, ladders in by_name.items()},
+            "by_decision": {name: _summed(ladders) | _learned(ladders[-1]) for name, ladders in by_name.items()},
             "decisions_dropped": self._dropped,
         }
+
+
+def _learned(ladder: Ladder) -> dict[str, Any]:
+    return ladder.learner.stats() if ladder.learner else dict.fromkeys(("student", "near", "learning"))
 
 
 def _summed(ladders: list[Ladder]) -> dict[str, Any]:
@@ -58,6 +127,8 @@ def _summed(ladders: list[Ladder]) -> dict[str, Any]:
     return {
         "decisions": sources.total(),
         "sources": dict(sources),
+        "shares": {source: count / (sources.total() or 1) for source, count in sources.items()},
+        "foresight": {key: sum(ladder.foresight[key] for ladder in ladders) for key in ("used", "wasted")},
         "bad_states": sum(ladder.bad_states for ladder in ladders),
         "cache": {
             "size": sum(len(ladder.cache) for ladder in ladders),

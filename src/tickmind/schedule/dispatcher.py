@@ -45,7 +45,8 @@ class Dispatcher:
         self._numbers = count()
         self._loading = Loading("starting", 0.0)
         self._counts = dict.fromkeys(("batches", "answers", "failures", "restarts"), 0)
-        self._each_s = 0.0
+        self.each_s = 0.0
+        """How long the model has lately needed for a question."""
         self._each_s_by_decision: OrderedDict[str, float] = OrderedDict()
         self._complained: set[tuple[str, bool]] = set()
 
@@ -70,6 +71,7 @@ class Dispatcher:
 
     def close(self) -> None:
         self.status, self.cause = "closed", "the mind is closed"
+        self._flights = {}
         self.host.close()
 
     def stats(self) -> dict[str, Any]:
@@ -81,13 +83,15 @@ class Dispatcher:
             "progress": self._loading.done if loading else None,
             "error": self.cause,
             "in_flight": sum(len(flight.questions) - len(flight.results) for flight in self._flights.values()),
-            "seconds_per_answer": self._each_s or None,
+            "seconds_per_answer": self.each_s or None,
             **self._counts,
         }
 
     def _dispatch(self, batch_s: float) -> None:
         while self.status == "ready" and self._queue and len(self._flights) < self.host.slots:
-            batch = self._queue.take(lambda decision: self._room(decision, batch_s), self._each_s, self.host.slots)
+            batch = self._queue.take(lambda decision: self._room(decision, batch_s), self.each_s, self.host.slots)
+            if not batch:
+                return
             number = next(self._numbers)
             self._flights[number] = self._flight(batch)
             self._counts["batches"] += 1
@@ -114,7 +118,7 @@ class Dispatcher:
                 flight.results.append(event)
                 self._arrive(flight, event)
             case Loading():
-                self._loading = event
+                self.status, self._loading = "loading", event
             case Ready():
                 self.status, self.cause = "ready", None
             case Down():
@@ -131,7 +135,7 @@ class Dispatcher:
             return
         earlier_s = self._each_s_by_decision.pop(key, took_s)
         self._each_s_by_decision[key] = max(0.8 * earlier_s + 0.2 * took_s, took_s / 2)  # quick to see it slow down
-        self._each_s = 0.8 * (self._each_s or took_s) + 0.2 * took_s
+        self.each_s = 0.8 * (self.each_s or took_s) + 0.2 * took_s
         if len(self._each_s_by_decision) > _MAX_REMEMBERED:
             self._each_s_by_decision.popitem(last=False)
 

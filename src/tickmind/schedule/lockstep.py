@@ -20,7 +20,7 @@ class LockstepDispatcher(Dispatcher):
         self, host: Host, desk: Desk, learn: Callable[[Question, Verdict], None], *, delay_s: float, batch: int
     ) -> None:
         super().__init__(host, desk, learn)
-        self._each_s, self._batch = delay_s, batch
+        self.each_s, self._batch = delay_s, batch
 
     def tick(self, now_s: float) -> None:
         """Plays the step through event by event, so the model's pace does not depend on the length of a step."""
@@ -55,7 +55,7 @@ class LockstepDispatcher(Dispatcher):
         self._dispatch(0.0)
 
     def _flight(self, batch: list[Question]) -> Flight:
-        return Flight(batch, self._queue.now_s + self._each_s)
+        return Flight(batch, self._queue.now_s + self.each_s)
 
     def _room(self, decision: Decision, batch_s: float) -> int:
         return self._batch

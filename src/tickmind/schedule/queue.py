@@ -1,11 +1,12 @@
 """The questions that wait for a model: bounded, one a cell, and served with the present first."""
 
+import heapq
 import math
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from itertools import islice
+from itertools import count, islice
 
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
@@ -17,6 +18,7 @@ UNWANTED_S = 5.0
 _SCAN = 128  # only the latest questions compete for a batch, which bounds the work in a tick
 _TICKET_TURNS = 3  # batches that tickets get for each one of plain misses, when both are waiting
 _LONGEST_REST_S = 60.0
+LEAST_LIKELIHOOD = 0.05
 
 Key = tuple[str, Cell, Allowed]
 
@@ -24,8 +26,11 @@ Key = tuple[str, Cell, Allowed]
 class Tier(IntEnum):
     TICKETED = 0
     MISSED = 1
-    LATE = 2
-    """Its tickets ran out, so its answer would only fill the cache."""
+    EXPECTED = 2
+    AUDITED = 3
+    LATE = 4
+    """Nobody waits for it: its tickets ran out, or a guess has stood in for it. It fills the cache and teaches."""
+    EXPLORED = 5
 
 
 @dataclass(slots=True, eq=False)
@@ -34,12 +39,18 @@ class Question:
     decision: Decision
     state: State
     wanted_s: float
-    tier: Tier = Tier.LATE
+    tier: Tier = Tier.EXPLORED
     wants: int = 0
     due_s: float = math.inf
     """The earliest deadline of its tickets."""
     until_s: float = -math.inf
     """The latest."""
+    unsure: bool = False
+    """The student has most to learn from it."""
+    expected_s: float = -math.inf
+    likelihood: float = 0.0
+    foreseen: bool = False
+    """It was sent to the model before anybody needed it."""
     in_flight: bool = False
     attempts: int = 0
 
@@ -56,11 +67,16 @@ class Queue:
     def __init__(self, on_drop: Callable[[Key], None]) -> None:
         self.now_s = 0.0
         self.dropped = 0
+        self.foresight = {"asked": 0, "dropped": 0}
         self._on_drop = on_drop
         self._questions: dict[Key, Question] = {}
         # Each tier runs from the least to the most recently wanted. A question in flight is in none.
         self._tiers: list[OrderedDict[Key, Question]] = [OrderedDict() for _ in Tier]
-        self._ticket_turns = 0
+        self._audits: dict[Key, Question] = {}
+        """Those that wait, oldest first. An audit may stand in a higher tier than its own, but never in a lower."""
+        self._deadlines: list[tuple[float, int, Question]] = []
+        self._order = count()
+        self._ticket_turns = self._turns_since_audit = 0
         self._closed = False
         self._failures: OrderedDict[Key, tuple[int, float]] = OrderedDict()
 
@@ -68,26 +84,61 @@ class Queue:
         """How many wait, not counting those in flight."""
         return sum(map(len, self._tiers))
 
+    @property
+    def exploring(self) -> int:
+        return len(self._tiers[Tier.EXPLORED])
+
+    def waiting(self) -> list[Question]:
+        return [question for tier in self._tiers for question in tier.values()]
+
     def want(
-        self, decision: Decision, cell: Cell, allowed: Allowed, state: State, deadline_s: float | None = None
+        self,
+        decision: Decision,
+        cell: Cell,
+        allowed: Allowed,
+        state: State,
+        deadline_s: float | None = None,
+        *,
+        unsure: bool = False,
     ) -> bool:
-        """False if it will not be asked. A deadline means that a ticket waits."""
-        key = decision._key, cell, allowed
-        question = self._questions.get(key)
-        if question is None:
-            resting = key in self._failures and self._failures[key][1] > self.now_s
-            if self._closed or (resting and deadline_s != math.inf):  # one who waits for ever is told why it fails
-                return False
-            if len(self._questions) >= CAPACITY:
-                self._drop(next(iter(next(filter(None, reversed(self._tiers)), self._questions).values())))
-            question = self._questions[key] = Question(key, decision, decision._grid.copy(state), self.now_s)
-        question.wanted_s = self.now_s
+        """The game needs it now. False if it will not be asked. A deadline means that a ticket waits."""
+        # One who waits for ever is told why it fails, so for them it is asked even while it rests.
+        if (question := self._question(decision, cell, allowed, state, insist=deadline_s == math.inf)) is None:
+            return False
+        question.wanted_s, question.unsure = self.now_s, unsure
         question.wants += 1
         if deadline_s is not None:
-            question.due_s = min(question.due_s, deadline_s)
+            if deadline_s < question.due_s:
+                question.due_s = deadline_s
+                self._note_deadline(question)
             question.until_s = max(question.until_s, deadline_s)
         self._file(question, Tier.TICKETED if question.until_s >= self.now_s else Tier.MISSED)
         return True
+
+    def expect(
+        self, decision: Decision, cell: Cell, state: State, within_s: float, likelihood: float, each_s: float
+    ) -> None:
+        if not (likelihood >= LEAST_LIKELIHOOD and within_s >= each_s):
+            self.foresight["dropped"] += (decision._key, cell, None) not in self._questions
+        elif (question := self._question(decision, cell, None, state)) and question.tier >= Tier.EXPECTED:
+            question.expected_s, question.likelihood = self.now_s + within_s, min(likelihood, 1.0)
+            self._file(question, Tier.EXPECTED)
+
+    def audit(self, decision: Decision, cell: Cell, state: State) -> bool:
+        if (question := self._question(decision, cell, None, state)) is None:
+            return False
+        if not question.in_flight:
+            self._audits[question.key] = question
+        self._raise(question, Tier.AUDITED)
+        return True
+
+    def wonder(self, decision: Decision, cell: Cell, state: State) -> None:
+        if question := self._question(decision, cell, None, state):
+            self._raise(question, Tier.LATE)
+
+    def explore(self, decision: Decision, cell: Cell) -> None:
+        if question := self._question(decision, cell, None, decision._grid.sample(cell)):
+            self._raise(question, Tier.EXPLORED)
 
     def touch(self, key: Key) -> None:
         """The holder of an open ticket has asked again."""
@@ -102,7 +153,7 @@ class Queue:
         question.wants -= cancelled
         if last_ticket:
             question.due_s, question.until_s = math.inf, -math.inf
-            if question.wants <= 0 and not question.in_flight:
+            if question.wants <= 0 and not question.in_flight and key not in self._audits:
                 self._remove(question)
             elif question.tier is Tier.TICKETED:
                 self._file(question, Tier.LATE)
@@ -111,26 +162,43 @@ class Queue:
         for question in list(islice(self._tiers[Tier.TICKETED].values(), 16)):
             if question.until_s < self.now_s:
                 self._file(question, Tier.LATE)
+        expected = self._tiers[Tier.EXPECTED]
+        for question in list(islice(expected.values(), 16)):
+            if question.expected_s < self.now_s or len(expected) > 4 * _SCAN:
+                self._let_go(question)
         for tier in self._tiers[Tier.MISSED], self._tiers[Tier.LATE]:
             for _ in range(min(len(tier), _SCAN)):
                 question = next(iter(tier.values()))
                 if question.wanted_s >= self.now_s - UNWANTED_S:
                     break
-                self._drop(question)
+                self._let_go(question)
 
     def take(self, room: Callable[[Decision], int], each_s: float, slots: int) -> list[Question]:
         """The next batch, all of one decision, for a model that answers `slots` questions in `each_s`."""
-        ranked = self._rank(each_s, slots)
+        if not (ranked := self._rank(each_s, slots)):
+            return []
         first = ranked[0]
         batch = [question for question in ranked if question.key[0] == first.key[0]][: room(first.decision)]
         for question in batch:
             del self._tiers[question.tier][question.key]
+            self._audits.pop(question.key, None)
             question.in_flight = True
+            if question.tier is Tier.EXPECTED and not question.foreseen:
+                question.foreseen = True
+                self.foresight["asked"] += 1
         return batch
 
     def _rank(self, each_s: float, slots: int) -> list[Question]:
         ticketed, missed = self._latest(Tier.TICKETED), self._latest(Tier.MISSED)
         usable = [question for question in ticketed if question.until_s >= self.now_s + each_s]
+        if (urgent := self._most_urgent(each_s)) and urgent not in usable:
+            usable.append(urgent)
+        audits = list(islice(self._audits.values(), _SCAN))
+        # Audits have a reserved share, or a game that keeps the model busy could never get a student.
+        if audits and self._turns_since_audit >= (_TICKET_TURNS if usable else 1):
+            self._turns_since_audit = 0
+            return audits
+        self._turns_since_audit += 1
         if usable and (self._ticket_turns < _TICKET_TURNS or not missed):
             self._ticket_turns += bool(missed)
             by_deadline = sorted(usable, key=lambda q: (q.due_s, q.wanted_s))
@@ -139,8 +207,35 @@ class Queue:
             return by_deadline if all_in_time else usable
         self._ticket_turns = 0
         if missed:
-            return sorted(missed, key=lambda q: (-q.wanted_s, -q.wants))
-        return ticketed or self._latest(Tier.LATE)
+            recently_s = self.now_s - 2 * each_s
+            return sorted(missed, key=lambda q: (not (q.unsure and q.wanted_s >= recently_s), -q.wanted_s, -q.wants))
+        explored = list(islice(self._tiers[Tier.EXPLORED].values(), _SCAN))
+        return ticketed or self._expected(each_s) or audits or self._latest(Tier.LATE) or explored
+
+    def _note_deadline(self, question: Question) -> None:
+        if len(self._deadlines) > 2 * CAPACITY:
+            self._deadlines = sorted((q.due_s, next(self._order), q) for q in self._tiers[Tier.TICKETED].values())
+        heapq.heappush(self._deadlines, (question.due_s, next(self._order), question))
+
+    def _most_urgent(self, each_s: float) -> Question | None:
+        """Of all tickets that can still be met, however many newer ones there are."""
+        while self._deadlines:
+            due_s, _, question = self._deadlines[0]
+            waits = self._tiers[Tier.TICKETED].get(question.key) is question and question.due_s == due_s
+            if waits and question.until_s >= self.now_s + each_s:
+                return question
+            heapq.heappop(self._deadlines)
+        return None
+
+    def _expected(self, each_s: float) -> list[Question]:
+        """The likeliest and the soonest first."""
+        timely = []
+        for question in self._latest(Tier.EXPECTED):
+            if question.expected_s >= self.now_s + each_s:
+                timely.append(question)
+            else:
+                self._let_go(question)
+        return sorted(timely, key=lambda q: -q.likelihood / max(q.expected_s - self.now_s, 1e-3))
 
     def put_back(self, question: Question) -> None:
         question.in_flight = False
@@ -158,30 +253,69 @@ class Queue:
             if len(self._failures) > CAPACITY:
                 self._failures.popitem(last=False)
 
-    def clear(self) -> None:
-        for question in [question for tier in self._tiers for question in tier.values()]:
-            self._remove(question)
+    def reset(self) -> None:
+        """Drops what the game's present called for, and keeps what serves learning."""
+        for question in self.waiting():
+            if question.key in self._audits:
+                self._file(question, Tier.AUDITED)
+            elif question.tier is not Tier.EXPLORED:
+                self._remove(question)
 
     def close(self) -> None:
         """There is no model to ask."""
         self._closed = True
-        self.clear()
+        for question in self.waiting():
+            self._remove(question)
 
     def forgive(self) -> None:
         self._failures.clear()
+
+    def _question(
+        self, decision: Decision, cell: Cell, allowed: Allowed, state: State, *, insist: bool = False
+    ) -> Question | None:
+        key = decision._key, cell, allowed
+        if self._closed:
+            return None
+        if question := self._questions.get(key):
+            return question
+        if not insist and key in self._failures and self._failures[key][1] > self.now_s:
+            return None
+        if len(self._questions) >= CAPACITY:
+            # Audits and explored cells are few, and nobody would ask for them again.
+            tiers = (self._tiers[tier] for tier in (Tier.LATE, Tier.EXPECTED, Tier.MISSED, Tier.TICKETED))
+            if spare := next(filter(None, tiers), None):
+                self._let_go(next(iter(spare.values())))
+            else:
+                self._drop(next(iter(self._questions.values())))
+        question = self._questions[key] = Question(key, decision, decision._grid.copy(state), self.now_s)
+        return question
+
+    def _raise(self, question: Question, tier: Tier) -> None:
+        if question.tier >= tier:
+            question.wanted_s = self.now_s
+            self._file(question, tier)
+
+    def _let_go(self, question: Question) -> None:
+        """The reason for its tier has passed."""
+        self.foresight["dropped"] += question.tier is Tier.EXPECTED
+        if question.key in self._audits:
+            self._file(question, Tier.AUDITED)
+        else:
+            self._drop(question)
 
     def _latest(self, tier: Tier) -> list[Question]:
         return list(islice(reversed(self._tiers[tier].values()), _SCAN))
 
     def _file(self, question: Question, tier: Tier) -> None:
         self._tiers[question.tier].pop(question.key, None)
-        question.tier = tier
+        question.tier = tier = min(tier, Tier.AUDITED) if question.key in self._audits else tier
         if not question.in_flight:
             self._tiers[tier][question.key] = question
 
     def _remove(self, question: Question) -> None:
         if self._questions.get(question.key) is question:
             self._tiers[question.tier].pop(question.key, None)
+            self._audits.pop(question.key, None)
             del self._questions[question.key]
 
     def _drop(self, question: Question) -> None:

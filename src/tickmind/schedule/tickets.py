@@ -109,6 +109,7 @@ class Desk:
         ticket._holder = (ticket._decision._key, agent) if agent is not None else (ticket._decision._key, *question)
         if earlier := self._open.get(ticket._holder):
             if (earlier._cell, earlier._allowed) == question and earlier.status in ("pending", "ready"):
+                earlier._valid = ticket._valid or earlier._valid
                 if earlier._question:
                     self.queue.touch(earlier._question)
                 return earlier
@@ -120,14 +121,23 @@ class Desk:
         self._serve(ticket, fresh=False)
         return ticket
 
-    def answer(self, key: Key) -> None:
-        """The model's answer to that question has just been learned."""
+    def refuse(self, ticket: Ticket, agent: Hashable) -> Ticket:
+        """The state was bad. It is the agent's next question all the same."""
+        if earlier := self._open.get((ticket._decision._key, agent)):
+            self.close(earlier, "stale")
+        self.close(ticket, "failed")
+        return ticket
+
+    def answer(self, key: Key, *, fresh: bool = True) -> None:
+        """The answer to that question has just become known; if not `fresh`, from the store."""
         for ticket in self._waiting.pop(key, ()):
             ticket._question = None
             if ticket._is_late():
                 self.close(ticket, "stale")
             else:
-                self._serve(ticket, fresh=True)
+                self._serve(ticket, fresh=fresh)
+                if ticket._question == key:  # the answer did not reach it, and would not the next time either
+                    self.close(ticket, "failed")
 
     def fail(self, key: Key, failure: Failure) -> None:
         for ticket in self._waiting.pop(key, ()):

@@ -8,16 +8,20 @@ import time
 from collections.abc import Callable
 from queue import SimpleQueue
 from threading import Lock, Thread
+from typing import Any
 
 from msgspec import json
 
 from tickmind.errors import ModelError
+from tickmind.learn.lesson import Lesson
 from tickmind.models.local import LocalModel
 from tickmind.models.model import Failure, Model, Outcome
 from tickmind.worker import wire
-from tickmind.worker.host import Done, Down, Loading, Ready
+from tickmind.worker.host import Done, Down, Event, Loading, Ready, Trained
 
 _PR_SET_PDEATHSIG = 1
+
+Server = Callable[[Any], list[Event]]
 
 
 def main() -> None:
@@ -26,19 +30,39 @@ def main() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     lines: SimpleQueue[bytes] = SimpleQueue()
     Thread(target=_read_until_closed, args=(lines,), daemon=True).start()
-    description = json.decode(lines.get(), type=LocalModel)
+    description = json.Decoder(LocalModel | None).decode(lines.get())
     try:
-        from tickmind.models.embedded.model import EmbeddedModel
-
-        model = EmbeddedModel(description, lambda *step: report(Loading(*step)), lambda text: report(wire.Notice(text)))
+        serve = _trainer() if description is None else _model(description, report)
     except Exception as error:
         report(Down(_cause(error), lasting=True))
         os._exit(1)
     report(Ready())
     while True:
-        request = wire.read_request(lines.get())
+        report(*serve(wire.read_request(lines.get())))
+
+
+def _model(description: LocalModel, report: Callable[..., None]) -> Server:
+    from tickmind.models.embedded.model import EmbeddedModel
+
+    model = EmbeddedModel(description, lambda *step: report(Loading(*step)), lambda text: report(wire.Notice(text)))
+
+    def serve(request: wire.Ask) -> list[Event]:
         outcomes, took_s = _answer(model, request)
-        report(*(Done.of(request.job, i, outcome, took_s / len(outcomes)) for i, outcome in enumerate(outcomes)))
+        return [Done.of(request.job, i, outcome, took_s / len(outcomes)) for i, outcome in enumerate(outcomes)]
+
+    return serve
+
+
+def _trainer() -> Server:
+    from tickmind.learn.fit import fit
+
+    def serve(lesson: Lesson) -> list[Event]:
+        try:
+            return [Trained(fit(lesson))]
+        except Exception as error:
+            return [Trained(None, _cause(error))]
+
+    return serve
 
 
 def _answer(model: Model, request: wire.Ask) -> tuple[list[Outcome], float]:

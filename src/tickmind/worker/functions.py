@@ -12,7 +12,7 @@ class InlineHost(Host):
     """Answers inside `send`, and never sleeps."""
 
     def __init__(self, model: FunctionModel) -> None:
-        super().__init__(model.name, model.concurrency)
+        super().__init__(model._name, model.concurrency)
         self._model = model
         self._events.put(Ready())
 
@@ -23,7 +23,7 @@ class InlineHost(Host):
 
 class ThreadHost(Host):
     def __init__(self, model: FunctionModel) -> None:
-        super().__init__(model.name, model.concurrency)
+        super().__init__(model._name, model.concurrency)
         self._model = model
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._closed = Event()

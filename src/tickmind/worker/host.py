@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from threading import Thread, current_thread
+from typing import Any
 
 from msgspec import Struct
 
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
 from tickmind.models.model import Failure, Verdict
+from tickmind.policy.student import Weights
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +57,12 @@ class Down(Struct, frozen=True, tag=True):
     """Not worth waiting for."""
 
 
-Event = Loading | Ready | Done | Down
+class Trained(Struct, frozen=True, tag=True):
+    weights: Weights | None
+    cause: str | None = None
+
+
+Event = Loading | Ready | Done | Down | Trained
 
 
 class Host:
@@ -67,7 +74,7 @@ class Host:
         """How many jobs it works on at once."""
         self._events: SimpleQueue[Event] = SimpleQueue()
 
-    def send(self, job: Job) -> None:
+    def send(self, job: Any) -> None:
         raise NotImplementedError
 
     def take(self, wait_s: float = 0.0) -> Event | None:

@@ -15,6 +15,7 @@ from queue import SimpleQueue
 from threading import Event, Lock, Thread
 from typing import IO
 
+from tickmind.learn.lesson import Lesson
 from tickmind.models.local import LocalModel
 from tickmind.models.model import Query
 from tickmind.worker import wire
@@ -29,11 +30,13 @@ _OWN_GROUP = None if sys.platform == "win32" else 0  # Ctrl-C is for the game, w
 
 
 class ProcessHost(Host):
-    def __init__(self, model: LocalModel) -> None:
-        super().__init__(model.name, slots=1)
+    """Runs that model, or with `None` the trainer."""
+
+    def __init__(self, model: LocalModel | None) -> None:
+        super().__init__(model.name if model else "trainer", slots=1)
         self._model = model
         self._folder = Path.cwd()  # a model's relative path keeps its meaning if the game changes folder
-        self._jobs: SimpleQueue[Job | None] = SimpleQueue()
+        self._jobs: SimpleQueue[Job | Lesson | None] = SimpleQueue()
         self._closed = Event()
         self._child: subprocess.Popen[bytes] | None = None
         self._child_lock = Lock()
@@ -41,7 +44,7 @@ class ProcessHost(Host):
         self._thread = Thread(target=self._supervise, name="tickmind-worker", daemon=True)
         self._thread.start()
 
-    def send(self, job: Job) -> None:
+    def send(self, job: Job | Lesson) -> None:
         self._jobs.put(job)
 
     def close(self) -> None:
@@ -64,7 +67,12 @@ class ProcessHost(Host):
             steady = self._ready_at is not None and time.monotonic() - self._ready_at > _STEADY_S
             deaths = 1 if steady else deaths + 1
             if down.cause != last_cause or self._ready_at is not None:
-                log.warning("model %s is unavailable, so fallbacks answer until it is back: %s", self.name, down.cause)
+                what, effect = (
+                    (f"model {self.name}", "fallbacks answer")
+                    if self._model
+                    else ("the trainer", "no student is trained")
+                )
+                log.warning("%s is unavailable, so %s until it is back: %s", what, effect, down.cause)
             last_cause = down.cause
             hopeless = self._ready_at is None and deaths >= _HOPELESS_DEATHS
             self._events.put(Down(down.cause, down.lasting or hopeless))
@@ -111,18 +119,23 @@ class ProcessHost(Host):
             self._events.put(report)
         return None
 
-    def _feed(self, pipe: IO[bytes], jobs: SimpleQueue[Job | None]) -> None:
+    def _feed(self, pipe: IO[bytes], jobs: SimpleQueue[Job | Lesson | None]) -> None:
         with contextlib.suppress(OSError), pipe:  # a broken pipe means that the child died, which the listener sees
             pipe.write(wire.line(self._model))
             pipe.flush()
             while job := jobs.get():
-                describe = job.decision._grid.describe
-                queries = [Query(describe(cell), allowed) for cell, allowed, _ in job.questions]
-                pipe.write(wire.line(wire.Ask(job.number, job.decision._brief, queries)))
+                pipe.write(wire.line(job if isinstance(job, Lesson) else _in_words(job)))
                 pipe.flush()
 
 
+def _in_words(job: Job) -> wire.Ask:
+    describe = job.decision._grid.describe
+    return wire.Ask(job.number, job.decision._brief, [Query(describe(cell), mask) for cell, mask, _ in job.questions])
+
+
 def _spawn(folder: Path) -> subprocess.Popen[bytes]:
+    if getattr(sys, "frozen", False):  # the executable is the game itself, which would start itself without end
+        raise OSError("a frozen program has no Python to start it with")
     # -P keeps the game's folder off the child's path, where a file such as queue.py would hide the real one.
     command = [sys.executable, "-P", "-m", "tickmind.worker"]
     search = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]

@@ -1,8 +1,12 @@
-"""The messages on the worker's pipes, one line of JSON each. The first line in is the model's description."""
+"""The messages on the worker's pipes, one line of JSON each.
+
+The first line in describes the model, or is `null` for the worker that trains students.
+"""
 
 from msgspec import Struct, json
 
 from tickmind.decision.brief import Brief
+from tickmind.learn.lesson import Lesson
 from tickmind.models.model import Query
 from tickmind.worker.host import Event
 
@@ -21,7 +25,7 @@ class Notice(Struct, frozen=True, tag=True):
     text: str
 
 
-read_request = json.Decoder(Ask).decode
+read_request = json.Decoder(Ask | Lesson).decode
 read_report = json.Decoder(Event | Notice).decode
 
 

@@ -1,5 +1,6 @@
 """The keeper's decision."""
 
+import math
 from typing import Any
 
 import tickmind as tm
@@ -8,30 +9,40 @@ from tickmind.demos.goalkeeper.shots import Shot
 _EXAMPLES = [
     (Shot(-4, 12, -2.8, 0.4, 24, False), "left"),
     (Shot(2, 5, -1.8, 1.9, 12, True), "left"),
+    (Shot(9, 26, -1.5, 1.0, 33, False), "left"),
     (Shot(0, 22, 0.2, 1.2, 30, False), "stay"),
     (Shot(-1, 9, -0.3, 0.3, 12, True), "stay"),
+    (Shot(8, 5, 0.5, 2.0, 19, False), "stay"),
     (Shot(6, 20, 3.0, 2.0, 24, False), "right"),
     (Shot(1, 4, 1.7, 1.1, 30, True), "right"),
+    (Shot(-12, 8, 1.5, 0.3, 16, False), "right"),
 ]
 
 
 def sight(shot: Shot) -> dict[str, Any]:
     """What the keeper can tell once the ball is struck."""
-    kick = "a header" if shot.header else "a shot"
-    return {"ball": shot.target_x, "height": shot.target_z, "pace": shot.speed, "shooter": shot.y, "kick": kick}
+    return {
+        "ball": shot.target_x,
+        "kick": "a header" if shot.header else "a shot",
+        "shooter": shot.y,
+        "angle": math.degrees(math.atan2(abs(shot.x), shot.y)),
+        "pace": shot.speed,
+        "height": shot.target_z,
+    }
 
 
 def decision(name: str = "keeper") -> tm.Decision:
     return tm.Decision(
         name,
-        prompt="You are a goalkeeper. Dive to the side the ball is heading for. "
-        "Stand still if it comes straight at you.",
+        prompt="You are a goalkeeper. If the ball is heading left, dive to the left. If it is heading right, dive to "
+        "the right. If it is coming straight at you, stand still.",
         features={
-            "ball": tm.Number([-0.9, 0.9], ["heading left", "coming straight at you", "heading right"]),
-            "height": tm.Number([0.8, 1.6], ["low", "medium", "high"]),
-            "pace": tm.Number([20], ["gentle", "fierce"]),
-            "shooter": tm.Number([6, 16], ["close", "in the box", "far out"]),
+            "ball": tm.Number([-1.1, 1.1], ["heading left", "coming straight at you", "heading right"]),
             "kick": tm.Category(["a shot", "a header"]),
+            "shooter": tm.Number([6, 11, 16, 24], ["very close", "close", "in the box", "far", "very far"]),
+            "angle": tm.Number([20, 45], ["open", "fair", "tight"]),
+            "pace": tm.Number([14, 19, 24, 30], ["gentle", "slow", "brisk", "fast", "fierce"]),
+            "height": tm.Number([0.8, 1.6], ["low", "medium", "high"]),
         },
         actions={"left": "dive to the left", "stay": "stand still", "right": "dive to the right"},
         examples=[(sight(shot), action) for shot, action in _EXAMPLES],

@@ -10,6 +10,14 @@ from tickmind.demos.goalkeeper.physics import Attempt
 from tickmind.demos.goalkeeper.shots import Shot
 
 FRAME_S = 1 / 60
+DECIDERS = {
+    "model": "model",
+    "cache": "model",
+    "forced": "model",
+    "student": "student",
+    "near": "near",
+    "fallback": "fallback",
+}
 
 
 class Match:
@@ -21,14 +29,24 @@ class Match:
         self.answer: tm.Answer | None = None
         """The answer that the keeper acted on in this attempt."""
         self.dives: list[tuple[Shot, tm.Answer]] = []
-        self.results = Counter[str]()
+        self.results = Counter[tuple[str, str]]()
+        """By who decided, and by save or goal."""
         self._shots = shots
-        self._uncached = keeper.decision("blocking keeper")
+        self.uncached = keeper.decision("uncached keeper")
+        """A twin with no answers of its own, for asking the model afresh."""
         self._waited_for: tm.Answer | None = None
 
     @property
     def model(self) -> dict[str, Any]:
         return dict(self.mind.stats()["models"][0])
+
+    def count(self, result: str) -> int:
+        return sum(n for (_, each), n in self.results.items() if each == result)
+
+    def save_rates(self) -> dict[str, float]:
+        """Under each who has decided a shot so far."""
+        saves, goals = ({who: n for (who, each), n in self.results.items() if each == r} for r in ("save", "goal"))
+        return {who: saves.get(who, 0) / (saves.get(who, 0) + goals.get(who, 0)) for who in saves | goals}
 
     def frame(self) -> None:
         self.mind.tick(FRAME_S)
@@ -42,14 +60,14 @@ class Match:
                 self.dives.append((attempt.shot, answer))
         attempt.step(FRAME_S)
         if attempt.over:
-            self.results[attempt.result or "goal"] += 1
+            self.results[DECIDERS[self.dives[-1][1].source], attempt.result or "goal"] += 1
             self.attempt, self.answer, self._waited_for = Attempt(next(self._shots)), None, None
 
     def _answer(self, state: dict[str, Any]) -> tm.Answer:
         if self.blocking and self.model["status"] == "ready":
-            self.mind.forget(self._uncached)
+            self.mind.forget(self.uncached)
             try:
-                (self._waited_for,) = self.mind.ask_and_wait(self._uncached, [state])
+                (self._waited_for,) = self.mind.ask_and_wait(self.uncached, [state])
             except tm.TickmindError:
                 self.blocking = False
         return self._waited_for or self.mind.decide(self.decision, state)

@@ -3,9 +3,11 @@
 import contextlib
 import logging
 import os
+import random
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import tickmind as tm
@@ -17,6 +19,9 @@ if TYPE_CHECKING:
     from tickmind.demos.goalkeeper.window import Window
 
 log = logging.getLogger("tickmind")
+
+PREPARED_CELLS = 300
+_MOST_CHECKED = 100
 
 
 def open_window(*, real_shots: bool) -> "Window | None":
@@ -35,16 +40,20 @@ def play(
     window: "Window | None",
     blocking: bool,
     seed: int,
+    prepare: bool = False,
+    store: Path | None = None,
 ) -> dict[str, Any]:
-    with tm.Mind(model, seed=seed) as mind:
+    with tm.Mind(model, store=store, seed=seed) as mind:
         warm_up = Match(mind, shots(chances, seed), blocking=blocking)
         if window:  # the game is already on while the model loads, but nothing is counted yet
-            _run(warm_up, window, lambda _: warm_up.model["status"] == "loading")
+            run(warm_up, window, lambda _: warm_up.model["status"] == "loading")
         else:
             with contextlib.suppress(tm.TickmindError):  # it is in the log, and the fallback plays
                 mind.wait()
+        if prepare:
+            mind.prepare(warm_up.decision, max_cells=PREPARED_CELLS)
         match = Match(mind, shots(chances, seed), blocking=warm_up.blocking)
-        frames, late_frames = _run(match, window, lambda elapsed_s: elapsed_s < seconds)
+        frames, late_frames = run(match, window, lambda elapsed_s: elapsed_s < seconds)
         if window:
             window.close()
         return {
@@ -54,12 +63,13 @@ def play(
             "on_time_and_right": _on_time_and_right(match),
             "sources": dict(Counter(answer.source for _, answer in match.dives)),
             "model": model.name,
-            "saves": match.results["save"],
-            "goals": match.results["goal"],
+            "saves": match.count("save"),
+            "goals": match.count("goal"),
+            "save_rate": match.save_rates(),
         }
 
 
-def _run(match: Match, window: "Window | None", going: Callable[[float], bool]) -> tuple[int, int]:
+def run(match: Match, window: "Window | None", going: Callable[[float], bool]) -> tuple[int, int]:
     """How many frames were played, and how many ended after the next was due, for whatever reason."""
     frames = late_frames = 0
     recent_s: deque[float] = deque(maxlen=360)
@@ -79,15 +89,15 @@ def _run(match: Match, window: "Window | None", going: Callable[[float], bool]) 
 
 
 def _on_time_and_right(match: Match) -> float | None:
-    """Asks the model afresh about every shot, so that the cache does not vouch for itself."""
-    if not match.dives:
+    """Asks the model afresh, so that the cache does not vouch for itself. Of a long run, a random sample is checked."""
+    if not (dives := random.Random(0).sample(match.dives, min(len(match.dives), _MOST_CHECKED))):
         return None
-    log.info("checking %d dives against the model", len(match.dives))
+    log.info("checking %d dives against the model", len(dives))
     match.mind.reset()
-    match.mind.forget(match.decision)
+    match.mind.forget(match.uncached)
     try:
-        truths = match.mind.ask_and_wait(match.decision, [keeper.sight(shot) for shot, _ in match.dives])
+        truths = match.mind.ask_and_wait(match.uncached, [keeper.sight(shot) for shot, _ in dives])
     except tm.TickmindError:
         return None
-    pairs = zip(match.dives, truths, strict=True)
+    pairs = zip(dives, truths, strict=True)
     return sum(truth.source != "fallback" and truth.action == acted.action for (_, acted), truth in pairs) / len(truths)

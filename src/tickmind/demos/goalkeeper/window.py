@@ -8,13 +8,14 @@ from typing import Self
 import pygame
 from pygame import Surface, draw
 
-from tickmind.demos.goalkeeper.match import FRAME_S, Match
+from tickmind.demos.goalkeeper.match import DECIDERS, FRAME_S, Match
 from tickmind.demos.goalkeeper.pitch import HEIGHT, WIDTH, Colour, Pitch
 
-_PANEL = 160
+_PANEL = 240
 _INK, _DIM, _BACK, _WELL = (238, 241, 247), (146, 156, 178), (15, 19, 32), (28, 34, 52)
 _GOOD, _BAD = (92, 214, 138), (255, 104, 96)
-_SOURCES = {"cache": _GOOD, "model": (110, 176, 255), "student": (200, 150, 255), "fallback": (255, 176, 72)}
+_COLOURS = {"model": (110, 176, 255), "student": (206, 148, 255), "near": (96, 214, 214), "fallback": (255, 176, 72)}
+_RECENT_DIVES = 44
 _GRAPH = pygame.Rect(WIDTH - 384, HEIGHT + 40, 360, 76)
 _GRAPH_TOP_S = 2 * FRAME_S
 
@@ -52,20 +53,21 @@ class Window:
         self._screen.fill(_BACK, (0, HEIGHT, WIDTH, _PANEL))
         self._headline(match)
         self._answer(match)
+        self._takeover(match)
         self._graph(frames_s, late_frames)
         if match.blocking:
-            self._write("Blocking on the model at every shot.  B: never wait", 24, HEIGHT + 130, 22, _BAD)
+            self._write("Blocking on the model at every shot.  B: never wait", 24, HEIGHT + 212, 22, _BAD)
         else:
-            self._write("Never waiting.  B: block on the model at every shot", 24, HEIGHT + 130, 22, _GOOD)
-        self._write(self._shots, _GRAPH.right, HEIGHT + 130, 20, _DIM, align=1)
+            self._write("Never waiting.  B: block on the model at every shot", 24, HEIGHT + 212, 22, _GOOD)
+        self._write(self._shots, _GRAPH.right, HEIGHT + 212, 20, _DIM, align=1)
         pygame.display.flip()
 
     def _headline(self, match: Match) -> None:
         model = match.model
-        self._write(f"saves {match.results['save']}    goals {match.results['goal']}", 24, 18, 30, _INK)
+        self._write(f"saves {match.count('save')}    goals {match.count('goal')}", 24, 18, 30, _INK)
         if model["status"] == "loading":
             self._write(f"{model['stage']} the model: {model['progress']:.0%}", WIDTH - 24, 12, 22, _INK, align=1)
-            self._bar(pygame.Rect(WIDTH - 264, 36, 240, 6), model["progress"], _SOURCES["model"])
+            self._bar(pygame.Rect(WIDTH - 264, 36, 240, 6), model["progress"], _COLOURS["model"])
         elif model["status"] == "ready":
             self._write(model["name"][-48:], WIDTH - 24, 22, 22, _DIM, align=1)
         else:
@@ -79,12 +81,37 @@ class Window:
         _, answer = match.dives[-1]
         self._write("the keeper's answer", 24, HEIGHT + 16, 20, _DIM)
         self._write(match.decision.actions[answer.action], 24, HEIGHT + 42, 42, _INK if match.answer else _DIM)
-        self._write(f"source: {answer.source}", 24, HEIGHT + 86, 26, _SOURCES.get(answer.source, _INK))
+        self._write(f"source: {answer.source}", 24, HEIGHT + 86, 26, _COLOURS[DECIDERS[answer.source]])
         for row, action in enumerate(match.decision.actions):
             top, share = HEIGHT + 42 + 26 * row, (answer.probabilities or {}).get(action)
             self._write(action, 372, top, 22, _INK if action == answer.action else _DIM, align=1)
-            self._bar(pygame.Rect(384, top + 3, 170, 10), share or 0, _SOURCES.get(answer.source, _INK))
+            self._bar(pygame.Rect(384, top + 3, 170, 10), share or 0, _COLOURS[DECIDERS[answer.source]])
             self._write("" if share is None else f"{share:.0%}", 564, top, 22, _DIM)
+
+    def _takeover(self, match: Match) -> None:
+        """Who decided the latest dives, how near the student is to taking over, and who saves how much."""
+        top = HEIGHT + 132
+        student = (match.mind.stats()["by_decision"].get(match.decision.name) or {}).get("student")
+        if student and student["speaking"]:
+            standing = (
+                f"the student answers: it agrees on {student['agreement']:.0%}, with error under {student['bound']:.1%}"
+            )
+        elif student:
+            standing = f"the student is on trial: {student['audits']} of at least {student['audits_needed']} audits"
+        else:
+            standing = ""
+        self._write("who decided the latest dives", 24, top, 20, _DIM)
+        recent = match.dives[-_RECENT_DIVES:]
+        for place in range(_RECENT_DIVES):
+            colour = _COLOURS[DECIDERS[recent[place][1].source]] if place < len(recent) else _WELL
+            draw.rect(self._screen, colour, (24 + 13 * place, top + 22, 10, 18), border_radius=2)
+        self._write(standing, 24, top + 48, 21, _COLOURS["student"])
+        self._write("save rate when decided by", _GRAPH.left, top, 20, _DIM)
+        rates = match.save_rates()
+        for column, who in enumerate(("model", "student", "fallback")):
+            left = _GRAPH.left + 126 * column
+            self._write(f"{rates[who]:.0%}" if who in rates else "-", left, top + 21, 32, _COLOURS[who])
+            self._write(who, left, top + 48, 21, _COLOURS[who])
 
     def _graph(self, frames_s: Sequence[float], late_frames: int) -> None:
         self._screen.fill(_WELL, _GRAPH)

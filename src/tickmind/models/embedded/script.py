@@ -8,7 +8,7 @@ With the prompt in the user's turn instead of the system's, agreement with its r
 in the reply, only two tokens follow it, where the end of a turn takes thirteen; agreement did not fall.
 """
 
-from tickmind.decision.brief import Brief
+from tickmind.decision.brief import Brief, Dial
 from tickmind.models.embedded.chat import Chat
 
 _SYSTEM = "You follow the rules of a game exactly."
@@ -19,10 +19,15 @@ class Script:
         self._chat = chat
         self.opening = chat.encode(_SYSTEM, f"{brief.prompt.strip()} What should you do?", "")
         """What all of the decision's questions begin with."""
+        self._words = dict(brief.actions)
+        self.levels = [_until_distinct([chat.plain(f" {words}.") for words, _ in dial.levels]) for dial in brief.dials]
         self.actions = _until_distinct([chat.plain(f" {words.strip()}.") for _, words in brief.actions])
 
     def context(self, situation: str) -> list[int]:
         return self._chat.plain(f"{situation} I should")
+
+    def context_of_param(self, situation: str, action: str, dial: Dial) -> list[int]:
+        return self._chat.plain(f"{situation} I should {self._words[action].strip()}. {dial.subject} should be")
 
 
 def _until_distinct(options: list[list[int]]) -> list[list[int]]:

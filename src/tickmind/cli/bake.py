@@ -1,0 +1,54 @@
+"""`tickmind bake`."""
+
+from pathlib import Path
+
+import click
+from tqdm import tqdm
+
+from tickmind import baking
+from tickmind.cli.options import existing_file, model_options, store_option
+from tickmind.decision.decision import Decision
+from tickmind.mind import Mind
+from tickmind.models.local import LocalModel
+
+
+@click.command()
+@click.argument("decision_file", metavar="DECISION.toml", type=existing_file)
+@click.option(
+    "-o", "--output", "folder", required=True, type=click.Path(file_okay=False, path_type=Path), metavar="DIR"
+)
+@click.option(
+    "--max-cells",
+    type=click.IntRange(1, 1_000_000),
+    default=2000,
+    show_default=True,
+    help="A decision with more cells than this gets a student for the rest.",
+)
+@store_option
+@model_options
+def bake(decision_file: Path, folder: Path, max_cells: int, store: Path | None, model: LocalModel) -> None:
+    """Write policy.json and policy.onnx, which answer with no model."""
+    decision = Decision.load(decision_file)
+    total = baking.cells_to_ask(decision, max_cells)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with Mind(model, store=store, cache_size=max(2 * total, 65_536)) as mind:
+            mind.wait()
+            with tqdm(total=total, desc="baking", unit="cell", leave=False, disable=None) as bar:
+                baked = baking.bake(mind, decision, max_cells, lambda known: bar.update(min(known, total) - bar.n))
+        baking.write(baked, folder)
+    except OSError as error:
+        raise click.ClickException(f"{folder} cannot be written: {error.strerror}") from None
+    size = decision._grid.size
+    click.echo(f"wrote {folder / 'policy.json'} and {folder / 'policy.onnx'}")
+    click.echo(f"table: {len(baked.table):,} of {size:,} cells")
+    if measured := baked.measured:
+        click.echo(
+            f"student: answered {measured.answered} of {measured.cells} unseen cells and agreed on {measured.agreed}; "
+            f"with 95% confidence its error is under {measured.error_bound:.1%}"
+        )
+    if baked.student is None and len(baked.table) < size:
+        raise click.ClickException(
+            f"no student is within max_error {decision.max_error:g}, so the cells outside the table get the fallback; "
+            "raise --max-cells or max_error"
+        )

@@ -1,0 +1,11 @@
+"""The files of a checkpoint. Light enough for the game's process to import."""
+
+from pathlib import Path
+
+FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja", "model*.safetensors")
+
+
+def folder_stamp(folder: Path) -> str:
+    """Changes when the checkpoint in that folder does."""
+    found = sorted(path for pattern in FILES for path in folder.glob(pattern))
+    return repr([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in found])

@@ -1,0 +1,1 @@
+"""What answers with no model: the table, the student, and their file."""

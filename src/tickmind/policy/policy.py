@@ -1,0 +1,81 @@
+"""A baked decision, which answers with no model and no worker."""
+
+import logging
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from tickmind.decision.allowed import BadAllowed, read_allowed, restrict
+from tickmind.decision.answer import Answer, Frozen
+from tickmind.decision.decision import Allowed, Decision
+from tickmind.decision.file import read_arguments
+from tickmind.decision.grid import State
+from tickmind.errors import DefinitionError, StateError
+from tickmind.policy.encoding import Encoding
+from tickmind.policy.file import Baked, Row, read_baked
+from tickmind.policy.student import LEAST_CONFIDENCE, Student
+
+log = logging.getLogger("tickmind")
+
+
+class Policy:
+    """Answers from its table, else from its student where that is confident, else with the fallback."""
+
+    def __init__(self, baked: Baked) -> None:
+        """Use `Policy.load`."""
+        self.decision = decision = Decision(**read_arguments(baked.decision, "policy"))
+        if decision._grid.texts:
+            raise DefinitionError("a policy cannot have a Text feature")
+        self._table = {cell: self._answer(cell, row, baked.model) for cell, row in baked.table.items()}
+        self._table |= {cell: answer for cell, answer in decision._forced.items() if isinstance(cell, int)}
+        self._student: Student | None = None
+        if baked.student:
+            self._student = Student(decision, Encoding.of(decision._grid), baked.student, baked.model)
+            self._student.threshold = max(baked.threshold or 0.0, LEAST_CONFIDENCE)
+        self._complained = False
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """The policy in a policy.json, or in the folder that holds one. Reads the disk, so call it while loading."""
+        file = Path(path) / "policy.json" if Path(path).is_dir() else Path(path)
+        try:
+            return cls(read_baked(file))
+        except DefinitionError as error:
+            raise DefinitionError(f"{file}: {error}") from None
+
+    def decide(self, state: State, allowed: Iterable[str] | None = None) -> Answer:
+        """Never waits. A bad state gets the fallback, and the first is logged."""
+        decision, mask = self.decision, None
+        try:
+            mask = read_allowed(decision, allowed)
+            cell = decision._grid.locate(state)
+        except StateError as error:
+            if not self._complained:
+                self._complained = True
+                log.warning("%s: %s (later bad states are not logged)", decision.name, error)
+            return self._fall_back(error.usable if isinstance(error, BadAllowed) else mask)
+        assert isinstance(cell, int)
+        if mask and len(mask) == 1:
+            return decision._certain(mask[0], mask)
+        if known := self._table.get(cell):
+            return restrict(known, mask) or self._fall_back(mask)
+        if self._student and (guess := self._student.guess(cell, mask)):
+            return guess if (guess.confidence or 0.0) >= self._student.threshold else self._fall_back(mask)
+        return self._fall_back(mask)
+
+    def _fall_back(self, allowed: Allowed) -> Answer:
+        usual = str(self.decision.fallback)
+        return Answer(
+            usual if allowed is None or usual in allowed else allowed[0], "fallback", params=self.decision._defaults
+        )
+
+    def _answer(self, cell: int, row: Row, model: str) -> Answer:
+        decision = self.decision
+        try:
+            shares = row.probabilities and Frozen(zip(decision.actions, row.probabilities, strict=True))
+            params = Frozen(zip(decision.params, row.params or (), strict=True))
+        except ValueError:
+            raise DefinitionError(f"cell {cell} has the wrong number of probabilities or params") from None
+        action = decision._action(row.action, f"the action of cell {cell}")
+        return Answer(action, "cache", shares or None, shares[action] if shares else None, params, None, model)

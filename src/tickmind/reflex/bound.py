@@ -1,0 +1,81 @@
+"""The arithmetic of the guarantee: exact binomial bounds, repeated looks, and noticing a change."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+RISK = 0.05
+_ALARM = 6.0  # log odds: four wrong audits in a row at the default `max_error`
+
+
+def chance_of_so_few(wrong: int, audits: int, error: float) -> float:
+    """That at most `wrong` of the audits fail, if each fails with probability `error`."""
+    if wrong >= audits or error <= 0:
+        return 1.0
+    if error >= 1:
+        return 0.0
+    steps = np.arange(wrong)
+    ratios = np.log((audits - steps) / (steps + 1)) + math.log(error / (1 - error))
+    logs = audits * math.log1p(-error) + np.concatenate(([0.0], ratios.cumsum()))
+    return float(np.exp(logs).sum())
+
+
+@lru_cache(maxsize=1024)
+def upper_bound(wrong: int, audits: int) -> float:
+    """Clopper and Pearson's one-sided 95% bound on the error."""
+    low, high = 0.0, 1.0
+    for _ in range(16):
+        middle = (low + high) / 2
+        low, high = (low, middle) if chance_of_so_few(wrong, audits, middle) <= RISK else (middle, high)
+    return high
+
+
+@dataclass(slots=True)
+class Tally:
+    audits: int = 0
+    wrong: int = 0
+
+    def count(self, right: bool | None, times: int = 1) -> None:
+        """`None` stands for an audit in which the rung had no answer."""
+        if right is not None:
+            self.audits += times
+            self.wrong += times * (not right)
+
+    def holds(self, max_error: float, risk: float = RISK) -> bool:
+        return self.wrong <= max_error * self.audits and chance_of_so_few(self.wrong, self.audits, max_error) <= risk
+
+
+@dataclass(slots=True)
+class Looks:
+    """Each look at the audits that could let a rung speak spends part of the 5%, and the parts add up to no more."""
+
+    taken: int = 0
+
+    @property
+    def next_risk(self) -> float:
+        return RISK * 5 / ((self.taken + 5) * (self.taken + 6))
+
+    def audits_needed(self, max_error: float) -> int:
+        """With fewer, even no error at all would not do, so looking would be a waste."""
+        return math.ceil(math.log(self.next_risk) / math.log1p(-min(max_error, 0.999)))
+
+    def spend(self) -> float:
+        risk = self.next_risk
+        self.taken += 1
+        return risk
+
+
+@dataclass(slots=True)
+class Alarm:
+    """Page's cumulative sum. It sees a burst of errors long before a bound over hundreds of audits would move."""
+
+    evidence: float = 0.0
+
+    def rings(self, right: bool, usual_error: float) -> bool:
+        usual = min(usual_error, 0.99)
+        drifted = min(6 * usual, (1 + usual) / 2)
+        step = math.log((1 - drifted) / (1 - usual)) if right else math.log(drifted / usual)
+        self.evidence = max(self.evidence + step, 0.0)
+        return self.evidence >= _ALARM

@@ -1,0 +1,73 @@
+"""Sending lessons to the process that trains students, one at a time."""
+
+import logging
+from collections.abc import Callable
+
+from tickmind.learn.lesson import Lesson
+from tickmind.policy.student import Weights
+from tickmind.worker.host import Down, Host, Ready, Trained
+
+log = logging.getLogger("tickmind")
+
+LOCKSTEP_DELAY_S = 2.0
+_POLL_S = 0.05
+
+Assignment = tuple[Lesson, Callable[[Weights], None]]
+
+
+class Tutor:
+    """The trainer is a process of its own, so no answer waits for a student. It starts when first needed."""
+
+    def __init__(
+        self, start: Callable[[], Host], assignment: Callable[[bool], Assignment | None], *, lockstep: bool
+    ) -> None:
+        self._start, self._next_assignment, self._lockstep = start, assignment, lockstep
+        self._host: Host | None = None
+        self._assignment: Assignment | None = None
+        self._due_s = 0.0
+        self._ready = self._sent = self._given_up = self._closed = False
+
+    @property
+    def busy(self) -> bool:
+        return self._assignment is not None
+
+    def tick(self, now_s: float) -> None:
+        if not self._lockstep:
+            self._receive(0.0)
+        while self._lockstep and self.busy and self._due_s <= now_s and not self._closed:
+            self._receive(_POLL_S)
+        self._assign(now_s, thorough=False)
+
+    def work(self, now_s: float, wait_s: float) -> None:
+        self._receive(wait_s if self.busy else 0.0)
+        self._assign(now_s, thorough=True)
+
+    def close(self) -> None:
+        self._closed = True
+        if self._host:
+            self._host.close()
+
+    def _assign(self, now_s: float, *, thorough: bool) -> None:
+        if not (self.busy or self._given_up or self._closed) and (assignment := self._next_assignment(thorough)):
+            self._assignment, self._due_s, self._sent = assignment, now_s + LOCKSTEP_DELAY_S, False
+            self._host = self._host or self._start()
+            self._send()
+
+    def _send(self) -> None:
+        if self._host and self._assignment and self._ready and not self._sent:
+            self._host.send(self._assignment[0])
+            self._sent = True
+
+    def _receive(self, wait_s: float) -> None:
+        match self._host and self._host.take(wait_s):
+            case Ready():
+                self._ready, self._given_up = True, False
+                self._send()
+            case Trained(weights, cause) if self._assignment:
+                (_, graduate), self._assignment = self._assignment, None
+                if weights:
+                    graduate(weights)
+                else:
+                    log.warning("a student could not be trained: %s", cause)
+            case Down(lasting=lasting):  # the lesson is dropped, in case it was the cause; more data brings another
+                self._ready, self._given_up, self._assignment = False, lasting, None

@@ -1,0 +1,153 @@
+"""The store's SQLite file. Every call here may block."""
+
+import sqlite3
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import json
+
+from tickmind.decision.decision import Allowed
+from tickmind.decision.grid import Cell
+from tickmind.errors import StoreError
+from tickmind.models.model import Verdict
+from tickmind.store.records import Progress, Saved
+
+VERSION = 1
+APPLICATION_ID = int.from_bytes(b"tkmd")
+MAX_LOADED_ANSWERS = 1_000_000
+
+_BUSY_S = 10.0
+_CHUNK = 256
+_SCHEMA = (
+    """CREATE TABLE decisions (
+        id INTEGER PRIMARY KEY, content TEXT NOT NULL, identity TEXT NOT NULL, name TEXT NOT NULL, model TEXT NOT NULL,
+        written_at REAL NOT NULL, progress TEXT, UNIQUE (content, identity))""",
+    """CREATE TABLE answers (
+        decision INTEGER NOT NULL REFERENCES decisions, cell INTEGER NOT NULL, variant TEXT NOT NULL,
+        verdict TEXT NOT NULL, UNIQUE (decision, cell, variant))""",
+    "CREATE INDEX answers_by_age ON answers (decision)",
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {VERSION}",
+)
+_read_variant = json.Decoder(tuple[tuple[str, ...], tuple[str, ...] | None]).decode
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """An answer, or progress, or with neither the end of all that is known of the decision."""
+
+    content: str
+    name: str
+    answer: tuple[Cell, Allowed, Verdict] | None = None
+    progress: Progress | None = None
+
+
+def check_header(path: Path) -> None:
+    """Reads a hundred bytes, so that SQLite never opens, and so never repairs, a file that is not ours."""
+    try:
+        with path.open("rb") as file:
+            header = file.read(100)
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise StoreError(f"the store {path} cannot be read: {error.strerror}") from None
+    if header and header[:16] != b"SQLite format 3\0":
+        raise StoreError(f"the store {path} is damaged, or is no database; give another path")
+    if header:
+        _check_marks(path, int.from_bytes(header[68:72]), int.from_bytes(header[60:64]))
+
+
+def _check_marks(path: Path, application: int, version: int) -> None:
+    if application != APPLICATION_ID:
+        raise StoreError(f"the store {path} is another program's database; give another path")
+    if version > VERSION:
+        raise StoreError(f"the store {path} has version {version}, and this tickmind reads {VERSION}; upgrade it")
+
+
+class Database:
+    """The rollback journal is used, not the write-ahead log: the store stays one file, and its header stays true."""
+
+    def __init__(self, path: Path, identity: str | None, model: str) -> None:
+        self._path, self._identity, self._model = path, identity, model
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._sql = sqlite3.connect(path, timeout=_BUSY_S, isolation_level=None)
+
+    def close(self) -> None:
+        self._sql.close()
+
+    def load(self, answers_each: int, between_chunks: Callable[[], object]) -> dict[str, Saved]:
+        """By decision, the most recently written first. With no model, each gets the last model that answered it."""
+        self._prepare()
+        found: dict[str, Saved] = {}
+        room = MAX_LOADED_ANSWERS
+        query = """SELECT id, content, model, progress FROM decisions
+            WHERE identity = coalesce(?, identity) ORDER BY written_at DESC"""
+        for number, content, model, progress in self._sql.execute(query, [self._identity]).fetchall():
+            if content not in found:
+                answers = self._answers(number, min(answers_each, room), between_chunks)
+                found[content] = Saved(model, answers, json.decode(progress, type=Progress) if progress else None)
+                room -= len(answers)
+        return found
+
+    def write(self, changes: Iterable[Change]) -> None:
+        """All of them or none."""
+        numbers: dict[str, int] = {}
+        progress: dict[int, Progress | None] = {}
+        with self._sql:
+            self._sql.execute("BEGIN IMMEDIATE")
+            for change in changes:
+                number = numbers[change.content] = numbers.get(change.content) or self._number(change)
+                if change.answer:
+                    cell, allowed, verdict = change.answer
+                    whole, *texts = (cell,) if isinstance(cell, int) else cell
+                    row = number, whole, _text([texts, allowed]) if texts or allowed else "", _text(verdict)
+                    self._sql.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", row)
+                    continue
+                progress[number] = change.progress
+                if change.progress is None:
+                    self._sql.execute("DELETE FROM answers WHERE decision = ?", [number])
+            for number, latest in progress.items():
+                self._sql.execute("UPDATE decisions SET progress = ? WHERE id = ?", [latest and _text(latest), number])
+
+    def _prepare(self) -> None:
+        if not self._one("PRAGMA schema_version"):
+            with self._sql:
+                self._sql.execute("BEGIN IMMEDIATE")
+                if not self._one("PRAGMA schema_version"):  # another process may have been quicker
+                    for statement in _SCHEMA:
+                        self._sql.execute(statement)
+        _check_marks(self._path, self._one("PRAGMA application_id"), self._one("PRAGMA user_version"))
+        if (verdict := self._sql.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise sqlite3.DatabaseError(" ".join(verdict.split()))
+
+    def _one(self, query: str) -> int:
+        return int(self._sql.execute(query).fetchone()[0])
+
+    def _answers(
+        self, number: int, most: int, between_chunks: Callable[[], object]
+    ) -> OrderedDict[Hashable, tuple[str, bool]]:
+        answers: OrderedDict[Hashable, tuple[str, bool]] = OrderedDict()
+        query = """SELECT cell, variant, verdict FROM
+            (SELECT rowid AS age, * FROM answers WHERE decision = ? ORDER BY rowid DESC LIMIT ?) ORDER BY age"""
+        cursor = self._sql.execute(query, [number, most])
+        while rows := cursor.fetchmany(_CHUNK):
+            for whole, variant, verdict in rows:
+                texts, allowed = _read_variant(variant) if variant else ((), None)
+                cell = (whole, *texts) if texts else whole
+                answers[(cell, allowed) if allowed else cell] = verdict, bool(allowed)
+            between_chunks()
+        return answers
+
+    def _number(self, change: Change) -> int:
+        query = """INSERT INTO decisions (content, identity, name, model, written_at) VALUES (?, ?, ?, ?, ?)
+            ON CONFLICT (content, identity) DO UPDATE SET written_at = excluded.written_at"""
+        self._sql.execute(query, [change.content, self._identity, change.name, self._model, time.time()])
+        query = "SELECT id FROM decisions WHERE content = ? AND identity = ?"
+        return int(self._sql.execute(query, [change.content, self._identity]).fetchone()[0])
+
+
+def _text(value: object) -> str:
+    return json.encode(value).decode()

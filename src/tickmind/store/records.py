@@ -1,0 +1,51 @@
+"""What a store holds for one decision and one model."""
+
+from collections import OrderedDict
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from msgspec import DecodeError, Struct, json
+
+from tickmind.decision.decision import Decision
+from tickmind.models.model import Verdict
+from tickmind.policy.student import Weights
+
+StoredCell = int | tuple[int | str, ...]
+
+
+class Progress(Struct, frozen=True):
+    """How far the student and the near match have come, so that the next launch goes on from there."""
+
+    max_error: float
+    audits: list[tuple[StoredCell, tuple[str, ...] | None, str | None, str | None]]
+    """Each one's cell and mask, what the near match said, and what the model said."""
+    looks: tuple[int, int]
+    student: Weights | None
+    threshold: float | None
+    """Set if the student may speak."""
+    trained_on: int
+    near_speaks: bool
+
+
+_read_verdict = json.Decoder(Verdict).decode
+
+
+@dataclass(slots=True)
+class Saved:
+    model: str
+    answers: OrderedDict[Hashable, tuple[str, bool]]
+    """Oldest first and by the cache's keys: the verdict as JSON, and whether it holds under a mask alone."""
+    progress: Progress | None
+
+    def take(self, key: Hashable, decision: Decision) -> tuple[Verdict, bool] | None:
+        """A row that was edited into nonsense is passed over, and so asked again."""
+        text, masked = self.answers.pop(key, ("", False))
+        try:
+            verdict = _read_verdict(text) if text else None
+        except DecodeError:
+            return None
+        if verdict is None or verdict.action not in decision.actions:
+            return None
+        shares = {verdict.action: 1.0} if verdict.probabilities is None else verdict.probabilities
+        whole = verdict.action in shares and (verdict.params or decision.params).keys() == decision.params.keys()
+        return (verdict, masked) if whole else None

@@ -1,0 +1,185 @@
+import random
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+import tickmind as tm
+from cases import (
+    FRAME,
+    ROOT,
+    Spy,
+    field,
+    keeper,
+    lockstep,
+    model_stats,
+    numbered,
+    roam,
+    rule,
+    shot,
+    soft,
+    spot,
+    standing,
+    thirds,
+    until,
+    wide,
+)
+
+KEEPER = keeper()
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "saves é" / "npc #1?.db"
+
+
+def fill(path, fn=soft, decision=KEEPER):
+    with lockstep(fn, store=path) as mind:
+        return mind.ask_and_wait(decision, [shot()])[0]
+
+
+def source(path, fn=soft, decision=KEEPER):
+    with lockstep(fn, store=path) as mind:
+        return mind.decide(decision, shot()).source
+
+
+def test_second_launch_is_warm_with_reasons_params_texts_and_masks(path):
+    def model(decision, state):
+        return tm.Answer(next(iter(decision.actions)), "model", params={"force": 0.25}, reason="'); DROP TABLE answers")
+
+    decision = keeper(features={"line": tm.Text()}, params={"force": tm.Param(0, 1, ["soft", "hard"])})
+    calls = [({"line": "好 \0 a"}, None), ({"line": "好 \0 a"}, ["stay", "right"])]
+    with tm.Mind(tm.FunctionModel(model), store=path) as mind:
+        for state, allowed in calls:
+            mind.decide(decision, state, allowed=allowed)
+            mind.wait()
+        first = [mind.decide(decision, state, allowed=allowed) for state, allowed in calls]
+    for again in tm.FunctionModel(model), []:
+        with tm.Mind(again, store=path) as mind:
+            mind.wait()
+            assert [mind.decide(decision, state, allowed=allowed) for state, allowed in calls] == first
+    assert [(answer.action, answer.params["force"]) for answer in first] == [("left", 0.25), ("stay", 0.25)]
+
+
+def test_question_asked_before_the_store_is_loaded_is_answered_from_it(path):
+    fill(path)
+    with tm.Mind(tm.FunctionModel(soft), store=path) as mind:
+        assert until(mind.ask(KEEPER, shot(), within=1e6).take, mind).source == "cache"
+        assert model_stats(mind)["batches"] == 0
+
+
+def test_answers_belong_to_one_decision_and_one_model(path):
+    def saying(action):
+        return lambda *_: action
+
+    fill(path)
+    fill(path, saying("left"))
+    assert source(path, decision=keeper(fallback="left", max_error=0.2)) == source(path, saying("left")) == "cache"
+    changed = keeper(prompt="Dive!"), keeper(calibrate=False), keeper(features={"ball": tm.Number([0])}), keeper(ttl=9)
+    assert {source(path, decision=decision) for decision in changed} == {"fallback"}
+    assert source(path, rule) == source(path, saying("right")) == "fallback"
+
+
+def test_forget_reaches_the_store(path):
+    fill(path)
+    with tm.Mind(tm.FunctionModel(soft), store=path) as mind:
+        mind.forget(KEEPER)
+        mind.wait()
+        assert mind.decide(KEEPER, shot()).source == "fallback"
+    assert source(path) == "fallback"
+
+
+def test_student_speaks_from_the_first_frame_of_the_second_launch(path):
+    with lockstep(thirds, latency=0.1, store=path) as mind:
+        roam(mind, field(), 90, random.Random(0))
+        before, cached = standing(mind), mind.stats()["cache"]["size"]
+    with lockstep(thirds, latency=0.1, store=path) as mind:
+        assert mind.decide(field(), spot(random.Random(1)) | {"x": 1}).source == "student"
+        assert standing(mind)["student"] == before["student"]
+        mind.wait()
+        assert mind.stats()["cache"]["size"] == cached
+        assert standing(mind)["learning"]["training_set"] == before["learning"]["training_set"]
+    with lockstep(thirds, store=path) as mind:
+        assert mind.decide(field(max_error=0.001), spot(random.Random(1))).source == "fallback"
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+def spoil_middle(path):
+    whole = path.read_bytes()
+    path.write_bytes(whole[:4096] + b"\xff" * (len(whole) - 4096))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "named"),
+    [
+        (lambda path: path.write_text("my notes"), "no database"),
+        (lambda path: (path.unlink(), sql(path, "CREATE TABLE scores (n)")), "another program"),
+        (lambda path: sql(path, "PRAGMA user_version = 2"), "version 2"),
+        (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
+        (spoil_middle, "damaged"),
+    ],
+)
+def test_foreign_damaged_or_newer_file_is_refused_by_name_and_left_untouched(path, spoil, named):
+    fill(path)
+    spoil(path)
+    before = path.read_bytes()
+    with pytest.raises(tm.TickmindError, match=f"npc #1.*{named}"), tm.Mind(tm.FunctionModel(soft), store=path) as mind:
+        mind.wait()
+    assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])
+
+
+def test_game_goes_on_without_a_damaged_store(path, warnings):
+    fill(path)
+    spoil_middle(path)
+    with tm.Mind(tm.FunctionModel(soft), store=path) as mind:
+        until(lambda: mind.decide(KEEPER, shot()).source == "cache", mind)
+        assert mind.stats()["store"]["status"] == "refused"
+    assert ["damaged" in line for line in warnings()] == [True]
+
+
+@pytest.mark.parametrize("verdict", ["{", '{"action": "fly"}', '{"action": "left", "probabilities": {}}'])
+def test_row_that_makes_no_sense_is_asked_again(path, verdict):
+    fill(path)
+    sql(path, f"UPDATE answers SET verdict = '{verdict}'")
+    assert source(path) == "fallback"
+
+
+def test_locked_store_holds_up_nobody_and_loses_nothing(path):
+    with lockstep(soft, store=path) as mind, closing(sqlite3.connect(path, isolation_level=None)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        mind.decide(KEEPER, shot())
+        mind.tick(FRAME)
+        assert mind.stats()["store"]["written"] == 0
+        other.execute("ROLLBACK")
+        until(lambda: mind.stats()["store"]["written"])
+    assert source(path) == "cache"
+
+
+GAME = """
+import itertools, sys, tickmind as tm
+from cases import numbered, rule, wide
+decision, mind = wide(max_error=0), tm.Mind(tm.FunctionModel(rule, name="shared", latency=0.001), store=sys.argv[1])
+for n in itertools.count():
+    mind.ask_and_wait(decision, [numbered(2 * n + int(sys.argv[2]))])
+    if (written := mind.stats()["store"]["written"]) > 300:
+        print(written, flush=True)
+"""
+
+
+def test_two_games_share_a_store_and_a_kill_does_not_spoil_it(path):
+    command = [sys.executable, "-c", GAME, path]
+    games = [subprocess.Popen([*command, odd], stdout=subprocess.PIPE, cwd=ROOT / "tests") for odd in "01"]
+    written = [int(game.stdout.readline()) for game in games]
+    for game in games:
+        game.kill()
+        game.communicate()
+    with tm.Mind(tm.FunctionModel(spy := Spy(), name="shared"), store=path) as mind:
+        mind.ask_and_wait(wide(), map(numbered, range(2 * min(written))))
+    assert not spy.states
+    assert sql(path, "PRAGMA integrity_check") == [("ok",)]
