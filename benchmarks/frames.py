@@ -2,7 +2,9 @@
 
 import argparse
 import random
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -62,3 +64,12 @@ if __name__ == "__main__":
     figure("late frames, no model", baseline, "%")
     figure("late frames, model saturated", late, "%", most=baseline + 0.1)
     figure("tick, p99.9", np.percentile(ticks_s, 99.9) * 1000, "ms", most=1)
+    with tempfile.TemporaryDirectory() as folder:
+        stand_in = tm.FunctionModel(
+            lambda _, s: "run" if s["danger"] // 5 > s["health"] // 5 else "explore", latency=0.02
+        )
+        with tm.Mind(stand_in, store=Path(folder, "npc.db")) as mind:
+            late, ticks_s = play(mind, options.seconds)
+            trained = mind.stats()["by_decision"]["scout"]["learning"]["trained"]
+    figure(f"late frames while {trained} students train, with a stand-in and a store", late, "%", most=baseline + 0.1)
+    figure("  tick, p99.9", np.percentile(ticks_s, 99.9) * 1000, "ms", most=1)

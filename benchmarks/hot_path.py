@@ -1,6 +1,7 @@
 """What the game's thread pays: decide, decide_many, import and Mind()."""
 
 import compileall
+import random
 import subprocess
 import sys
 import time
@@ -9,6 +10,7 @@ from bisect import bisect_right
 from pathlib import Path
 
 import numpy as np
+import worlds
 from report import figure, hardware
 from suite import TUNING
 
@@ -76,6 +78,24 @@ def misses():
     figure("  p99", np.percentile(times_us, 99), "us", most=50)
 
 
+def student():
+    decision, dice = worlds.decision(), random.Random(0)
+    states = [worlds.draw(dice) for _ in range(AGENTS)]
+    columns = {key: np.array([state[key] for state in states]) for key in states[0]}
+    with worlds.lockstep(worlds.curved) as mind:
+        for _ in range(24_000):
+            mind.decide(decision, worlds.draw(dice))
+            mind.tick(0.05)
+        (loop_s, many_s), _ = best_of(
+            lambda: [mind.decide(decision, state) for state in states],
+            lambda: mind.decide_many(decision, columns).actions,
+            rounds=5,
+        )
+        share = np.mean(mind.decide_many(decision, columns).sources == "student")
+    figure(f"decide, {share:.0%} of them answered by the student", loop_s / AGENTS * 1e6, "us", most=30)
+    figure(f"decide_many with the student, {AGENTS:,} agents", many_s * 1000, "ms", most=5)
+
+
 def start_up():
     compileall.compile_dir(Path(tm.__file__).parent, quiet=1)  # as pip does for an installed package
 
@@ -94,4 +114,5 @@ if __name__ == "__main__":
     hardware()
     warm()
     misses()
+    student()
     start_up()
