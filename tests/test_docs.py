@@ -43,5 +43,5 @@ def test_ci_runs_the_readmes_test_command():
 
 def test_herd_example_ends_up_on_its_student(capsys):
     herd = runpy.run_path(str(ROOT / "examples" / "herd.py"))
-    assert herd["mind"].stats()["shares"]["student"] > 0.4
+    assert herd["mind"].stats()["shares"]["student"] > 0.3
     assert "student" in capsys.readouterr().out

@@ -19,7 +19,7 @@ from tickmind.reflex.ladder import Ladder
 from tickmind.reflex.ladders import Ladders
 from tickmind.schedule.dispatcher import Dispatcher
 from tickmind.schedule.lockstep import LockstepDispatcher
-from tickmind.schedule.queue import Question
+from tickmind.schedule.question import Question
 from tickmind.schedule.tickets import Desk
 from tickmind.schedule.tutor import Assignment, Tutor
 from tickmind.store.database import Change

@@ -133,3 +133,14 @@ def test_live_work_goes_ahead_of_preparation():
     assert ticket.take()
     with pytest.raises(tm.TickmindError, match="Text"):
         mind.prepare(keeper(features={"line": tm.Text()}))
+
+
+def test_prepared_cell_is_not_lost_with_a_live_question_about_it():
+    mind, grid = lockstep(latency=1), keeper()._grid
+    mind.prepare(keeper())
+    mind.tick(FRAME)
+    for cell in range(18):
+        mind.decide(keeper(), grid.sample(cell))
+        mind.ask(keeper(), grid.sample(cell), within=1).cancel()
+    play(mind, 20)
+    assert mind.stats()["cache"]["size"] == 18

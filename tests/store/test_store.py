@@ -183,3 +183,9 @@ def test_two_games_share_a_store_and_a_kill_does_not_spoil_it(path):
         mind.ask_and_wait(wide(), map(numbered, range(2 * min(written))))
     assert not spy.states
     assert sql(path, "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_key_of_a_decision_never_changes():
+    """Or users' stores would go cold."""
+    decision = field(params={"force": tm.Param(0, 1, ["soft", "hard"])}, examples=[(spot(random.Random(0)), "left")])
+    assert decision._content == "3aa38bd01ff8c074f9ba3b5a6ee932d59203ebcfee14f27a1c0e72d7e4f6940d"

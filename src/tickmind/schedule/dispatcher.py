@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from tickmind.decision.decision import Decision
 from tickmind.models.model import Failure, Verdict
-from tickmind.schedule.queue import Question
+from tickmind.schedule.question import Question
 from tickmind.schedule.tickets import Desk
 from tickmind.worker.host import Done, Down, Event, Host, Job, Loading, Ready
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from tickmind.decision.decision import Decision
 from tickmind.models.model import Verdict
 from tickmind.schedule.dispatcher import Dispatcher, Flight
-from tickmind.schedule.queue import Question
+from tickmind.schedule.question import Question
 from tickmind.schedule.tickets import Desk
 from tickmind.worker.host import Done, Host
 

@@ -1,66 +1,21 @@
 """The questions that wait for a model: bounded, one a cell, and served with the present first."""
 
-import heapq
 import math
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass
-from enum import IntEnum
-from itertools import count, islice
+from itertools import islice
 
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
+from tickmind.schedule.order import SCAN, Order
+from tickmind.schedule.question import Key, Question, Tier
 
 CAPACITY = 4096
 UNWANTED_S = 5.0
 """A question that nobody has repeated for this long, and that no ticket waits for, is dropped."""
 
-_SCAN = 128  # only the latest questions compete for a batch, which bounds the work in a tick
-_TICKET_TURNS = 3  # batches that tickets get for each one of plain misses, when both are waiting
 _LONGEST_REST_S = 60.0
 LEAST_LIKELIHOOD = 0.05
-
-Key = tuple[str, Cell, Allowed]
-
-
-class Tier(IntEnum):
-    TICKETED = 0
-    MISSED = 1
-    EXPECTED = 2
-    AUDITED = 3
-    LATE = 4
-    """Nobody waits for it: its tickets ran out, or a guess has stood in for it. It fills the cache and teaches."""
-    EXPLORED = 5
-
-
-@dataclass(slots=True, eq=False)
-class Question:
-    key: Key
-    decision: Decision
-    state: State
-    wanted_s: float
-    tier: Tier = Tier.EXPLORED
-    wants: int = 0
-    due_s: float = math.inf
-    """The earliest deadline of its tickets."""
-    until_s: float = -math.inf
-    """The latest."""
-    unsure: bool = False
-    """The student has most to learn from it."""
-    expected_s: float = -math.inf
-    likelihood: float = 0.0
-    foreseen: bool = False
-    """It was sent to the model before anybody needed it."""
-    in_flight: bool = False
-    attempts: int = 0
-
-    @property
-    def cell(self) -> Cell:
-        return self.key[1]
-
-    @property
-    def allowed(self) -> Allowed:
-        return self.key[2]
 
 
 class Queue:
@@ -70,13 +25,8 @@ class Queue:
         self.foresight = {"asked": 0, "dropped": 0}
         self._on_drop = on_drop
         self._questions: dict[Key, Question] = {}
-        # Each tier runs from the least to the most recently wanted. A question in flight is in none.
-        self._tiers: list[OrderedDict[Key, Question]] = [OrderedDict() for _ in Tier]
-        self._audits: dict[Key, Question] = {}
-        """Those that wait, oldest first. An audit may stand in a higher tier than its own, but never in a lower."""
-        self._deadlines: list[tuple[float, int, Question]] = []
-        self._order = count()
-        self._ticket_turns = self._turns_since_audit = 0
+        self._order = Order()
+        self._tiers, self._audits = self._order.tiers, self._order.audits
         self._closed = False
         self._failures: OrderedDict[Key, tuple[int, float]] = OrderedDict()
 
@@ -110,7 +60,7 @@ class Queue:
         if deadline_s is not None:
             if deadline_s < question.due_s:
                 question.due_s = deadline_s
-                self._note_deadline(question)
+                self._order.note_deadline(question)
             question.until_s = max(question.until_s, deadline_s)
         self._file(question, Tier.TICKETED if question.until_s >= self.now_s else Tier.MISSED)
         return True
@@ -127,9 +77,8 @@ class Queue:
     def audit(self, decision: Decision, cell: Cell, state: State) -> bool:
         if (question := self._question(decision, cell, None, state)) is None:
             return False
-        if not question.in_flight:
-            self._audits[question.key] = question
-        self._raise(question, Tier.AUDITED)
+        question.kept = Tier.AUDITED
+        self._file(question, question.tier)
         return True
 
     def wonder(self, decision: Decision, cell: Cell, state: State) -> None:
@@ -138,6 +87,7 @@ class Queue:
 
     def explore(self, decision: Decision, cell: Cell) -> None:
         if question := self._question(decision, cell, None, decision._grid.sample(cell)):
+            question.kept = question.kept or Tier.EXPLORED
             self._raise(question, Tier.EXPLORED)
 
     def touch(self, key: Key) -> None:
@@ -153,7 +103,7 @@ class Queue:
         question.wants -= cancelled
         if last_ticket:
             question.due_s, question.until_s = math.inf, -math.inf
-            if question.wants <= 0 and not question.in_flight and key not in self._audits:
+            if question.wants <= 0 and not question.in_flight and not question.kept:
                 self._remove(question)
             elif question.tier is Tier.TICKETED:
                 self._file(question, Tier.LATE)
@@ -164,10 +114,10 @@ class Queue:
                 self._file(question, Tier.LATE)
         expected = self._tiers[Tier.EXPECTED]
         for question in list(islice(expected.values(), 16)):
-            if question.expected_s < self.now_s or len(expected) > 4 * _SCAN:
+            if question.expected_s < self.now_s or len(expected) > 4 * SCAN:
                 self._let_go(question)
         for tier in self._tiers[Tier.MISSED], self._tiers[Tier.LATE]:
-            for _ in range(min(len(tier), _SCAN)):
+            for _ in range(min(len(tier), SCAN)):
                 question = next(iter(tier.values()))
                 if question.wanted_s >= self.now_s - UNWANTED_S:
                     break
@@ -175,7 +125,10 @@ class Queue:
 
     def take(self, room: Callable[[Decision], int], each_s: float, slots: int) -> list[Question]:
         """The next batch, all of one decision, for a model that answers `slots` questions in `each_s`."""
-        if not (ranked := self._rank(each_s, slots)):
+        for question in self._order.latest(Tier.EXPECTED):
+            if question.expected_s < self.now_s + each_s:
+                self._let_go(question)
+        if not (ranked := self._order.rank(self.now_s, each_s, slots)):
             return []
         first = ranked[0]
         batch = [question for question in ranked if question.key[0] == first.key[0]][: room(first.decision)]
@@ -187,55 +140,6 @@ class Queue:
                 question.foreseen = True
                 self.foresight["asked"] += 1
         return batch
-
-    def _rank(self, each_s: float, slots: int) -> list[Question]:
-        ticketed, missed = self._latest(Tier.TICKETED), self._latest(Tier.MISSED)
-        usable = [question for question in ticketed if question.until_s >= self.now_s + each_s]
-        if (urgent := self._most_urgent(each_s)) and urgent not in usable:
-            usable.append(urgent)
-        audits = list(islice(self._audits.values(), _SCAN))
-        # Audits have a reserved share, or a game that keeps the model busy could never get a student.
-        if audits and self._turns_since_audit >= (_TICKET_TURNS if usable else 1):
-            self._turns_since_audit = 0
-            return audits
-        self._turns_since_audit += 1
-        if usable and (self._ticket_turns < _TICKET_TURNS or not missed):
-            self._ticket_turns += bool(missed)
-            by_deadline = sorted(usable, key=lambda q: (q.due_s, q.wanted_s))
-            all_in_time = all(q.until_s >= self.now_s + each_s * (1 + n // slots) for n, q in enumerate(by_deadline))
-            # Under overload, serving by deadline would give only answers that are about to go stale.
-            return by_deadline if all_in_time else usable
-        self._ticket_turns = 0
-        if missed:
-            recently_s = self.now_s - 2 * each_s
-            return sorted(missed, key=lambda q: (not (q.unsure and q.wanted_s >= recently_s), -q.wanted_s, -q.wants))
-        explored = list(islice(self._tiers[Tier.EXPLORED].values(), _SCAN))
-        return ticketed or self._expected(each_s) or audits or self._latest(Tier.LATE) or explored
-
-    def _note_deadline(self, question: Question) -> None:
-        if len(self._deadlines) > 2 * CAPACITY:
-            self._deadlines = sorted((q.due_s, next(self._order), q) for q in self._tiers[Tier.TICKETED].values())
-        heapq.heappush(self._deadlines, (question.due_s, next(self._order), question))
-
-    def _most_urgent(self, each_s: float) -> Question | None:
-        """Of all tickets that can still be met, however many newer ones there are."""
-        while self._deadlines:
-            due_s, _, question = self._deadlines[0]
-            waits = self._tiers[Tier.TICKETED].get(question.key) is question and question.due_s == due_s
-            if waits and question.until_s >= self.now_s + each_s:
-                return question
-            heapq.heappop(self._deadlines)
-        return None
-
-    def _expected(self, each_s: float) -> list[Question]:
-        """The likeliest and the soonest first."""
-        timely = []
-        for question in self._latest(Tier.EXPECTED):
-            if question.expected_s >= self.now_s + each_s:
-                timely.append(question)
-            else:
-                self._let_go(question)
-        return sorted(timely, key=lambda q: -q.likelihood / max(q.expected_s - self.now_s, 1e-3))
 
     def put_back(self, question: Question) -> None:
         question.in_flight = False
@@ -256,9 +160,9 @@ class Queue:
     def reset(self) -> None:
         """Drops what the game's present called for, and keeps what serves learning."""
         for question in self.waiting():
-            if question.key in self._audits:
-                self._file(question, Tier.AUDITED)
-            elif question.tier is not Tier.EXPLORED:
+            if question.kept:
+                self._file(question, question.kept)
+            else:
                 self._remove(question)
 
     def close(self) -> None:
@@ -281,7 +185,6 @@ class Queue:
         if not insist and key in self._failures and self._failures[key][1] > self.now_s:
             return None
         if len(self._questions) >= CAPACITY:
-            # Audits and explored cells are few, and nobody would ask for them again.
             tiers = (self._tiers[tier] for tier in (Tier.LATE, Tier.EXPECTED, Tier.MISSED, Tier.TICKETED))
             if spare := next(filter(None, tiers), None):
                 self._let_go(next(iter(spare.values())))
@@ -298,19 +201,18 @@ class Queue:
     def _let_go(self, question: Question) -> None:
         """The reason for its tier has passed."""
         self.foresight["dropped"] += question.tier is Tier.EXPECTED
-        if question.key in self._audits:
-            self._file(question, Tier.AUDITED)
+        if question.kept:
+            self._file(question, question.kept)
         else:
             self._drop(question)
 
-    def _latest(self, tier: Tier) -> list[Question]:
-        return list(islice(reversed(self._tiers[tier].values()), _SCAN))
-
     def _file(self, question: Question, tier: Tier) -> None:
         self._tiers[question.tier].pop(question.key, None)
-        question.tier = tier = min(tier, Tier.AUDITED) if question.key in self._audits else tier
+        question.tier = tier = min(tier, question.kept or tier)
         if not question.in_flight:
             self._tiers[tier][question.key] = question
+            if question.kept is Tier.AUDITED:
+                self._audits[question.key] = question
 
     def _remove(self, question: Question) -> None:
         if self._questions.get(question.key) is question:

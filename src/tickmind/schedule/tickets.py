@@ -11,7 +11,8 @@ from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
 from tickmind.errors import StateError
 from tickmind.models.model import Failure
-from tickmind.schedule.queue import Key, Queue
+from tickmind.schedule.question import Key
+from tickmind.schedule.queue import Queue
 
 MAX_OPEN = 100_000
 _SWEEP = 32

@@ -1,0 +1,52 @@
+"""One cell that somebody wants the model to answer."""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+
+from tickmind.decision.decision import Allowed, Decision
+from tickmind.decision.grid import Cell, State
+
+Key = tuple[str, Cell, Allowed]
+
+
+class Tier(IntEnum):
+    TICKETED = 0
+    MISSED = 1
+    EXPECTED = 2
+    AUDITED = 3
+    LATE = 4
+    """Nobody waits for it: its tickets ran out, or a guess has stood in for it. It fills the cache and teaches."""
+    EXPLORED = 5
+
+
+@dataclass(slots=True, eq=False)
+class Question:
+    key: Key
+    decision: Decision
+    state: State
+    wanted_s: float
+    tier: Tier = Tier.EXPLORED
+    wants: int = 0
+    due_s: float = math.inf
+    """The earliest deadline of its tickets."""
+    until_s: float = -math.inf
+    """The latest."""
+    kept: Tier | None = None
+    """For an audit or a prepared cell, which nobody would ask for again: the tier below which it never falls."""
+    unsure: bool = False
+    """The student has most to learn from it."""
+    expected_s: float = -math.inf
+    likelihood: float = 0.0
+    foreseen: bool = False
+    """It was sent to the model before anybody needed it."""
+    in_flight: bool = False
+    attempts: int = 0
+
+    @property
+    def cell(self) -> Cell:
+        return self.key[1]
+
+    @property
+    def allowed(self) -> Allowed:
+        return self.key[2]
