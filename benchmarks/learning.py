@@ -97,10 +97,10 @@ def plot(curves, real, path):
     for name, dives in real.items():
         right = np.convolve([dive[2] for dive in dives], np.full(30, 100 / 30), "valid")
         axes[-1].plot([dive[0] for dive in dives[29:]], right, label=name, color="C2" if "no" in name else "C0")
-        axes[-1].set(title="1.7B model, real shots (last 30 dives)", xlabel="minutes")
+        axes[-1].set(title="1.7B model, real shots", xlabel="minutes, over the last 30 dives")
     for panel in axes:
         panel.grid(alpha=0.3)
-        panel.legend(loc="center right", frameon=False)
+        panel.legend(loc=(0.33, 0.14), frameon=False)
     axes[0].set(ylabel="% of decisions", ylim=(0, 102))
     plt.savefig(path, dpi=90)
 

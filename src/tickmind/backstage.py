@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +29,7 @@ from tickmind.worker.process import ProcessHost
 _LOCKSTEP_DELAY_S, _LOCKSTEP_BATCH = 0.5, 4
 _RECALLS_PER_TICK = 32
 _EXPLORED_PER_TICK = 32
+_TRIES_PER_CELL = 20
 _FORESEEN_GRACE_S = 5.0
 
 
@@ -85,8 +85,6 @@ class Backstage:
         """One step for the calls that block. Raises if there is nothing to wait for."""
         if not self.take_in_store(wait_s):
             return
-        if self.store and self.store.refusal:
-            raise StoreError(self.store.refusal)
         self.ladders.recall(1024)
         if dispatcher := self.dispatcher:
             dispatcher.work(wait_s, until_done=until_done)
@@ -95,6 +93,8 @@ class Backstage:
 
     def work_ahead(self, wait_s: float) -> None:
         """The part of such a step that nobody has asked for yet. In lockstep, model and trainer take turns."""
+        if self.store and self._store_is_in and self.store.refusal:
+            raise StoreError(self.store.refusal)
         if self._store_is_in and self.dispatcher and not (self._lockstep and self.dispatcher.busy):
             self._tutor.work(self.queue.now_s, 0.0 if self.dispatcher.busy else wait_s)
             if not (self._lockstep and self._tutor.busy):
@@ -121,7 +121,8 @@ class Backstage:
         ladder = self.ladders.of(decision)
         if ladder.learner:
             ladder.learner.wanted |= decision._grid.size > max_cells
-        self._plans[decision._key] = ladder, self._plan(ladder, max_cells)
+        if self.dispatcher:
+            self._plans[decision._key] = ladder, self._plan(ladder, max_cells)
 
     def forget(self, decision: Decision) -> None:
         self.ladders.forget(decision)
@@ -206,18 +207,22 @@ class Backstage:
         if grid.size <= max_cells:
             yield from exploration.every_cell(grid)
             return
-        cells = exploration.spread(grid, ladder.seed)
-        if learner and learner.encoding:
-            later = exploration.least_sure(grid, lambda: learner.judge.newest, ladder.seed)
-            cells = chain(islice(cells, max_cells // 2), later)
         while ladder.saved:
             yield None
-        seen, wanted = set[int](), max_cells - len(ladder.cache)
-        for tried, cell in enumerate(islice(cells, 20 * max_cells)):
-            if len(seen) >= wanted:
+        asked, known = set[int](), len(ladder.cache)
+
+        def is_new(cell: int) -> bool:
+            return cell not in asked and not ladder.has(cell)
+
+        spread = later = exploration.spread(grid, ladder.seed)
+        if learner and learner.encoding:
+            later = exploration.least_sure(grid, lambda: learner.judge.newest, is_new, ladder.seed)
+        for _ in range(_TRIES_PER_CELL * max_cells):
+            if known + len(asked) >= max_cells:
                 return
-            if not ladder.has(cell):
-                seen.add(cell)
+            first_half = known + len(asked) < max_cells // 2
+            if is_new(cell := next(spread if first_half else later)):
+                asked.add(cell)
             yield cell
-            while tried >= max_cells // 2 and learner and learner.wants_lesson and self._tutor.busy:
+            while not first_half and learner and learner.wants_lesson and self._tutor.busy:
                 yield None

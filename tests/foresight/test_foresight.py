@@ -144,3 +144,13 @@ def test_prepared_cell_is_not_lost_with_a_live_question_about_it():
         mind.ask(keeper(), grid.sample(cell), within=1).cancel()
     play(mind, 20)
     assert mind.stats()["cache"]["size"] == 18
+
+
+def test_prepare_reaches_max_cells_when_few_others_are_left():
+    decision = keeper(features={"x": tm.Number(range(1, 16)), "y": tm.Number(range(1, 16))})
+    with lockstep(thirds) as mind:
+        mind.prepare(decision, max_cells=250)
+        mind.wait()
+    assert mind.stats()["cache"]["size"] == 250
+    (idle := tm.Mind([])).prepare(decision)
+    assert idle.stats()["preparing"] == []

@@ -43,6 +43,8 @@ def test_equal_decisions_share_answers_and_changed_ones_do_not():
     assert mind.decide(keeper(fallback="right"), shot()).source == "cache"
     assert mind.decide(keeper(fallback="right"), shot(2)).action == "right"
     assert mind.decide(keeper(prompt="Something else."), shot()).source == "fallback"
+    mind.forget(keeper(max_error=0.2))
+    assert mind.decide(KEEPER, shot()).source == "fallback"
 
 
 def test_cached_answer_is_masked_and_renormalised():

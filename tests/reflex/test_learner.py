@@ -201,3 +201,17 @@ def test_function_gives_params_in_words_or_numbers_and_a_reason():
     assert mind.decide(decision, state | {"kick": "a shot"}).params == {"force": 50}
     answers = mind.ask_and_wait(decision, [state | {"kick": kick} for kick in replies] + [decision.examples[0][0]])
     assert [(a.params["force"], a.reason) for a in answers] == [(100, None), (100, "why"), (10, None)]
+
+
+def test_audits_go_on_where_answers_expire_and_every_cell_has_been_seen():
+    flipped, dice = [], random.Random(0)
+    decision = keeper(name="field", features={"x": tm.Number(range(1, 20)), "y": tm.Number(range(1, 14))}, ttl=2)
+
+    def model(decision, state):
+        return "left" if (state["x"] < 7) != bool(flipped) else "right"
+
+    with lockstep(model, latency=0.05) as mind:
+        assert share(roam(mind, decision, 240, dice, model)[-200:], "student") > 0.8
+        flipped.append(True)
+        roam(mind, decision, 40, dice, model)
+        assert error(after := roam(mind, decision, 60, dice, model)) < 0.05 < share(after, "student")

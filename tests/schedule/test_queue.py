@@ -171,7 +171,7 @@ def test_ticket_of_a_decision_that_was_pushed_out_is_not_asked_for_ever():
     mind = lockstep(spy := Spy())
     ticket = mind.ask(KEEPER, shot(), within=9)
     for n in range(MAX_DECISIONS):
-        mind.forget(keeper(name=str(n), features={"on": tm.Flag(yes="on", no="off")}))
+        mind.expect(keeper(name=str(n), features={"on": tm.Flag(yes="on", no="off")}), {"on": 1}, within=-1)
     mind.tick(FRAME)
     assert ticket.status == "failed"
     assert len(spy.states) <= 2

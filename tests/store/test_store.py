@@ -79,6 +79,8 @@ def test_answers_belong_to_one_decision_and_one_model(path):
     assert source(path, decision=keeper(fallback="left", max_error=0.2)) == source(path, saying("left")) == "cache"
     changed = keeper(prompt="Dive!"), keeper(calibrate=False), keeper(features={"ball": tm.Number([0])}), keeper(ttl=9)
     assert {source(path, decision=decision) for decision in changed} == {"fallback"}
+    fill(path, lambda _, state: "left" if state["shooter"] in {1, 10} else "stay")
+    assert source(path, lambda _, state: "left" if state["shooter"] in {5, 6} else "stay") == "fallback"
     assert source(path, rule) == source(path, saying("right")) == "fallback"
 
 
@@ -140,6 +142,7 @@ def test_game_goes_on_without_a_damaged_store(path, warnings):
     with tm.Mind(tm.FunctionModel(soft), store=path) as mind:
         until(lambda: mind.decide(KEEPER, shot()).source == "cache", mind)
         assert mind.stats()["store"]["status"] == "refused"
+        assert mind.ask_and_wait(KEEPER, [shot(2)])[0].source == "model"
     assert ["damaged" in line for line in warnings()] == [True]
 
 
@@ -189,3 +192,24 @@ def test_key_of_a_decision_never_changes():
     """Or users' stores would go cold."""
     decision = field(params={"force": tm.Param(0, 1, ["soft", "hard"])}, examples=[(spot(random.Random(0)), "left")])
     assert decision._content == "3aa38bd01ff8c074f9ba3b5a6ee932d59203ebcfee14f27a1c0e72d7e4f6940d"
+
+
+def test_function_that_counts_its_calls_or_is_not_yet_whole_keeps_its_identity(path):
+    calls = 0
+
+    def model(decision, state):
+        nonlocal calls
+        calls += 1
+        return later[0]
+
+    with lockstep(model, store=path) as mind:
+        assert mind.wait()
+        later = ["left"]
+    fill(path, model)
+    assert (source(path, model), calls) == ("cache", 1)
+
+
+def test_mind_with_no_model_says_that_the_store_is_missing_and_makes_none(path):
+    with tm.Mind([], store=path) as mind, pytest.raises(tm.TickmindError, match="does not exist"):
+        mind.wait()
+    assert not path.parent.exists()

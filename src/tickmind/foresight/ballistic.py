@@ -7,7 +7,7 @@ from typing import Protocol
 from tickmind.decision import checks
 from tickmind.decision.decision import Decision
 from tickmind.decision.grid import Cell, State
-from tickmind.errors import StateError
+from tickmind.errors import DefinitionError, StateError
 
 Vector = tuple[float, ...]
 
@@ -63,6 +63,8 @@ class Ballistic:
         if self._last and now_s - self._last[0] < _EVERY_S:
             return
         position, velocity = tuple(position), tuple(velocity)
+        if not len(position) == len(velocity) == len(self._gravity):
+            raise DefinitionError(f"position and velocity need {len(self._gravity)} coordinates each, as gravity has")
         if not math.isfinite(sum(position) + sum(velocity)):
             return
         self._watch(now_s, velocity)

@@ -45,14 +45,16 @@ def spread(grid: Grid, seed: int) -> Iterator[int]:
                 yield grid.cell(_corner(order.pop(), ends))
 
 
-def least_sure(grid: Grid, student: Callable[[], Student | None], seed: int) -> Iterator[int]:
-    """Without end: the few cells of a random pool on which the student of the moment is least sure."""
+def least_sure(
+    grid: Grid, student: Callable[[], Student | None], is_new: Callable[[int], bool], seed: int
+) -> Iterator[int]:
+    """Without end: the few new cells of a random pool on which the student of the moment is least sure."""
     dice = np.random.default_rng(seed)
     while True:
         pool = dice.integers(grid.size, size=_POOL)
         if current := student():
             pool = pool[current.guess_many(pool).max(axis=0).argsort(kind="stable")]
-        yield from pool[:_PICKS].tolist()
+        yield from list(itertools.islice(filter(is_new, pool.tolist()), _PICKS)) or [int(pool[0])]
 
 
 def _corner(number: int, ends: list[range | tuple[int, int]]) -> Iterator[int]:

@@ -63,7 +63,9 @@ class Zone(_Trigger):
 
     def update(self, point: Point) -> bool:
         """True in the call in which it fires."""
-        gaps = [max(low - x, x - high) for x, (low, high) in zip(point, self._spans, strict=False)]
+        if len(point) != len(self._spans):
+            raise DefinitionError(f"this Zone takes points of {len(self._spans)} coordinates; got {len(point)}")
+        gaps = [max(low - x, x - high) for x, (low, high) in zip(point, self._spans, strict=True)]
         return not math.isnan(sum(gaps)) and self._see(max(gaps))
 
 

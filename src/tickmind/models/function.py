@@ -1,9 +1,10 @@
 """Any Python function as a model."""
 
+import contextlib
+import dis
 import hashlib
-import inspect
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from types import CodeType, FunctionType, MethodType
@@ -72,10 +73,12 @@ def _fingerprint(part: object, depth: int = 0) -> object:
             return None
         case tuple():
             inner = part
+        case frozenset():
+            inner = sorted(map(repr, part))
         case CodeType():
             inner = part.co_code.hex(), part.co_names, part.co_consts
         case FunctionType():
-            inner = part.__code__, part.__defaults__, *inspect.getclosurevars(part).nonlocals.values()
+            inner = part.__code__, part.__defaults__, *(part.__kwdefaults__ or {}).items(), *_constants(part)
         case MethodType():
             inner = (part.__func__,)
         case partial():
@@ -83,6 +86,15 @@ def _fingerprint(part: object, depth: int = 0) -> object:
         case _:
             inner = (type(part).__call__,) if callable(part) and not depth else ()
     return [_fingerprint(each, depth + 1) for each in inner]
+
+
+def _constants(function: FunctionType) -> Iterator[object]:
+    """What it closes over, except what it assigns to, such as a count of its calls."""
+    assigned = {step.argval for step in dis.get_instructions(function) if step.opname == "STORE_DEREF"}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        if name not in assigned:
+            with contextlib.suppress(ValueError):  # not yet bound
+                yield cell.cell_contents
 
 
 def _outcome(reply: object, decision: Decision, allowed: Allowed) -> Outcome:

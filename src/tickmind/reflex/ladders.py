@@ -66,7 +66,10 @@ class Ladders:
                 del self.recalling[key]
 
     def forget(self, decision: Decision) -> None:
-        self.of(decision).forget()
+        self.of(decision)
+        for ladder in self.by_key.values():
+            if ladder.decision._content == decision._content:
+                ladder.forget()
         if self._forgotten is not None and len(self._forgotten) < MAX_DECISIONS:
             self._forgotten.add(decision._content)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from collections import Counter
 from typing import Any, Protocol
 
 import numpy as np
@@ -72,7 +73,8 @@ class Learner:
         self.era += 1
         self.judge = Judge(self.decision)
         self._pending: dict[Cell, tuple[Audit, float]] = {}
-        self._held: set[Cell] = set()
+        self._held = Counter[Cell]()
+        """The cells of the audits that are being judged by, whose answers must not train."""
         self._trained_on, self._trained_s = 0, self._now_s
         self.changed = True
 
@@ -105,9 +107,10 @@ class Learner:
         # Audits do not train, so in a game with few calls they must leave the student half of the answers.
         taken = len(self._held) + len(self._pending)
         starves = self.encoding and not self.judge.speaker and taken >= len(self.training)
-        if starves or cell in self._pending or cell in self._held or len(self._pending) >= self._most_pending:
+        if starves or cell in self._pending or len(self._pending) >= self._most_pending:
             return
-        if cell not in self.training and self._asker.audit(decision, cell, state):
+        # A cell that was answered before and has left the cache is a call like any other, and is audited like one.
+        if self._asker.audit(decision, cell, state):
             near = self.near.guess(cell, allowed)
             self._pending[cell] = Audit(cell, allowed, near.action if near else None), self._now_s
 
@@ -169,7 +172,7 @@ class Learner:
         self._start_afresh()
         judge, carries = self.judge, progress.max_error <= self.decision.max_error
         judge.audits.extend(Audit(*fields) for fields in progress.audits)
-        self._held = {audit.cell for audit in judge.audits}
+        self._held = Counter(audit.cell for audit in judge.audits)
         judge.student_looks.taken, judge.near_looks.taken = progress.looks
         judge.near_speaks = progress.near_speaks and carries
         if self.encoding and progress.student and len(progress.student.voters) == self.decision.voters:
@@ -198,14 +201,16 @@ class Learner:
     def _finish(self, audit: Audit, answer: Answer) -> None:
         truth = restrict(answer, audit.allowed)
         audit.truth = truth.action if truth else None
-        self._held.add(audit.cell)
+        self._held[audit.cell] += 1
         self.audited += 1
         self.changed = True
         if self.judge.add(audit):
             self._on_drift()
         for retired in self.judge.retire():
-            self._held.discard(retired.cell)
-            self._train_on(retired.cell, self._cache.answers.get(retired.cell))
+            self._held[retired.cell] -= 1
+            if not self._held[retired.cell]:
+                del self._held[retired.cell]
+                self._train_on(retired.cell, self._cache.answers.get(retired.cell))
 
     def _on_drift(self) -> None:
         """Falls silent, and asks again about old answers that contradict the latest audits.
@@ -217,25 +222,25 @@ class Learner:
         self.drifts += 1
         audits = list(self.judge.audits)
         wrong = [audit for audit in audits[-24:] if audit.student_right is False or audit.near_right is False]
-        for cell in self._suspects(wrong[-8:] or audits[-4:]):
-            answer, state = self._cache.answers.get(cell), self.decision._grid.sample(cell)
-            if answer and answer.source == "cache" and self._asker.audit(self.decision, cell, state):
-                self._rechecks[cell] = answer.action
+        for cell, action in self._suspects(wrong[-8:] or audits[-4:]).items():
+            state = self.decision._grid.sample(cell)
+            if cell not in self.decision._forced and self._asker.audit(self.decision, cell, state):
+                self._rechecks[cell] = action
         self._start_afresh()
         for audit in audits:
             self._train_on(audit.cell, self._cache.answers.get(audit.cell))
 
-    def _suspects(self, wrong: list[Audit]) -> set[Cell]:
-        """The cells that most likely misled the guesses: those nearest to a failed audit that say something else."""
+    def _suspects(self, wrong: list[Audit]) -> dict[Cell, str]:
+        """The answers that most likely misled the guesses: those nearest to a failed audit that differ from it."""
         if self.encoding is None or not len(self.training):
-            return {cell for audit in wrong for cell, _ in self.near.neighbours(audit.cell)}
+            return {cell: answer.action for audit in wrong for cell, answer in self.near.neighbours(audit.cell)}
         cells, actions = self.training.cells, list(self.decision.actions)
-        inputs, said, suspects = self.encoding.many(cells), self.training.shares.argmax(axis=1), set[Cell]()
+        inputs, said, suspects = self.encoding.many(cells), self.training.shares.argmax(axis=1), dict[Cell, str]()
         for audit in wrong:
             assert isinstance(audit.cell, int)
             distances = np.square(inputs - self.encoding.one(audit.cell)[:, None]).sum(axis=0)
             if audit.truth:
                 distances[said == actions.index(audit.truth)] = np.inf
             count = min(_RECHECKS // len(wrong), len(cells))
-            suspects.update(cells[np.argpartition(distances, count - 1)[:count]].tolist())
+            suspects |= {int(cells[row]): actions[said[row]] for row in np.argpartition(distances, count - 1)[:count]}
         return suspects

@@ -67,7 +67,7 @@ class Dispatcher:
 
     def void(self, decision: Decision) -> None:
         for flight in self._flights.values():
-            flight.void |= flight.questions[0].key[0] == decision._key
+            flight.void |= flight.questions[0].decision._content == decision._content
 
     def close(self) -> None:
         self.status, self.cause = "closed", "the mind is closed"

@@ -72,6 +72,8 @@ class Database:
 
     def __init__(self, path: Path, identity: str | None, model: str) -> None:
         self._path, self._identity, self._model = path, identity, model
+        if identity is None and not (path.exists() and path.stat().st_size):
+            raise StoreError(f"the store {path} does not exist, and there is no model to fill it")
         path.parent.mkdir(parents=True, exist_ok=True)
         self._sql = sqlite3.connect(path, timeout=_BUSY_S, isolation_level=None)
 

@@ -10,8 +10,6 @@ from pathlib import Path
 from threading import Event, Thread, current_thread
 from typing import Any
 
-from msgspec import DecodeError
-
 from tickmind.errors import StoreError
 from tickmind.store.database import Change, Database, check_header
 from tickmind.store.records import Saved
@@ -72,7 +70,7 @@ class Store:
             try:
                 database = stack.enter_context(contextlib.closing(Database(self.path, identity and identity(), model)))
                 self.saved = database.load(answers_each, between_chunks=lambda: time.sleep(0))
-            except (sqlite3.Error, OSError, DecodeError, StoreError) as error:
+            except Exception as error:
                 unusable = isinstance(error, sqlite3.OperationalError | OSError)
                 cause = f"the store {self.path} {'cannot be opened' if unusable else 'is damaged'} ({error})"
                 self.refusal = str(error) if isinstance(error, StoreError) else cause
