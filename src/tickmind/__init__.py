@@ -9,6 +9,7 @@ from tickmind.errors import TickmindError
 from tickmind.mind import Mind
 from tickmind.models.function import FunctionModel
 from tickmind.models.local import LocalModel
+from tickmind.models.remote import AnthropicModel, OpenAIModel
 from tickmind.policy.policy import Policy
 from tickmind.reflex.many import Answers
 from tickmind.schedule.tickets import Ticket
@@ -16,6 +17,7 @@ from tickmind.schedule.tickets import Ticket
 __all__ = [
     "Answer",
     "Answers",
+    "AnthropicModel",
     "Category",
     "Decision",
     "Flag",
@@ -23,6 +25,7 @@ __all__ = [
     "LocalModel",
     "Mind",
     "Number",
+    "OpenAIModel",
     "Param",
     "Policy",
     "Text",

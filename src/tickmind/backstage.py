@@ -14,6 +14,7 @@ from tickmind.foresight.sequels import Sequels
 from tickmind.models.function import FunctionModel
 from tickmind.models.local import LocalModel
 from tickmind.models.model import Verdict
+from tickmind.models.remote import AnthropicModel, OpenAIModel
 from tickmind.reflex.ladder import Ladder
 from tickmind.reflex.ladders import Ladders
 from tickmind.schedule.dispatcher import Dispatcher
@@ -26,6 +27,8 @@ from tickmind.store.store import Store
 from tickmind.worker.functions import InlineHost, ThreadHost
 from tickmind.worker.process import ProcessHost
 
+Model = LocalModel | FunctionModel | OpenAIModel | AnthropicModel
+
 _LOCKSTEP_DELAY_S, _LOCKSTEP_BATCH = 0.5, 4
 _RECALLS_PER_TICK = 32
 _EXPLORED_PER_TICK = 32
@@ -36,7 +39,7 @@ _FORESEEN_GRACE_S = 5.0
 class Backstage:
     def __init__(
         self,
-        model: LocalModel | FunctionModel | None,
+        model: Model | None,
         store: Path | None,
         *,
         lockstep: bool,
@@ -44,7 +47,7 @@ class Backstage:
         seed: int,
         cache_size: int,
     ) -> None:
-        self._name = name = "" if model is None else model.name if isinstance(model, LocalModel) else model._name
+        self._name = name = "" if model is None else model._name if isinstance(model, FunctionModel) else model.name
         self.store = Store(store, model._identity if model else None, name, cache_size) if store else None
         self.desk = Desk()
         self.queue = self.desk.queue
@@ -70,6 +73,7 @@ class Backstage:
     def tick(self, now_s: float) -> None:
         if self.take_in_store(None if self._lockstep else 0.0) and self.dispatcher:
             self._explore()
+            self.dispatcher.real_s = time.monotonic()
             self.dispatcher.tick(now_s)
         self.queue.now_s = now_s
         self.desk.sweep()
@@ -87,8 +91,9 @@ class Backstage:
             return
         self.ladders.recall(1024)
         if dispatcher := self.dispatcher:
+            dispatcher.real_s = time.monotonic()
             dispatcher.work(wait_s, until_done=until_done)
-            if dispatcher.status in ("unavailable", "closed"):
+            if dispatcher.is_lost:
                 raise ModelError(f"model {self._name} cannot be had: {dispatcher.cause}")
 
     def work_ahead(self, wait_s: float) -> None:
@@ -155,11 +160,11 @@ class Backstage:
             "store": self.store.stats() if self.store else None,
         }
 
-    def _dispatcher(self, model: LocalModel | FunctionModel, lockstep: bool) -> Dispatcher:
+    def _dispatcher(self, model: Model, lockstep: bool) -> Dispatcher:
         if not lockstep:
-            host = ProcessHost(model) if isinstance(model, LocalModel) else ThreadHost(model)
+            host = ThreadHost(model) if isinstance(model, FunctionModel) else ProcessHost(model)
             return Dispatcher(host, self.desk, self._learn)
-        if isinstance(model, LocalModel):
+        if not isinstance(model, FunctionModel):
             host = ProcessHost(model)
             return LockstepDispatcher(host, self.desk, self._learn, delay_s=_LOCKSTEP_DELAY_S, batch=_LOCKSTEP_BATCH)
         return LockstepDispatcher(InlineHost(model), self.desk, self._learn, delay_s=model.latency, batch=1)

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from tickmind.backstage import Backstage
+from tickmind.backstage import Backstage, Model
 from tickmind.decision import checks
 from tickmind.decision.allowed import BadAllowed, read_allowed
 from tickmind.decision.answer import Answer
@@ -18,7 +18,6 @@ from tickmind.decision.checks import shown
 from tickmind.decision.decision import Decision
 from tickmind.decision.grid import Cell, State
 from tickmind.errors import DefinitionError, ModelError, StateError
-from tickmind.models.function import FunctionModel
 from tickmind.models.local import DEFAULT_MODEL, LocalModel
 from tickmind.reflex.agents import Dice, Holds, hashable, leaning
 from tickmind.reflex.many import Answers, decide_many
@@ -27,7 +26,7 @@ from tickmind.schedule.tickets import Ticket
 log = logging.getLogger("tickmind")
 
 K = TypeVar("K")
-ModelChoice = str | os.PathLike[str] | LocalModel | FunctionModel
+ModelChoice = str | os.PathLike[str] | Model
 
 _POLL_S = 0.05
 _ASKED_AT_ONCE = 128
@@ -290,13 +289,15 @@ class Mind:
                 raise ModelError(f"{ticket._decision.name}: {ticket._failure.cause}")
 
 
-def _one_model(choice: object) -> LocalModel | FunctionModel | None:
+def _one_model(choice: object) -> Model | None:
     listed = list(choice) if isinstance(choice, list | tuple) else [DEFAULT_MODEL if choice is None else choice]
     if not listed:
         return None
     if len(listed) > 1:
         raise DefinitionError(f"a mind takes one model; got {len(listed)}")
     model = LocalModel(listed[0]) if isinstance(listed[0], str | os.PathLike) else listed[0]
-    if not isinstance(model, LocalModel | FunctionModel):
-        raise DefinitionError(f"model must be a hub id, a folder, a LocalModel or a FunctionModel; got {shown(model)}")
+    if not isinstance(model, Model):
+        raise DefinitionError(
+            f"model must be a hub id, a folder, or a model object such as FunctionModel; got {shown(model)}"
+        )
     return model

@@ -2,7 +2,7 @@ import threading
 
 import tickmind as tm
 from cases import FRAME, keeper, model_stats, numbered, shot, until, wide
-from tickmind.schedule.dispatcher import LIVE_BATCH_S, MAX_BATCH
+from tickmind.schedule.dispatcher import LIVE_BATCH_S
 
 
 def test_function_runs_off_the_games_thread_and_results_surface_only_in_tick():
@@ -31,7 +31,7 @@ def test_batches_shrink_for_a_slow_model():
             mind.tick(FRAME)
             return model_stats(mind)["in_flight"]
 
-    assert second_batch(LIVE_BATCH_S) == 1 < second_batch(0) <= MAX_BATCH
+    assert second_batch(LIVE_BATCH_S) == 1 < second_batch(0) <= 32
 
 
 def test_close_does_not_wait_for_a_function_that_hangs():

@@ -6,10 +6,9 @@ import click
 from tqdm import tqdm
 
 from tickmind import baking
-from tickmind.cli.options import existing_file, model_options, store_option
+from tickmind.cli.options import Model, existing_file, model_options, store_option
 from tickmind.decision.decision import Decision
 from tickmind.mind import Mind
-from tickmind.models.local import LocalModel
 
 
 @click.command()
@@ -26,7 +25,7 @@ from tickmind.models.local import LocalModel
 )
 @store_option
 @model_options
-def bake(decision_file: Path, folder: Path, max_cells: int, store: Path | None, model: LocalModel) -> None:
+def bake(decision_file: Path, folder: Path, max_cells: int, store: Path | None, model: Model) -> None:
     """Write policy.json and policy.onnx, which answer with no model."""
     decision = Decision.load(decision_file)
     total = baking.cells_to_ask(decision, max_cells)

@@ -5,13 +5,12 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
-from tickmind.cli.options import existing_file, model_options
+from tickmind.cli.options import Model, existing_file, model_options
 from tickmind.cli.output import print_rows
 from tickmind.cli.states import read_states, spell
 from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Decision
 from tickmind.mind import Mind
-from tickmind.models.local import LocalModel
 
 MAX_CELLS = 10_000
 _STEP = 16
@@ -21,7 +20,7 @@ _STEP = 16
 @click.argument("decision_file", metavar="DECISION.toml", type=existing_file)
 @click.argument("states_file", metavar="[STATES.csv]", type=existing_file, required=False)
 @model_options
-def decide(decision_file: Path, states_file: Path | None, model: LocalModel) -> None:
+def decide(decision_file: Path, states_file: Path | None, model: Model) -> None:
     """Show the model's action for each row of STATES.csv, or for each cell.
 
     Prints a table on a terminal, and CSV in a pipe.

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import click
 
-from tickmind.cli.options import existing_file, model_options, store_option
+from tickmind.cli.options import Model, existing_file, model_options, store_option
 from tickmind.cli.table import one_of, read_table
 from tickmind.demos.goalkeeper.shots import HEIGHTS, SIDES, SPEEDS_M_S, Chance
-from tickmind.models.local import LocalModel
 
 _HEADLESS_S = 60.0
 _HEADERS = {"head": True, "left_foot": False, "right_foot": False, "foot": False}
@@ -41,7 +40,7 @@ def goalkeeper(
     store: Path | None,
     as_json: bool,
     seed: int,
-    model: LocalModel,
+    model: Model,
 ) -> None:
     """A goalkeeper at 60 frames a second, whose dives the model decides."""
     if not (find_spec("pymunk") and find_spec("pygame")):

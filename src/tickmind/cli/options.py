@@ -8,18 +8,31 @@ from typing import Any
 import click
 
 from tickmind.models.local import DEFAULT_MODEL, LocalModel
+from tickmind.models.remote import OpenAIModel
+
+Model = LocalModel | OpenAIModel
 
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def model_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command `--model` and `--threads`, and passes it the model that they describe."""
+    """Gives a command the options that describe a model, and passes it that model."""
 
-    @click.option("--model", default=DEFAULT_MODEL, show_default=True, metavar="NAME", help="A hub id or a folder.")
-    @click.option("--threads", type=click.IntRange(1, 1024), help="For the model.  [default: half the physical cores]")
+    @click.option(
+        "--model", metavar="NAME", help=f"A hub id, a folder, or a name on the server.  [default: {DEFAULT_MODEL}]"
+    )
+    @click.option(
+        "--base-url", metavar="URL", help="Ask this OpenAI-compatible server. A key is read from OPENAI_API_KEY."
+    )
+    @click.option("--threads", type=click.IntRange(1, 1024), help="For the embedded model.  [default: half the cores]")
     @wraps(command)
-    def with_model(model: str, threads: int | None, **others: Any) -> None:
-        command(model=LocalModel(model, threads=threads), **others)
+    def with_model(model: str | None, base_url: str | None, threads: int | None, **others: Any) -> None:
+        if base_url is None:
+            command(model=LocalModel(model or DEFAULT_MODEL, threads=threads), **others)
+        elif model is None or threads is not None:
+            raise click.UsageError("--base-url needs --model, the name that the server knows, and takes no --threads")
+        else:
+            command(model=OpenAIModel(model, base_url=base_url), **others)
 
     return with_model
 

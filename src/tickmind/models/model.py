@@ -1,10 +1,8 @@
-"""The one interface of every model that reads words."""
+"""What every model is asked, and what it answers."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal
 
-from tickmind.decision.brief import Brief
 from tickmind.decision.decision import Allowed
 
 
@@ -30,14 +28,9 @@ class Failure:
     cause: str
     lasting: bool = False
     """Asking again would fail in the same way."""
+    fault: Literal["busy", "down", "setup"] | None = None
+    """What is wrong with the server, if the question is not to blame."""
+    retry_after_s: float | None = None
 
 
 Outcome = Verdict | Failure
-
-
-class Model(Protocol):
-    def learn(self, brief: Brief) -> None:
-        """Does the work that all of a decision's questions share, unless it is done already."""
-
-    def answer(self, brief: Brief, queries: Sequence[Query]) -> list[Outcome]:
-        """One outcome a query. A `ModelError` is a lasting failure of them all."""

@@ -55,10 +55,10 @@ class LockstepDispatcher(Dispatcher):
         self._dispatch(0.0)
 
     def _flight(self, batch: list[Question]) -> Flight:
-        return Flight(batch, self._queue.now_s + self.each_s)
+        return Flight(batch, self.real_s, self._queue.now_s + self.each_s)
 
     def _room(self, decision: Decision, batch_s: float) -> int:
-        return self._batch
+        return min(self._batch, self.host.most_at_once)
 
     def _arrive(self, flight: Flight, done: Done) -> None:
         """Nothing: it arrives when it is due."""

@@ -1,5 +1,6 @@
 """The worker process. It answers requests from its standard input, and ends when that closes."""
 
+import asyncio
 import ctypes
 import os
 import signal
@@ -8,16 +9,20 @@ import time
 from collections.abc import Callable
 from queue import SimpleQueue
 from threading import Lock, Thread
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import json
 
 from tickmind.errors import ModelError
 from tickmind.learn.lesson import Lesson
 from tickmind.models.local import LocalModel
-from tickmind.models.model import Failure, Model, Outcome
+from tickmind.models.model import Failure, Outcome
+from tickmind.models.remote import RemoteModel
 from tickmind.worker import wire
 from tickmind.worker.host import Done, Down, Event, Loading, Ready, Trained
+
+if TYPE_CHECKING:
+    from tickmind.models.embedded.model import EmbeddedModel
 
 _PR_SET_PDEATHSIG = 1
 
@@ -30,9 +35,10 @@ def main() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     lines: SimpleQueue[bytes] = SimpleQueue()
     Thread(target=_read_until_closed, args=(lines,), daemon=True).start()
-    description = json.Decoder(LocalModel | None).decode(lines.get())
+    start = json.decode(lines.get(), type=wire.Start)
     try:
-        serve = _trainer() if description is None else _model(description, report)
+        remote = start.openai or start.anthropic
+        serve = _served(remote, report) if remote else _embedded(start.local, report) if start.local else _trainer()
     except Exception as error:
         report(Down(_cause(error), lasting=True))
         os._exit(1)
@@ -41,7 +47,7 @@ def main() -> None:
         report(*serve(wire.read_request(lines.get())))
 
 
-def _model(description: LocalModel, report: Callable[..., None]) -> Server:
+def _embedded(description: LocalModel, report: Callable[..., None]) -> Server:
     from tickmind.models.embedded.model import EmbeddedModel
 
     model = EmbeddedModel(description, lambda *step: report(Loading(*step)), lambda text: report(wire.Notice(text)))
@@ -49,6 +55,26 @@ def _model(description: LocalModel, report: Callable[..., None]) -> Server:
     def serve(request: wire.Ask) -> list[Event]:
         outcomes, took_s = _answer(model, request)
         return [Done.of(request.job, i, outcome, took_s / len(outcomes)) for i, outcome in enumerate(outcomes)]
+
+    return serve
+
+
+def _served(description: RemoteModel, report: Callable[..., None]) -> Server:
+    """Each question is a task of its own, and reports when it is done."""
+    from tickmind.models.served.model import ServedModel
+
+    model, loop = ServedModel(description), asyncio.new_event_loop()
+    Thread(target=loop.run_forever, daemon=True).start()
+
+    async def answer(request: wire.Ask, index: int) -> None:
+        start = time.perf_counter()
+        outcome = await model.answer(request.brief, request.queries[index])
+        report(Done.of(request.job, index, outcome, time.perf_counter() - start))
+
+    def serve(request: wire.Ask) -> list[Event]:
+        for index in range(len(request.queries)):
+            asyncio.run_coroutine_threadsafe(answer(request, index), loop)
+        return []
 
     return serve
 
@@ -65,7 +91,7 @@ def _trainer() -> Server:
     return serve
 
 
-def _answer(model: Model, request: wire.Ask) -> tuple[list[Outcome], float]:
+def _answer(model: "EmbeddedModel", request: wire.Ask) -> tuple[list[Outcome], float]:
     """The time leaves out a decision's one-off work, which says nothing of how large its batches may be."""
     try:
         model.learn(request.brief)

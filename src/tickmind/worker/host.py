@@ -68,8 +68,10 @@ Event = Loading | Ready | Done | Down | Trained
 class Host:
     """Runs one model. No method blocks, unless it is given a time to wait."""
 
-    def __init__(self, name: str, slots: int) -> None:
+    def __init__(self, name: str, slots: int, most_at_once: int = 32) -> None:
         self.name = name
+        self.most_at_once = most_at_once
+        """How many questions a job may hold."""
         self.slots = slots
         """How many jobs it works on at once."""
         self._events: SimpleQueue[Event] = SimpleQueue()

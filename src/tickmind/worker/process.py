@@ -18,6 +18,7 @@ from typing import IO
 from tickmind.learn.lesson import Lesson
 from tickmind.models.local import LocalModel
 from tickmind.models.model import Query
+from tickmind.models.remote import RemoteModel
 from tickmind.worker import wire
 from tickmind.worker.host import Down, Host, Job, Loading, Ready, join_briefly
 
@@ -32,8 +33,11 @@ _OWN_GROUP = None if sys.platform == "win32" else 0  # Ctrl-C is for the game, w
 class ProcessHost(Host):
     """Runs that model, or with `None` the trainer."""
 
-    def __init__(self, model: LocalModel | None) -> None:
-        super().__init__(model.name if model else "trainer", slots=1)
+    def __init__(self, model: LocalModel | RemoteModel | None) -> None:
+        if isinstance(model, RemoteModel):
+            super().__init__(model.name, slots=model.concurrency, most_at_once=1)
+        else:
+            super().__init__(model.name if model else "trainer", slots=1)
         self._model = model
         self._folder = Path.cwd()  # a model's relative path keeps its meaning if the game changes folder
         self._jobs: SimpleQueue[Job | Lesson | None] = SimpleQueue()
@@ -121,7 +125,7 @@ class ProcessHost(Host):
 
     def _feed(self, pipe: IO[bytes], jobs: SimpleQueue[Job | Lesson | None]) -> None:
         with contextlib.suppress(OSError), pipe:  # a broken pipe means that the child died, which the listener sees
-            pipe.write(wire.line(self._model))
+            pipe.write(wire.line(wire.Start.of(self._model)))
             pipe.flush()
             while job := jobs.get():
                 pipe.write(wire.line(job if isinstance(job, Lesson) else _in_words(job)))

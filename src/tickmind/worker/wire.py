@@ -1,14 +1,31 @@
-"""The messages on the worker's pipes, one line of JSON each.
-
-The first line in describes the model, or is `null` for the worker that trains students.
-"""
+"""The messages on the worker's pipes, one line of JSON each."""
 
 from msgspec import Struct, json
 
 from tickmind.decision.brief import Brief
 from tickmind.learn.lesson import Lesson
+from tickmind.models.local import LocalModel
 from tickmind.models.model import Query
+from tickmind.models.remote import AnthropicModel, OpenAIModel, RemoteModel
 from tickmind.worker.host import Event
+
+
+class Start(Struct, frozen=True):
+    """The first line in. With no model set, the worker trains students. A key travels here, and on no command line."""
+
+    local: LocalModel | None = None
+    openai: OpenAIModel | None = None
+    anthropic: AnthropicModel | None = None
+
+    @classmethod
+    def of(cls, model: LocalModel | RemoteModel | None) -> "Start":
+        if isinstance(model, AnthropicModel):
+            return cls(anthropic=model)
+        return (
+            cls(openai=model)
+            if isinstance(model, OpenAIModel)
+            else cls(model if isinstance(model, LocalModel) else None)
+        )
 
 
 class Ask(Struct, frozen=True, tag=True):

@@ -33,7 +33,7 @@ def open_window(*, real_shots: bool) -> "Window | None":
 
 
 def play(
-    model: tm.LocalModel | tm.FunctionModel,
+    model: tm.LocalModel | tm.OpenAIModel | tm.FunctionModel,
     chances: Sequence[Chance] | None,
     *,
     seconds: float,

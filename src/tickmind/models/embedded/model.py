@@ -1,4 +1,4 @@
-"""The embedded model behind the `Model` interface."""
+"""The embedded model: from a batch of queries to their outcomes."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -44,6 +44,7 @@ class EmbeddedModel:
         """For the actions, and then for each param."""
 
     def learn(self, brief: Brief) -> None:
+        """Does the work that all of a decision's questions share, unless it is done already."""
         self._open(brief)
         if brief.calibrate and brief not in self._calibrations:
             if len(self._calibrations) >= _MAX_CALIBRATIONS:

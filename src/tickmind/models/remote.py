@@ -1,0 +1,52 @@
+"""Descriptions of models behind a server. The worker builds the makers' clients from them."""
+
+from dataclasses import KW_ONLY, dataclass, field
+from urllib.parse import urlsplit
+
+from tickmind.decision import checks
+from tickmind.errors import DefinitionError
+
+
+@dataclass(frozen=True, slots=True)
+class RemoteModel:
+    name: str
+    _: KW_ONLY
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    timeout: float = 10.0
+    concurrency: int = 4
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", checks.text(self.name, "a model's name"))
+        object.__setattr__(self, "timeout", checks.number(self.timeout, "timeout", 0.001))
+        object.__setattr__(self, "concurrency", checks.count(self.concurrency, "concurrency", 1, 1024))
+        # Neither message shows the value, since either may hold a secret.
+        if self.api_key is not None and not (isinstance(self.api_key, str) and self.api_key.isascii()):
+            raise DefinitionError("api_key must be a text of ASCII characters")
+        if self.base_url is not None and not _is_plain_url(self.base_url):
+            raise DefinitionError("base_url must look like http://localhost:11434/v1, with no password or query in it")
+
+    def _identity(self) -> str:
+        """Not the address: a model stays the same when its server moves to another port."""
+        return f"{type(self).__name__} {self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class OpenAIModel(RemoteModel):
+    """A model of OpenAI's, or on any server that speaks its chat completions. The key may be in OPENAI_API_KEY."""
+
+
+@dataclass(frozen=True, slots=True)
+class AnthropicModel(RemoteModel):
+    """A model of Anthropic's, or on any server that speaks its messages. The key may be in ANTHROPIC_API_KEY."""
+
+
+def _is_plain_url(url: object) -> bool:
+    if not isinstance(url, str) or not url.isprintable():
+        return False
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        return False
+    return bool(usable) and not (parts.username or parts.password or parts.query)

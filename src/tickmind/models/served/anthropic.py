@@ -1,0 +1,46 @@
+"""Anthropic's messages. They come with no log probabilities."""
+
+from typing import Any
+
+import anthropic
+from msgspec import Struct, json
+
+from tickmind.models.remote import RemoteModel
+from tickmind.models.served.reply import Reply
+from tickmind.models.served.service import MAX_TOKENS, http_client, read_key, refusal
+
+
+class _Block(Struct):
+    type: str
+    text: str = ""
+
+
+class _Message(Struct):
+    content: list[_Block]
+
+
+class AnthropicService:
+    def __init__(self, description: RemoteModel) -> None:
+        self.key = read_key(description, "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL")
+        self._name, self._takes_schema = description.name, True
+        address: dict[str, Any] = {"base_url": description.base_url} if description.base_url else {}
+        client = anthropic.AsyncAnthropic(
+            api_key=self.key, timeout=None, max_retries=0, http_client=http_client(description), **address
+        )
+        self._create = client.messages.with_raw_response.create
+
+    async def complete(self, messages: list[dict[str, str]], schema: dict[str, Any]) -> Reply:
+        options: dict[str, Any] = {"model": self._name, "max_tokens": MAX_TOKENS, "messages": messages}
+        if self._takes_schema:
+            options["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+        try:
+            response = await self._create(**options)
+        except anthropic.APIStatusError as error:
+            raise refusal(error.response) from None
+        blocks = json.decode(await response.http_response.aread(), type=_Message).content
+        return Reply("".join(block.text for block in blocks if block.type == "text"))
+
+    def give_up_option(self, complaint: str) -> bool:
+        about_schema = any(word in complaint for word in ("output_config", "output format", "structured output"))
+        self._takes_schema &= not about_schema
+        return about_schema

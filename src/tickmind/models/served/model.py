@@ -1,0 +1,93 @@
+"""One question to a served model: asked, checked, and asked once more if need be."""
+
+import asyncio
+import contextlib
+import time
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from tickmind.decision.brief import Brief
+from tickmind.models.model import Failure, Outcome, Query
+from tickmind.models.remote import AnthropicModel, RemoteModel
+from tickmind.models.served import request
+from tickmind.models.served.reply import IllegalReply, Reply, read_reply
+from tickmind.models.served.service import NO_KEY, Refused, Service
+
+_OPTIONS_TO_GIVE_UP = 4
+_LONGEST_RETRY_AFTER_S = 3600.0
+_BUSY = (429, 503, 529)
+_SET_UP_WRONGLY = {401: "the key is wrong", 403: "the key may not use it", 404: "the model's name or the URL is wrong"}
+
+
+class ServedModel:
+    def __init__(self, description: RemoteModel) -> None:
+        self._timeout_s = description.timeout
+        self._service: Service
+        if isinstance(description, AnthropicModel):  # an SDK takes a second to import, so only the one in use is
+            from tickmind.models.served.anthropic import AnthropicService
+
+            self._service = AnthropicService(description)
+        else:
+            from tickmind.models.served.openai import OpenAIService
+
+            self._service = OpenAIService(description)
+
+    async def answer(self, brief: Brief, query: Query) -> Outcome:
+        """Never raises."""
+        try:
+            return await self._answer(brief, query)
+        except IllegalReply as error:
+            return Failure(self._safe(f"its reply was illegal twice: {error}"))
+        except Refused as refused:
+            return self._refused(refused)
+        except TimeoutError:
+            return Failure(f"it did not finish within {self._timeout_s:g} s", fault="down")
+        except Exception as error:
+            cause = error.__cause__ or error
+            return Failure(self._safe(f"no usable reply came ({type(cause).__name__}: {cause})"), fault="down")
+
+    async def _answer(self, brief: Brief, query: Query) -> Outcome:
+        actions, schema = request.legal_actions(brief, query), request.schema(brief, query)
+        messages = [{"role": "user", "content": request.message(brief, query)}]
+        reply = await self._complete(messages, schema)
+        try:
+            return read_reply(reply, actions, brief.dials)
+        except IllegalReply as error:
+            messages.append({"role": "assistant", "content": reply.text[-1000:].strip() or "(nothing)"})
+            messages.append({"role": "user", "content": f"That cannot be used: {error}. Reply again, with JSON alone."})
+        return read_reply(await self._complete(messages, schema), actions, brief.dials)
+
+    async def _complete(self, messages: list[dict[str, str]], schema: dict[str, Any]) -> Reply:
+        async with asyncio.timeout(self._timeout_s):  # of the whole: a reply that trickles would pass any on reads
+            for _ in range(_OPTIONS_TO_GIVE_UP):
+                try:
+                    return await self._service.complete(messages, schema)
+                except Refused as refused:
+                    if refused.status not in (400, 403, 422) or not self._service.give_up_option(refused.text.lower()):
+                        raise
+            return await self._service.complete(messages, schema)
+
+    def _refused(self, refused: Refused) -> Failure:
+        cause = self._safe(f"the server says {refused.status}: {refused.text}")
+        if refused.status in _SET_UP_WRONGLY or 300 <= refused.status < 400:
+            return Failure(f"{_SET_UP_WRONGLY.get(refused.status, 'the URL has moved')}; {cause}", fault="setup")
+        if refused.status in _BUSY:
+            return Failure(cause, fault="busy", retry_after_s=_seconds(refused.retry_after))
+        if refused.status >= 500 or refused.status == 408:
+            return Failure(cause, fault="down")
+        return Failure(cause, lasting=True)
+
+    def _safe(self, text: str) -> str:
+        """Fit for a log: one short line, without the key, which some servers repeat."""
+        if self._service.key != NO_KEY:
+            text = text.replace(self._service.key, "<key>")
+        return " ".join("".join(c if c.isprintable() else " " for c in text[:400]).split())
+
+
+def _seconds(retry_after: str | None) -> float | None:
+    """The header holds either seconds or a date."""
+    for read in float, lambda date: parsedate_to_datetime(date).timestamp() - time.time():
+        with contextlib.suppress(ValueError, TypeError, OverflowError):
+            if (seconds := read(retry_after or "")) >= 0:
+                return float(min(seconds, _LONGEST_RETRY_AFTER_S))
+    return None

@@ -1,0 +1,88 @@
+"""OpenAI's chat completions, which Ollama, llama-server, vLLM and SGLang speak too, each in its own way."""
+
+from typing import Any
+
+import openai
+from msgspec import Struct, json
+
+from tickmind.models.remote import RemoteModel
+from tickmind.models.served.reply import Reply, Token
+from tickmind.models.served.service import MAX_TOKENS, http_client, read_key, refusal
+
+_REASONING_TOKENS = 8192
+
+
+class _Rival(Struct):
+    token: str
+    logprob: float | None = None
+
+
+class _Token(_Rival):
+    top_logprobs: list[_Rival] | None = None
+
+
+class _Logprobs(Struct):
+    content: list[_Token] | None = None
+
+
+class _Message(Struct):
+    content: str | None = None
+
+
+class _Choice(Struct):
+    message: _Message
+    logprobs: _Logprobs | None = None
+
+
+class _Completion(Struct):
+    choices: list[_Choice]
+
+
+class OpenAIService:
+    """It begins with the options that local servers need, and gives up those that a server refuses by name."""
+
+    def __init__(self, description: RemoteModel) -> None:
+        self.key = read_key(description, "OPENAI_API_KEY", "OPENAI_BASE_URL")
+        address: dict[str, Any] = {"base_url": description.base_url} if description.base_url else {}
+        client = openai.AsyncOpenAI(
+            api_key=self.key, timeout=None, max_retries=0, http_client=http_client(description), **address
+        )
+        self._create = client.chat.completions.with_raw_response.create
+        self._options: dict[str, Any] = {"model": description.name, "max_tokens": MAX_TOKENS, "temperature": 0}
+        self._options |= {"logprobs": True, "top_logprobs": 20}
+        self._takes_schema = True
+
+    async def complete(self, messages: list[dict[str, str]], schema: dict[str, Any]) -> Reply:
+        options: dict[str, Any] = self._options | {"messages": messages}
+        if self._takes_schema:
+            named = {"name": "answer", "strict": True, "schema": schema}
+            options["response_format"] = {"type": "json_schema", "json_schema": named}
+        try:
+            response = await self._create(**options)
+        except openai.APIStatusError as error:
+            raise refusal(error.response) from None
+        for choice in json.decode(await response.http_response.aread(), type=_Completion).choices:
+            return Reply(
+                choice.message.content or "", [*map(_token, (choice.logprobs and choice.logprobs.content) or ())]
+            )
+        return Reply("")
+
+    def give_up_option(self, complaint: str) -> bool:
+        if "max_completion_tokens" in complaint and "max_tokens" in complaint and "support" in complaint:
+            self._options.pop("max_tokens", None)
+            self._options["max_completion_tokens"] = _REASONING_TOKENS
+        elif "logprob" in complaint:
+            self._options.pop("logprobs", None)
+            self._options.pop("top_logprobs", None)
+        elif "temperature" in complaint:
+            self._options.pop("temperature", None)
+        elif "response_format" in complaint or "json_schema" in complaint:
+            self._takes_schema = False
+        else:
+            return False
+        return True
+
+
+def _token(token: _Token) -> Token:
+    rivals = (*reversed(token.top_logprobs or ()), token)
+    return Token(token.token, {rival.token: rival.logprob for rival in rivals if rival.logprob is not None})

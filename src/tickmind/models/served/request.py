@@ -1,0 +1,51 @@
+"""What a served model is asked."""
+
+import json
+from typing import Any
+
+from tickmind.decision.brief import Brief
+from tickmind.models.model import Query
+
+_MAX_EXAMPLES = 24
+
+
+def legal_actions(brief: Brief, query: Query) -> dict[str, str]:
+    return {action: words for action, words in brief.actions if query.allowed is None or action in query.allowed}
+
+
+def message(brief: Brief, query: Query) -> str:
+    """One user turn, since some chat templates have no system turn. What varies comes last, for servers' caches."""
+    examples = brief.examples[:: -(-len(brief.examples) // _MAX_EXAMPLES) or 1]
+    form: dict[str, Any] = {"action": "<id>"}
+    if brief.dials:
+        form["params"] = {dial.name: " | ".join(words for words, _ in dial.levels) for dial in brief.dials}
+    parts = [
+        brief.prompt.strip(),
+        "\n".join(f"Example: {situation} The action is {_quoted(action)}." for situation, action in examples),
+        f"Reply with JSON alone, in this form: {_quoted(form | {'reason': '<one short sentence>'})}",
+        "\n".join(["The actions, by id:", *(f"{_quoted(a)}: {w}" for a, w in legal_actions(brief, query).items())]),
+        f"{query.situation} What should you do?",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def schema(brief: Brief, query: Query) -> dict[str, Any]:
+    """Only texts, enums and closed objects with all keys required, which every service's subset of JSON Schema has."""
+    properties = {"action": _one_of(list(legal_actions(brief, query)))}
+    if brief.dials:
+        properties["params"] = _closed(
+            {dial.name: _one_of([words for words, _ in dial.levels]) for dial in brief.dials}
+        )
+    return _closed(properties | {"reason": {"type": "string"}})
+
+
+def _quoted(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _one_of(texts: list[str]) -> dict[str, Any]:
+    return {"type": "string", "enum": texts}
+
+
+def _closed(properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

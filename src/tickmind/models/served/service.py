@@ -1,0 +1,80 @@
+"""What the two makers' services have in common."""
+
+import os
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import httpx2
+
+from tickmind.errors import ModelError
+from tickmind.models.remote import RemoteModel
+from tickmind.models.served.reply import Reply
+
+MAX_REPLY_BYTES = 4_000_000  # twenty log probabilities a token make a short reply some hundred kilobytes
+MAX_TOKENS = 1024
+NO_KEY = "none"  # both SDKs insist on a key, and a local server ignores it
+
+
+@dataclass
+class Refused(Exception):
+    """The server answered with an error."""
+
+    status: int
+    text: str
+    retry_after: str | None
+
+
+class Oversized(Exception):
+    pass
+
+
+class Service(Protocol):
+    key: str
+
+    async def complete(self, messages: list[dict[str, str]], schema: dict[str, Any]) -> Reply:
+        """One request. Raises `Refused`, or whatever the network or a garbled body gives rise to."""
+
+    def give_up_option(self, complaint: str) -> bool:
+        """If the complaint is about an option that we can do without, stops sending that and returns true."""
+
+
+def read_key(description: RemoteModel, variable: str, url_variable: str) -> str:
+    key = (description.api_key or os.environ.get(variable, "")).strip()
+    if not key and not (description.base_url or os.environ.get(url_variable)):
+        raise ModelError(f"it needs a key: pass api_key, or set {variable}")
+    if not (key.isascii() and key.isprintable()):
+        raise ModelError("its key has characters in it that no key has; copy it again")
+    return key or NO_KEY
+
+
+def refusal(response: httpx2.Response) -> Refused:
+    return Refused(response.status_code, response.text[:2000], response.headers.get("retry-after"))
+
+
+def http_client(description: RemoteModel) -> httpx2.AsyncClient:
+    """One that stops reading past the limit, in error replies too, which the SDKs would read to the end."""
+
+    async def cap(response: httpx2.Response) -> None:
+        if response.headers.get("content-encoding", "identity") != "identity":
+            raise Oversized("it sent a compressed reply, whose size cannot be checked, though asked not to")
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        response.stream = _Capped(response.stream)
+
+    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=description.concurrency)
+    return httpx2.AsyncClient(headers={"Accept-Encoding": "identity"}, limits=limits, event_hooks={"response": [cap]})
+
+
+class _Capped(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > MAX_REPLY_BYTES:
+                raise Oversized(f"its reply was cut off at {MAX_REPLY_BYTES // 1_000_000} MB")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()

@@ -1,0 +1,178 @@
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+import urllib.request
+from contextlib import suppress
+
+import pytest
+from scripted_server import BAD_REPLIES, SERVER_FAULTS, Server, well
+
+import tickmind as tm
+from cases import ACTIONS, ROOT, SMALL, keeper, model_stats, numbered, shot, until, wide, workers
+
+KEEPER, KEY = keeper(), "sk-test-0123456789"
+
+
+@pytest.fixture(autouse=True)
+def _no_keys(monkeypatch):
+    for maker in "OPENAI", "ANTHROPIC":
+        monkeypatch.delenv(f"{maker}_API_KEY", raising=False)
+        monkeypatch.delenv(f"{maker}_BASE_URL", raising=False)
+
+
+@pytest.fixture(scope="module", params=[tm.OpenAIModel, tm.AnthropicModel])
+def running(request):
+    with Server(well) as server, tm.Mind(request.param("m", base_url=server.url, api_key=KEY, timeout=1)) as mind:
+        mind.ask_and_wait(KEEPER, [shot()])
+        yield mind, server
+
+
+def ask(running, *scripts):
+    """The answer when the server does these things in turn and then behaves, and the requests that it saw."""
+    (mind, server), left = running, list(scripts)
+    mind.forget(KEEPER)
+    server.requests.clear()
+    server.script = lambda exchange: (left.pop(0) if left else well)(exchange)
+    return mind.ask_and_wait(KEEPER, [shot()])[0], server.requests
+
+
+def test_request_holds_the_cell_in_words_a_schema_and_the_key(running):
+    answer, ((_, body, headers),) = ask(running)
+    assert answer == tm.Answer("left", "model", reason="It is heading left.", model="m")
+    assert [turn["role"] for turn in body["messages"]] == ["user"]
+    assert "The ball is heading left." in body["messages"][0]["content"]
+    form = body["response_format"]["json_schema"] if "response_format" in body else body["output_config"]["format"]
+    assert form["schema"]["properties"]["action"]["enum"] == list(ACTIONS)
+    assert KEY in str(headers)
+    assert KEY not in str([worker.cmdline() for worker in workers()]) + repr(tm.OpenAIModel("m", api_key=KEY))
+
+
+@pytest.mark.parametrize("bad", BAD_REPLIES)
+def test_illegal_reply_is_retried_once_with_the_error_and_then_falls_back(running, bad):
+    answer, requests = ask(running, BAD_REPLIES[bad])
+    assert answer.source == "model"
+    assert "must be one of" in requests[1][1]["messages"][-1]["content"]
+    answer, requests = ask(running, BAD_REPLIES[bad], BAD_REPLIES[bad])
+    assert (answer.source, len(requests)) == ("fallback", 2)
+
+
+@pytest.mark.parametrize("fault", SERVER_FAULTS)
+def test_servers_fault_does_not_cost_the_answer(running, fault):
+    answer, requests = ask(running, SERVER_FAULTS[fault])
+    assert (answer.source, len(requests)) == ("model", 2)
+
+
+def test_retry_after_is_waited_out(running):
+    _, (first, second) = ask(running, lambda exchange: exchange.send(429, {}, Retry_After=0.7))
+    assert second[0] - first[0] >= 0.6
+
+
+def test_outage_is_reported_once_and_the_model_comes_back(running, warnings):
+    mind, _ = running
+    with pytest.raises(tm.TickmindError, match="cannot be had: the server says 500"):
+        ask(running, *[SERVER_FAULTS["500"]] * 5)
+    assert model_stats(mind)["status"] == "unavailable"
+    until(lambda: mind.decide(KEEPER, shot()).source == "cache", mind)
+    assert (model_stats(mind)["status"], len(warnings())) == ("ready", 1)
+
+
+def test_question_that_the_server_rejects_is_an_error_that_says_why(running):
+    with pytest.raises(tm.TickmindError, match="maximum context length"):
+        ask(running, lambda exchange: exchange.send(400, {"error": "over the maximum context length"}))
+
+
+def test_wrong_key_is_reported_once_without_the_key_and_not_hammered(warnings):
+    with Server(lambda exchange: exchange.send(401, {"error": f"bad key {KEY}"})) as server:
+        with tm.Mind(tm.OpenAIModel("m", base_url=server.url, api_key=KEY)) as mind:
+            mind.wait()
+            for frame in range(200):
+                mind.decide(KEEPER, shot(frame % 5 - 2))
+                mind.tick(1)
+                time.sleep(0.005)
+            with pytest.raises(tm.TickmindError, match="the key is wrong"):
+                mind.wait()
+        assert len(server.requests) <= 4
+        assert [KEY in line for line in [*warnings(), str(mind.stats())]] == [False, False]
+
+
+def test_makers_own_service_needs_a_key():
+    with tm.Mind(tm.AnthropicModel("m")) as mind, pytest.raises(tm.TickmindError, match="set ANTHROPIC_API_KEY"):
+        mind.wait()
+
+
+def test_requests_run_together_and_options_that_a_server_refuses_are_given_up():
+    together = threading.Barrier(8, timeout=30)
+    complaints = {"max_tokens": "'max_tokens' is not supported. Use 'max_completion_tokens' instead."}
+    complaints |= {option: f"Unsupported: '{option}'" for option in ("temperature", "logprobs", "response_format")}
+
+    def picky(exchange):
+        for option in complaints.keys() & exchange.body.keys():
+            return exchange.send(400, {"error": {"message": complaints[option]}})
+        together.wait()
+        return well(exchange)
+
+    with Server(picky) as server, tm.Mind(tm.OpenAIModel("m", base_url=server.url, concurrency=8, timeout=60)) as mind:
+        assert {answer.source for answer in mind.ask_and_wait(wide(), map(numbered, range(8)))} == {"model"}
+    assert server.requests[-1][1].keys() == {"model", "messages", "max_completion_tokens"}
+
+
+@pytest.mark.parametrize("url", ["localhost:8080", "http://me:secret@localhost/v1", "http://localhost:port"])
+def test_bad_url_is_refused_without_being_repeated(url):
+    with pytest.raises(tm.TickmindError, match="base_url") as caught:
+        tm.OpenAIModel("m", base_url=url)
+    assert url not in str(caught.value)
+
+
+@pytest.fixture(scope="module")
+def llama_server():
+    if not shutil.which("llama-server"):
+        pytest.skip("llama-server is not installed")
+    from gguf_file import q8_file
+
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    command = [
+        "llama-server",
+        "-m",
+        q8_file(SMALL),
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "-c",
+        "2048",
+        "-n",
+        "60",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+
+        def healthy():
+            with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
+                return True
+
+        try:
+            until(healthy)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.kill()
+
+
+def test_real_llama_server_gives_legal_actions_with_probabilities_and_params(llama_server):
+    decision = keeper(params={"force": tm.Param(0, 1, ["soft", "hard"])})
+    with tm.Mind(tm.OpenAIModel("small", base_url=f"{llama_server}/v1", timeout=120)) as mind:
+        (answer,) = mind.ask_and_wait(decision, [shot()])
+    assert answer.source == "model"
+    assert sum(answer.probabilities.values()) == pytest.approx(1)
+    assert 1 / 3 <= answer.confidence < 1
+    assert answer.params["force"] in (0, 1)
+
+
+def test_command_takes_a_base_url():
+    with Server(well) as server:
+        command = [sys.executable, "-m", "tickmind", "decide", "keeper.toml", "--model", "m", "--base-url", server.url]
+        table = subprocess.check_output(command, cwd=ROOT / "examples", text=True)
+    assert table.splitlines()[1] == "heading left,close,a shot,left,,model"
