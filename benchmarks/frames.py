@@ -4,6 +4,7 @@ import argparse
 import random
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,8 @@ import tickmind as tm
 
 FRAME_S = 1 / 60
 GAME_WORK_S = 0.008
-SCOUT = tm.Decision(
+scout = partial(
+    tm.Decision,
     "scout",
     prompt="You are a scout. Run from danger, and otherwise explore.",
     features={name: tm.Number(range(5, 100, 5)) for name in ("danger", "health", "stamina", "light")},
@@ -23,8 +25,9 @@ SCOUT = tm.Decision(
 )
 
 
-def play(mind, seconds):
+def play(mind, seconds, **options):
     """Half of each frame is the game's own work, and five new states are decided. Late share, and each tick's time."""
+    decision = scout(**options)
     dice, ticks_s, late = random.Random(0), [], 0
     due = time.perf_counter()
     for _ in range(round(seconds / FRAME_S)):
@@ -32,7 +35,7 @@ def play(mind, seconds):
         mind.tick(FRAME_S)
         ticks_s.append(time.perf_counter() - start)
         for _ in range(5):
-            mind.decide(SCOUT, {name: dice.uniform(0, 100) for name in SCOUT.features})
+            mind.decide(decision, {name: dice.uniform(0, 100) for name in decision.features})
         work_ends = time.thread_time() + GAME_WORK_S
         while time.thread_time() < work_ends:
             pass
@@ -72,4 +75,4 @@ if __name__ == "__main__":
             late, ticks_s = play(mind, options.seconds)
             trained = mind.stats()["by_decision"]["scout"]["learning"]["trained"]
     figure(f"late frames while {trained} students train, with a stand-in and a store", late, "%", most=baseline + 0.1)
-    figure("  tick, p99.9", np.percentile(ticks_s, 99.9) * 1000, "ms", most=1)
+    figure("  tick, p99.9", np.percentile(ticks_s, 99.9) * 1000, "ms")

@@ -60,7 +60,7 @@ if __name__ == "__main__":
     figure("requests during the outage", np.sum((requests >= OUTAGE_S[0]) & (requests < OUTAGE_S[1])), most=20)
     figure("answers flow again after", good[good > OUTAGE_S[1]][0] - OUTAGE_S[1], "s", most=15)
     with served(faulty=False, concurrency=32) as (mind, _):
-        late, ticks_s = play(mind, 30)
+        late, ticks_s = play(mind, 30, max_error=0)  # or a student would take over, and leave the server idle
         figure("answers a second at concurrency 32", mind.stats()["models"][0]["answers"] / 30, "/s", least=0.9 * 64)
     figure("  late frames", late, "%", most=baseline + 0.1)
     figure("  tick, p99.9", np.percentile(ticks_s, 99.9) * 1000, "ms", most=1)

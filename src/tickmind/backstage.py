@@ -22,8 +22,7 @@ from tickmind.schedule.lockstep import LockstepDispatcher
 from tickmind.schedule.question import Question
 from tickmind.schedule.tickets import Desk
 from tickmind.schedule.tutor import Assignment, Tutor
-from tickmind.store.database import Change
-from tickmind.store.store import Store
+from tickmind.store.records import Change
 from tickmind.worker.functions import InlineHost, ThreadHost
 from tickmind.worker.process import ProcessHost
 
@@ -48,7 +47,11 @@ class Backstage:
         cache_size: int,
     ) -> None:
         self._name = name = "" if model is None else model._name if isinstance(model, FunctionModel) else model.name
-        self.store = Store(store, model._identity if model else None, name, cache_size) if store else None
+        self.store = None
+        if store:
+            from tickmind.store.store import Store  # a game with no store is spared the import of SQLite
+
+            self.store = Store(store, model._identity if model else None, name, cache_size)
         self.desk = Desk()
         self.queue = self.desk.queue
         self.ladders = Ladders(self.queue, cache_size=cache_size, strict=strict, seed=seed)

@@ -1,10 +1,9 @@
 """A decision in words alone: all that a language model is ever told of it."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True, slots=True)
-class Dial:
+class Dial(Struct, frozen=True):
     """A param in words."""
 
     name: str
@@ -12,8 +11,7 @@ class Dial:
     levels: tuple[tuple[str, float], ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Brief:
+class Brief(Struct, frozen=True):
     prompt: str
     actions: tuple[tuple[str, str], ...]
     """Each action's id and words, in declared order."""

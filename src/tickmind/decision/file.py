@@ -1,7 +1,5 @@
 """Decisions in TOML files."""
 
-import difflib
-import tomllib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import Enum
 from pathlib import Path
@@ -76,6 +74,8 @@ def write_table(
 
 
 def parse_file(path: Path) -> dict[str, Any]:
+    import tomllib  # here, like difflib below, to keep `import tickmind` quick
+
     try:
         with path.open(encoding="utf-8-sig") as file:
             source = file.read(MAX_FILE_BYTES + 1)
@@ -103,6 +103,8 @@ def _fields(table: object, place: str, required: Collection[str], optional: Coll
         known = [*required, *optional]
         for key in fields:
             if key not in known:
+                import difflib
+
                 close = difflib.get_close_matches(key, known, 1)
                 advice = f'did you mean "{close[0]}"?' if close else f"expected {', '.join(known)}"
                 raise DefinitionError(f"{place} has the unknown key {shown(key)}; {advice}")

@@ -5,10 +5,12 @@ import dis
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any
+
+from msgspec.structs import replace
 
 from tickmind.decision import checks
 from tickmind.decision.answer import Answer, normalised

@@ -1,20 +1,19 @@
 """What every model is asked, and what it answers."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from tickmind.decision.decision import Allowed
 
 
-@dataclass(frozen=True, slots=True)
-class Query:
+class Query(Struct, frozen=True):
     situation: str
     """The cell in words."""
     allowed: Allowed
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     """A legal action, with probabilities if the model has them."""
 
     action: str
@@ -23,8 +22,7 @@ class Verdict:
     reason: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(Struct, frozen=True):
     cause: str
     lasting: bool = False
     """Asking again would fail in the same way."""

@@ -1,10 +1,10 @@
 """A cell as the student's inputs."""
 
 import math
-from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from tickmind.decision.features import Category, Vector
@@ -13,8 +13,7 @@ from tickmind.decision.grid import Grid
 Floats = NDArray[np.float32]
 
 
-@dataclass(frozen=True, slots=True)
-class Axis:
+class Axis(Struct, frozen=True):
     """One feature. A scale has one input, a choice one for each bin, and a compass three: length, east and north."""
 
     kind: Literal["scale", "choice", "compass"]
@@ -22,8 +21,7 @@ class Axis:
     sectors: int = 1
 
 
-@dataclass(frozen=True, slots=True)
-class Slot:
+class Slot(Struct, frozen=True):
     """A feature's bin sets the input `places[bin]` to `values[bin]`."""
 
     axis: int

@@ -1,11 +1,11 @@
 """States as columns, grouped so that each distinct question is answered once."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from tickmind.decision.allowed import BadAllowed, read_allowed
@@ -44,8 +44,7 @@ class Columns:
             yield dict(zip(arrays, values, strict=True)) | common
 
 
-@dataclass(frozen=True, slots=True)
-class Groups:
+class Groups(Struct, frozen=True):
     keys: NDArray[np.int64]
     sizes: Indices
     of_row: Indices
@@ -68,8 +67,7 @@ def group(keys: NDArray[np.int64], limit: int) -> Groups:
     return Groups(distinct, sizes.take(distinct), place.take(keys))
 
 
-@dataclass(frozen=True, slots=True)
-class Masks:
+class Masks(Struct, frozen=True):
     table: NDArray[np.bool_]
     """The distinct masks by actions."""
     faults: list[str | None]

@@ -5,6 +5,7 @@ import math
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from typing import Any, Literal
 
@@ -108,13 +109,19 @@ class Dispatcher:
     def _dispatch(self, batch_s: float) -> None:
         slots = self._breaker.room(self.host.slots, self.real_s)
         while self._status == "ready" and self._queue and len(self._flights) < slots:
-            batch = self._queue.take(lambda decision: self._room(decision, batch_s), self.each_s, self.host.slots)
-            if not batch:
+            # A server takes one question a request. Ranking the queue for each of them would cost the tick too much.
+            jobs = slots - len(self._flights) if self.host.most_at_once == 1 else 1
+            taken = self._queue.take(partial(self._room_in, jobs, batch_s), self.each_s, self.host.slots)
+            if not taken:
                 return
-            number = next(self._numbers)
-            self._flights[number] = self._flight(batch)
-            self._counts["batches"] += 1
-            self.host.send(Job(number, batch[0].decision, [(q.cell, q.allowed, q.state) for q in batch]))
+            for batch in [[question] for question in taken] if jobs > 1 else [taken]:
+                number = next(self._numbers)
+                self._flights[number] = self._flight(batch)
+                self._counts["batches"] += 1
+                self.host.send(Job(number, batch[0].decision, [(q.cell, q.allowed, q.state) for q in batch]))
+
+    def _room_in(self, jobs: int, batch_s: float, decision: Decision) -> int:
+        return jobs * self._room(decision, batch_s)
 
     def _flight(self, batch: list[Question]) -> Flight:
         return Flight(batch, self.real_s)

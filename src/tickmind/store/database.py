@@ -4,16 +4,12 @@ import sqlite3
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import json
 
-from tickmind.decision.decision import Allowed
-from tickmind.decision.grid import Cell
 from tickmind.errors import StoreError
-from tickmind.models.model import Verdict
-from tickmind.store.records import Progress, Saved
+from tickmind.store.records import Change, Progress, Saved
 
 VERSION = 1
 APPLICATION_ID = int.from_bytes(b"tkmd")
@@ -33,16 +29,6 @@ _SCHEMA = (
     f"PRAGMA user_version = {VERSION}",
 )
 _read_variant = json.Decoder(tuple[tuple[str, ...], tuple[str, ...] | None]).decode
-
-
-@dataclass(frozen=True, slots=True)
-class Change:
-    """An answer, or progress, or with neither the end of all that is known of the decision."""
-
-    content: str
-    name: str
-    answer: tuple[Cell, Allowed, Verdict] | None = None
-    progress: Progress | None = None
 
 
 def check_header(path: Path) -> None:

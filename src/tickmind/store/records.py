@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from msgspec import DecodeError, Struct, json
 
-from tickmind.decision.decision import Decision
+from tickmind.decision.decision import Allowed, Decision
+from tickmind.decision.grid import Cell
 from tickmind.models.model import Verdict
 from tickmind.policy.student import Weights
 
@@ -25,6 +26,15 @@ class Progress(Struct, frozen=True):
     """Set if the student may speak."""
     trained_on: int
     near_speaks: bool
+
+
+class Change(Struct, frozen=True):
+    """An answer, or progress, or with neither the end of all that is known of the decision."""
+
+    content: str
+    name: str
+    answer: tuple[Cell, Allowed, Verdict] | None = None
+    progress: Progress | None = None
 
 
 _read_verdict = json.Decoder(Verdict).decode

@@ -11,8 +11,8 @@ from threading import Event, Thread, current_thread
 from typing import Any
 
 from tickmind.errors import StoreError
-from tickmind.store.database import Change, Database, check_header
-from tickmind.store.records import Saved
+from tickmind.store.database import Database, check_header
+from tickmind.store.records import Change, Saved
 
 log = logging.getLogger("tickmind")
 

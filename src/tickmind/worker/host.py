@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from threading import Thread, current_thread
 from typing import Any
@@ -15,8 +14,7 @@ from tickmind.models.model import Failure, Verdict
 from tickmind.policy.student import Weights
 
 
-@dataclass(frozen=True, slots=True)
-class Job:
+class Job(Struct, frozen=True):
     """A batch of one decision's questions."""
 
     number: int

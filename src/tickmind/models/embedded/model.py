@@ -2,11 +2,12 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import cycle
 
 import numpy as np
 import psutil
+from msgspec.structs import replace
 from scipy.special import softmax
 
 from tickmind.convert.built import ensure_built
