@@ -50,6 +50,8 @@ def play(
         else:
             with contextlib.suppress(tm.TickmindError):  # it is in the log, and the fallback plays
                 mind.wait()
+                # Calibration is part of loading. The twin shares it, and gives the keeper no answer in advance.
+                mind.ask_and_wait(warm_up.uncached, [keeper.sight(warm_up.attempt.shot)])
         if prepare:
             mind.prepare(warm_up.decision, max_cells=PREPARED_CELLS)
         match = Match(mind, shots(chances, seed), blocking=warm_up.blocking)
