@@ -4,7 +4,6 @@ import random
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -76,18 +75,17 @@ def _examine(
     mind: Mind, ladder: Ladder, student: Student, progress: Callable[[int], object]
 ) -> tuple[Student | None, Measured]:
     """On cells that it has never seen. As in a running game, a student that fails may not speak."""
-    decision, results = ladder.decision, list[Any]()
+    decision, tally, examined = ladder.decision, Tally(), 0
+    student.threshold = LEAST_CONFIDENCE
     cells = _unknown_cells(ladder, _checks(decision))
     for start in range(0, len(cells), _STEP):
         some = cells[start : start + _STEP]
         for cell, truth in zip(some, mind.ask_and_wait(decision, map(decision._grid.sample, some)), strict=True):
             if truth.source != "fallback" and (guess := student.guess(cell, None)):
-                results.append((guess.confidence, guess.action == truth.action))
+                examined += 1
+                tally.count(guess.action == truth.action if (guess.confidence or 0.0) >= student.threshold else None)
         progress(len(ladder.cache.answers))
-    tally, student.threshold = Tally(), LEAST_CONFIDENCE
-    for confidence, right in results:
-        tally.count(right if confidence >= student.threshold else None)
-    measured = Measured(len(results), tally.audits, tally.audits - tally.wrong, upper_bound(tally.wrong, tally.audits))
+    measured = Measured(examined, tally.audits, tally.audits - tally.wrong, upper_bound(tally.wrong, tally.audits))
     return student if tally.holds(decision.max_error, RISK) else None, measured
 
 
