@@ -24,6 +24,7 @@ def read(tmp_path, text, decision=None):
         CLEAN.upper(),
         CLEAN.replace("-1.5", "\uff0d\uff11\uff0e\uff15").replace("a shot", "\uff41 shot"),
         "Shots, season 3\n\n" + CLEAN.replace("\n", ",,\n,,,\n"),
+        "sep=:\n" + CLEAN.replace(",", ":"),
         "sep=;\nball;shooter;kick\n\u22121,5;1.200;a shot\n0,25;7;a header\n",
         'note,kick,shooter,ball\n"a\nb",a shot,"1,200",-1.5\n,a header,7.0,2.5E-1',
     ],
@@ -44,8 +45,9 @@ def test_file_reads_the_same_however_it_was_saved(tmp_path, text):
         (CLEAN.replace("kick", "kick,kick"), "two columns"),
         ("ball;shooter;kick\n1;1.200;a shot", "may be a fraction or thousands"),
         ("ball,shooter,kick\n", "no rows"),
-        ('ball,shooter,kick,note\n1,1,a shot,\n1,1,a shot,"late\n2,2,a shot,', "after line 2: .* never closed"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("", "is empty"),
+        (CLEAN.replace("0.25", "#DIV/0!"), "expected a number; got '#DIV/0!'"),
+        ('ball,shooter,kick,note\n1,1,a shot,\n1,1,a shot,"late\n2,2,a shot,', "line 3: .* never closed"),
     ],
 )
 def test_bad_file_is_refused_with_the_place_and_the_cause(tmp_path, text, named):

@@ -88,7 +88,7 @@ def test_file_holds_all_five_features(tmp_path):
         (TOML.replace("values", "options"), 'feature "kick" needs'),
         (TOML.replace('"keeper"', "keeper"), "line 1"),
         ("version = 2\nnew = 1\n" + TOML, "version 2"),
-        (TOML.encode("utf-16"), "save it as UTF-8"),
+        (bytes(range(256)), "it is not text"),
         ("a = " + "[" * 5000, "nested|TOML"),
         ("#" * 5_000_000, "limit"),
         (TOML.replace("-0.9", "-" + "9" * 400), "edges must be a finite number"),

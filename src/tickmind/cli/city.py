@@ -10,6 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 import tickmind as tm
+from tickmind.cli.numbers import NumberFormat
 from tickmind.cli.options import Model, existing_file, model_options, new_file, record_option, store_option
 from tickmind.cli.table import one_of, read_table
 from tickmind.demos.city import people
@@ -124,10 +125,13 @@ def read_people(path: Path, most: int | None) -> people.Columns:
     if most and most > len(table.lines):
         raise click.ClickException(f"{path} has {len(table.lines):,} residents, not {most:,}")
     seen: set[int] = set()
+    numeric = ("id", "zone", "age", "household_income", "vehicles")
+    numbers = NumberFormat.of([table.columns[name] for name in numeric], assume_point=False)
+    incomes = NumberFormat.of([table.columns["household_income"]], assume_point=False)
 
     def whole(least: float, highest: float) -> Callable[[str], int]:
         def parse(text: str) -> int:
-            if not least <= (value := table.number(text)) <= highest or value % 1:
+            if not least <= (value := numbers.parse(text)) <= highest or value % 1:
                 raise ValueError(f"expected a whole number from {least:,} to {highest:,}; got {text}")
             return int(value)
 
@@ -140,8 +144,7 @@ def read_people(path: Path, most: int | None) -> people.Columns:
         return value
 
     def dollars(text: str) -> int:
-        amount = text.replace("$", "").replace("€", "").replace("£", "").strip()
-        if not abs(value := table.number(amount)) <= 10**10:
+        if not abs(value := incomes.parse_money(text)) <= 10**10:
             raise ValueError(f"expected a yearly income; got {text}")
         return round(value)
 

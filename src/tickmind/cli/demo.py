@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from tickmind.cli.city import city
+from tickmind.cli.numbers import NumberFormat
 from tickmind.cli.options import Model, existing_file, model_options, record_option, store_option
 from tickmind.cli.table import one_of, read_table
 from tickmind.demos.goalkeeper.shots import HEIGHTS, SIDES, SPEEDS_M_S, Chance
@@ -78,10 +79,12 @@ def goalkeeper(
 
 def read_chances(path: Path) -> list[Chance]:
     table = read_table(path, ["distance_m", "offset_m", "body_part", "zone_side", "zone_height"])
+    # A pitch has no thousands of metres, so a point is a decimal point under any separator.
+    numbers = NumberFormat.of([table.columns["distance_m"], table.columns["offset_m"]], assume_point=True)
 
     def metres(least: float, most: float) -> Callable[[str], float]:
         def parse(text: str) -> float:
-            if not least <= (value := table.number(text)) <= most:
+            if not least <= (value := numbers.parse(text)) <= most:
                 raise ValueError(f"expected {least:g} to {most:g} metres; got {text}")
             return value
 

@@ -1,8 +1,11 @@
 """`tickmind talk`."""
 
+import io
 import json
 import sys
 import time
+import typing
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +15,13 @@ import tickmind as tm
 from tickmind.cli.options import Model, existing_file, model_options, new_file
 from tickmind.cli.output import printable
 from tickmind.cli.table import fold, read_table
-from tickmind.files import read_json, whole_file
+from tickmind.files import decode, read_json, unix_lines, whole_file
 
 _INNKEEPER = {"Hilda": "You are Hilda, who keeps the only inn of a mountain village. You are warm, nosy and thrifty."}
 _FRAME_S = 1 / 60
 _SAVE, _MAX_SAVE_BYTES = "saved conversations", 64_000_000
+_MAX_INPUT_BYTES = 64_000_000
+_END_KEYS = "Ctrl-Z and Enter end" if sys.platform == "win32" else "Ctrl-D ends"
 
 
 @click.command()
@@ -46,8 +51,9 @@ def talk(
                 raise click.ClickException(f"{save}, {printable(name)}: {error}") from None
         talks[name := next(iter(talks))].warm()
         mind.wait()
-        click.echo(f"You meet {printable(', '.join(talks))}. Ctrl-D ends it.", err=True)
-        while line := _next_line(name):
+        click.echo(f"You meet {printable(', '.join(talks))}. {_END_KEYS} it.", err=True)
+        lines = iter(sys.stdin.readline, "") if sys.stdin.isatty() else _piped_lines()
+        while (line := _next_line(name, lines)) is not None:
             name, line = _addressed(line, name, list(talks))
             if line:
                 _stream(mind, name, talks[name].reply_to(line))
@@ -68,10 +74,24 @@ def read_personas(path: Path) -> dict[str, str]:
     return cast
 
 
-def _next_line(name: str) -> str:
+def _next_line(name: str, lines: Iterator[str]) -> str | None:
     if sys.stdin.isatty():
         click.echo(f"to {printable(name)}> ", nl=False, err=True)
-    return sys.stdin.readline()
+    return next(lines, None)
+
+
+def _piped_lines() -> Iterator[str]:
+    """Decodes all that has arrived, once it ends a line: a file as a whole, and a program's lines one by one."""
+    stream, arrived = typing.cast(io.BufferedIOBase, sys.stdin.buffer), b""
+    while (more := stream.read1(_MAX_INPUT_BYTES)) or arrived:
+        if len(arrived := arrived + more) > _MAX_INPUT_BYTES:
+            raise click.ClickException(f"the input is over the limit of {_MAX_INPUT_BYTES // 1_000_000} MB")
+        if not more or arrived.endswith((b"\n", b"\n\0")):  # the second in UTF-16
+            try:
+                text, arrived = decode(arrived, "the input"), b""
+            except ValueError as error:
+                raise click.ClickException(f"the input cannot be read: {error}") from None
+            yield from io.StringIO(unix_lines(text))
 
 
 def _addressed(line: str, name: str, names: list[str]) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from tickmind.decision.checks import shown
 from tickmind.decision.features import Category, Feature, Flag, Number, Text, Vector
 from tickmind.decision.param import Param
 from tickmind.errors import DefinitionError
+from tickmind.files import read_text, unix_lines
 
 T = TypeVar("T")
 
@@ -83,12 +84,10 @@ def write_table(
 
 def parse_file(path: Path) -> dict[str, Any]:
     try:
-        with path.open(encoding="utf-8") as file:
-            return parse_text(file.read(MAX_FILE_BYTES + 1))
-    except OSError as error:
-        raise DefinitionError(f"cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise DefinitionError("the file is not UTF-8 text; save it as UTF-8") from None
+        source = read_text(path, MAX_FILE_BYTES)
+    except ValueError as error:
+        raise DefinitionError(f"cannot be read: {error}") from None
+    return parse_text(unix_lines(source))
 
 
 def parse_text(source: str) -> dict[str, Any]:
