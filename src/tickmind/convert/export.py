@@ -33,6 +33,7 @@ def convert(
     python: str | None = None,
 ) -> None:
     """`python` is the one that has the format's outside tool, if not this one."""
+    formats.need_writer(format)
     program = outside.find(format, precision, python) if format in outside.TOOLS else None
     with _filling(folder) as partial:
         checkpoint = Checkpoint(locate(name, watch))

@@ -11,6 +11,7 @@ from tickmind.convert.files import LICENCES, TOKENIZER_FILES
 from tickmind.convert.manifest import Manifest
 from tickmind.convert.progress import Bar, Watcher
 from tickmind.convert.source import is_folder, source_of
+from tickmind.extras import need_extra
 
 PAGED, STANDARD, GGUF, MLX = "onnx", "onnx-standard", "gguf", "mlx"
 ROUNDED = "gptq"
@@ -18,6 +19,12 @@ ROUNDED = "gptq"
 
 WRITERS = {PAGED: "paged_graph", STANDARD: "standard_graph", GGUF: "gguf_file", MLX: "mlx_folder"}
 """Imported on use. That takes a second, which a model that is built already is spared."""
+
+
+def need_writer(format: str) -> None:
+    """To be asked before anything is downloaded."""
+    if format == GGUF:
+        need_extra("gguf", "writing GGUF", "gguf")
 
 
 def describe(checkpoint: Checkpoint, name: str, format: str, precision: str) -> Manifest:
