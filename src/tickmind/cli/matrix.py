@@ -22,7 +22,11 @@ _positive = click.FloatRange(0, min_open=True)
 @click.command()
 @click.option("--model", "models", multiple=True, metavar="NAME", help=f"[default: {DEFAULT_MODEL}]")
 @click.option(
-    "--backend", "backends", multiple=True, type=click.Choice(BACKENDS[1:], False), help="[default: all here]"
+    "--backend",
+    "backends",
+    multiple=True,
+    type=click.Choice(BACKENDS[1:], False),
+    help="[default: cpu, and those added]",
 )
 @click.option("--precision", "bits", multiple=True, type=precisions, help="[default: int8 and int4]")
 @threads_option

@@ -8,6 +8,13 @@ from pathlib import Path
 ENDINGS = ".tickmind-partial", ".tickmind-old"
 
 
+def remove_folder(path: Path) -> None:
+    """It is renamed first, so that a failure leaves it whole or out of the way. The caller holds the lock."""
+    partial = path.with_name(path.name + ENDINGS[0])
+    shutil.rmtree(partial, ignore_errors=True)
+    shutil.rmtree(path.rename(partial))
+
+
 @contextmanager
 def whole_folder(path: Path) -> Iterator[Path]:
     """Yields an empty folder. The caller holds a lock: its name is fixed, so that what a killed run left is cleared."""

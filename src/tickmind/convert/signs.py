@@ -1,4 +1,4 @@
-"""Signed 8-bit weights give the same sums as unsigned ones up to twice as fast, on a CPU that passes the probe."""
+"""Signed 8-bit weights give the same sums as unsigned ones up to twice as fast, on an x86 CPU that passes the probe."""
 
 from pathlib import Path
 

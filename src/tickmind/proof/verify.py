@@ -21,7 +21,7 @@ from tickmind.decision.decision import Decision
 from tickmind.errors import ModelError, TickmindError
 from tickmind.models.embedded.decider import Decider
 from tickmind.models.embedded.network import Feed, Network, squared_error
-from tickmind.models.embedded.runtime import Opener
+from tickmind.models.embedded.runtime import Opener, need_llama
 from tickmind.models.local import LocalModel
 from tickmind.models.model import Query, Verdict
 from tickmind.proof import operators
@@ -55,6 +55,8 @@ def verify(model: LocalModel, source: str | None, demands: Demands, watch: Watch
         )
     if demands.targets and manifest.format not in (formats.PAGED, formats.STANDARD):
         raise ModelError(f"a target is for ONNX, and this is {manifest.format}")
+    if manifest.format == formats.GGUF:
+        need_llama()
     checkpoint = _checkpoint(source or manifest.source, manifest, watch)
     damaged = damaged_files(folder, manifest)
     yield Check("files", not damaged, f"damaged or missing: {', '.join(damaged)}" if damaged else "all checksums hold")

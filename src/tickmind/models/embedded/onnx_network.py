@@ -1,6 +1,6 @@
 """The two ONNX graphs on onnxruntime."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
@@ -10,27 +10,32 @@ import onnxruntime
 
 from tickmind.convert.files import GRAPH_FILE
 from tickmind.convert.shape import Shape
-from tickmind.errors import ModelError
+from tickmind.models.backends import Accelerator
 from tickmind.models.embedded.network import Feed, Logits, Memory, Network
+from tickmind.models.embedded.providers import open_session
 
-CPU = "CPUExecutionProvider"
 _HIDDEN = np.float32(-1e9)
 _HIDDEN_AT_16_BITS = np.float32(-3e4)
 
 
 class _OnnxNetwork(Network):
-    def __init__(self, folder: Path, shape: Shape, threads: int, providers: Mapping[str, dict[str, str]] = {}) -> None:
-        """Those providers take what they can of the graph, in order, and the CPU the rest."""
+    def __init__(
+        self,
+        folder: Path,
+        shape: Shape,
+        threads: int,
+        accelerator: Accelerator | None = None,
+        *,
+        profiled: bool = False,
+    ) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 4
         options.enable_mem_pattern = False  # it plans for one shape, and no two passes have the same
         options.add_session_config_entry("session.force_spinning_stop", "1")  # between passes the cores are the game's
-        session = onnxruntime.InferenceSession(
-            str(folder / GRAPH_FILE), options, providers=[*providers.items(), CPU], enable_fallback=False
-        )
-        if absent := [provider for provider in providers if provider not in session.get_providers()]:
-            raise ModelError(f"{absent[0]} could not be started; is its driver installed?")
+        if profiled:
+            options.enable_profiling, options.profile_file_prefix = True, str(folder / "profile")
+        session = open_session(folder / GRAPH_FILE, options, accelerator)
         self._session, self._run_options = session, onnxruntime.RunOptions()
         self._cached = [output.name for output in session.get_outputs()[1:]]
         stored = np.float16 if "16" in session.get_inputs()[-1].type else np.float32
@@ -38,6 +43,10 @@ class _OnnxNetwork(Network):
 
     def halt(self, halted: bool) -> None:
         self._run_options.terminate = halted
+
+    def end_profiling(self) -> Path:
+        """For one that is `profiled`: onnxruntime's list of the operators that have run, in the model's folder."""
+        return Path(self._session.end_profiling())
 
     def _run(self, past: Memory, feeds: Sequence[Feed], keep: bool, **masks: Any) -> list[tuple[Logits, Memory]]:
         spans = _spans(feeds)

@@ -8,11 +8,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-import onnxruntime
 import psutil
 
 from tickmind.convert import formats
-from tickmind.convert.built import Built, Warn, ensure_built, open_converted
+from tickmind.convert.built import Built, Warn, discard_trial_build, ensure_built, keep_build, open_converted
 from tickmind.convert.chat import Chat, FileTokenizer
 from tickmind.convert.files import GGUF_FILE, MANIFEST_FILE
 from tickmind.convert.manifest import read_manifest, size_bytes
@@ -22,9 +21,10 @@ from tickmind.extras import need_extra
 from tickmind.models.backends import ACCELERATORS, AUTO, CPU, LLAMA
 from tickmind.models.embedded.network import Network
 from tickmind.models.embedded.onnx_network import PagedNetwork, StandardNetwork
+from tickmind.models.embedded.providers import is_installed
+from tickmind.models.embedded.tiny_trial import tiny_trial
 from tickmind.models.local import LocalModel
 
-_OPTIONS = {"CoreML": {"ModelFormat": "MLProgram"}, "QNN": {"backend_type": "htp"}}
 _RUNS_ON = {
     None: [*ACCELERATORS, LLAMA, CPU],
     formats.PAGED: [CPU],
@@ -49,6 +49,13 @@ class Way(NamedTuple):
     """Why it is not worth trying."""
     build: Callable[[], object] = lambda: None
     """The part of opening that may take minutes, and whose failure is not the back end's."""
+    tiny_trial: Callable[[], float] | None = None
+    """Needs no build. Returns the share of the work that is left to the CPU."""
+    keep: Callable[[], object] = lambda: None
+    discard: Callable[[], object] = lambda: None
+    """Deletes its build, if that was made only for trials and has not been kept."""
+    is_stock: bool = False
+    """Nobody asked for it, so its failure is no news to the player."""
 
     def take(self) -> Runtime:
         if self.obstacle:
@@ -72,23 +79,36 @@ class Opener:
             raise ModelError(
                 f"it is in the format {format}, which runs on {', '.join(usable) or 'other runtimes only'}"
             )
-        builds = {backend: cache(partial(self._build, backend, format)) for backend in backends}
-        ways = [Way(each, partial(self._open, each, build), _obstacle(each), build) for each, build in builds.items()]
         if backends == [LLAMA]:
-            need_extra("llama", "the llama.cpp back end", "llama_cpp")
-            on_cpu = partial(self._open, LLAMA, builds[LLAMA], on_gpu=False)
-            return [Way(LLAMA, on_cpu)] if ways[0].obstacle else [*ways, Way(f"{LLAMA} on the CPU", on_cpu)]
-        return ways
+            need_llama()
+            build = cache(partial(self._build, LLAMA, format, for_trial=False))
+            on_cpu = partial(self._open, LLAMA, build, on_gpu=False)
+            if _obstacle(LLAMA):
+                return [Way(LLAMA, on_cpu)]
+            return [Way(LLAMA, partial(self._open, LLAMA, build), build=build), Way(f"{LLAMA} on the CPU", on_cpu)]
+        return [self._way(each, format, precision or model.precision, each != backends[-1]) for each in backends]
 
-    def _build(self, backend: str, format: str | None) -> Built | None:
+    def _way(self, backend: str, format: str | None, precision: str, for_trial: bool) -> Way:
+        build = cache(partial(self._build, backend, format, for_trial=for_trial))
+        way = Way(backend, partial(self._open, backend, build), _obstacle(backend), build)
+        if accelerator := ACCELERATORS.get(backend):
+            way = way._replace(tiny_trial=partial(tiny_trial, accelerator, precision), is_stock=accelerator.is_stock)
+        if backend == LLAMA and not way.obstacle and not find_spec("gguf"):
+            way = way._replace(obstacle="the extra gguf, which builds its model, is not installed")
+        if for_trial and format is None:
+            which = self.model.name, precision, _format_for(backend)
+            way = way._replace(keep=partial(keep_build, *which), discard=partial(discard_trial_build, *which))
+        return way
+
+    def _build(self, backend: str, format: str | None, *, for_trial: bool) -> Built | None:
         """`None` for a .gguf file."""
         model, path = self.model, Path(self.model.name).expanduser()
         if format is None:
-            format = {CPU: formats.PAGED, LLAMA: formats.GGUF}.get(backend, formats.STANDARD)
-            return ensure_built(model.name, model.precision, self.watch, self.warn, format)
+            format = _format_for(backend)
+            return ensure_built(model.name, model.precision, self.watch, self.warn, format, for_trial=for_trial)
         if not path.exists():
             raise ModelError("there is no such file")
-        return open_converted(path, self.warn) if path.is_dir() else None
+        return open_converted(path, self.watch, self.warn) if path.is_dir() else None
 
     def _open(self, backend: str, build: Callable[[], Built | None], *, on_gpu: bool = True) -> Runtime:
         model, path, built = self.model, Path(self.model.name).expanduser(), build()
@@ -105,11 +125,8 @@ class Opener:
             chat = Chat(file, file.chat_settings())
             return Runtime(LLAMA, LlamaNetwork(file, threads, model.talk_memory), chat, size, None)
         folder, manifest = built
-        names = ACCELERATORS[backend].providers if backend in ACCELERATORS else ()
-        providers = {f"{name}ExecutionProvider": _OPTIONS.get(name, {}) for name in names}
-        network = (PagedNetwork if manifest.format == formats.PAGED else StandardNetwork)(
-            folder, manifest.shape, threads, providers
-        )
+        kind = PagedNetwork if manifest.format == formats.PAGED else StandardNetwork
+        network = kind(folder, manifest.shape, threads, ACCELERATORS.get(backend))
         return Runtime(backend, network, Chat(FileTokenizer(folder), manifest.chat), size, repr(manifest.checksums))
 
 
@@ -126,10 +143,24 @@ def precision_of(model: LocalModel) -> str:
     return precision or ("its own precision" if format else model.precision)
 
 
+def need_llama() -> None:
+    need_extra("llama", "the llama.cpp back end", "llama_cpp")
+
+
 def present_backends(format: str | None) -> list[str]:
-    """With none, the one that would be needed, so that trying it names what is missing."""
+    """The CPU, and those that someone installed. With none, the one that is needed, so that trying it names it."""
+
+    def is_present(backend: str) -> bool:
+        if backend == LLAMA:
+            return bool(find_spec("llama_cpp") and (format or find_spec("gguf")))
+        return backend == CPU or not (ACCELERATORS[backend].is_stock or _obstacle(backend))
+
     usable = _RUNS_ON.get(format, [CPU])
-    return [each for each in usable if (find_spec("llama_cpp") if each == LLAMA else not _obstacle(each))] or usable
+    return list(filter(is_present, usable)) or usable
+
+
+def _format_for(backend: str) -> str:
+    return {CPU: formats.PAGED, LLAMA: formats.GGUF}.get(backend, formats.STANDARD)
 
 
 def _obstacle(backend: str) -> str | None:
@@ -137,7 +168,7 @@ def _obstacle(backend: str) -> str | None:
     if accelerator := ACCELERATORS.get(backend):
         if sys.platform not in accelerator.platforms:
             return "it is not for this system"
-        if f"{accelerator.providers[0]}ExecutionProvider" not in onnxruntime.get_available_providers():
+        if not is_installed(accelerator):
             return f"the installed onnxruntime lacks it; it comes with {accelerator.package}"
     elif backend == LLAMA:
         if not find_spec("llama_cpp"):
