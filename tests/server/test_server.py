@@ -135,6 +135,22 @@ def test_web_page_cannot_open_the_socket_but_a_native_client_with_an_origin_can(
         assert (c.hear("hello", protocol=1)["decisions"], c.hear("status")["model"]) == (["keeper"], "stand-in")
 
 
+@pytest.mark.parametrize("offer", ["", " ", ",", "ws", "ws,", "not a token"])
+def test_any_offer_of_subprotocols_is_ignored(server, offer):
+    headers = {
+        "Connection": "Upgrade",
+        "Upgrade": "websocket",
+        "Sec-WebSocket-Version": "13",
+        "Sec-WebSocket-Key": "A" * 22 + "==",
+        "Sec-WebSocket-Protocol": offer,
+        "Sec-WebSocket-Extensions": offer,
+    }
+    with contextlib.closing(http.client.HTTPConnection(server.url.removeprefix("http://"), timeout=30)) as connection:
+        connection.request("GET", "/v1/ws", headers=headers)
+        response = connection.getresponse()
+        assert (response.status, response.getheader("Sec-WebSocket-Protocol")) == (101, None)
+
+
 def test_token_is_needed_and_the_rate_is_limited():
     with serving("--max-rate", 5, env=os.environ | {"TICKMIND_TOKEN": "sesame"}) as server:
         key = {"Authorization": "Bearer sesame"}

@@ -8,6 +8,8 @@ from collections.abc import AsyncIterator, Callable
 
 import psutil
 import uvicorn
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.http11 import Request
 
 from tickmind.errors import DefinitionError
 from tickmind.server.app import application
@@ -18,6 +20,15 @@ from tickmind.server.limits import MAX_MESSAGE_BYTES
 _TICK_S, _IDLE_TICK_S = 0.004, 0.015  # an answer waits for the next tick, so that is a small part of a frame
 _PARENT_EVERY_S = 0.25
 _PING_S = 15.0
+
+
+class _WebSocketProtocol(WebSocketsSansIOProtocol):
+    """Ignores offers of subprotocols. We have none, and websockets refuses the empty offer that Unreal may send."""
+
+    def handle_connect(self, event: Request) -> None:
+        with contextlib.suppress(KeyError):
+            del event.headers["Sec-WebSocket-Protocol"]
+        super().handle_connect(event)
 
 
 def listen(host: str, port: int, token: str | None) -> tuple[socket.socket, str]:
@@ -41,7 +52,8 @@ def watch(pid: int) -> Callable[[], bool]:
 
     def lives() -> bool:
         with contextlib.suppress(psutil.NoSuchProcess):
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+            # Windows has no zombies, and there status() scans every process.
+            return process.is_running() and (psutil.WINDOWS or process.status() != psutil.STATUS_ZOMBIE)
         return False
 
     return lives
@@ -70,7 +82,7 @@ def run(hub: Hub, listener: socket.socket, token: str | None, is_needed: Callabl
 
     config = uvicorn.Config(
         application(hub, Gate(token, hub.max_rate), lifespan),
-        ws="websockets-sansio",
+        ws=_WebSocketProtocol,
         ws_max_size=MAX_MESSAGE_BYTES,
         ws_per_message_deflate=False,
         ws_ping_interval=_PING_S,
