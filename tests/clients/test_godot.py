@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -31,6 +32,7 @@ include_filter=""
 exclude_filter=""
 [preset.0.options]
 """
+WITHOUT_EXTRA = "import sys; sys.modules['uvicorn'] = None; from tickmind.cli import main; main()"
 
 
 @pytest.fixture(scope="module")
@@ -61,11 +63,13 @@ def outputs(scratch, environment):
     example = re.search(r"```gdscript\n(.*?)```", (ROOT / "docs" / "godot.md").read_text("utf-8"), re.S)[1]
     (project / "first_use.gd").write_text(example, "utf-8")
     keeper = shutil.copy(ROOT / "examples" / "keeper.policy.json", project)
+    (project / "tool.toml").write_text('token = "not for players"\n')
     settings = {"keeper": keeper, "field": write_field_policy(scratch), "conformance": CONFORMANCE, "scratch": scratch}
     with ThreadPoolExecutor() as pool:
         export = pool.submit(godot, "--export-pack", "scenes", scratch / "game.zip")  # which imports the project, too
         with serving(ROOT / "examples" / "keeper.toml", env=environment) as server:
-            text = json.dumps(settings | {"url": server.url, "stand_in": STAND_IN}, default=str)
+            commands = {"stand_in": STAND_IN, "without_extra": [sys.executable, "-c", WITHOUT_EXTRA]}
+            text = json.dumps(settings | commands | {"url": server.url}, default=str)
             found = {"export": export.result()}
             runs = pool.map(lambda suite: godot("-s", "tests/run.gd", "--", suite, text), SUITES)
             return found | dict(zip(SUITES, runs, strict=True))
@@ -82,8 +86,10 @@ def test_no_script_fails_or_leaks(outputs, suite):
     assert not re.search(r"SCRIPT ERROR|never ended|leaked|still in use", outputs[suite]), outputs[suite]
 
 
-def test_an_export_holds_each_policy_once(outputs, scratch):
+def test_an_export_holds_each_policy_and_decision_file_once(outputs, scratch):
     assert "SCRIPT ERROR" not in outputs["export"], outputs["export"]
     with zipfile.ZipFile(scratch / "game.zip") as game:
         policies = sorted(name for name in game.namelist() if name.endswith("policy.json"))
+        decisions = sorted(name for name in game.namelist() if name.endswith(".toml"))
+    assert decisions == ["sample/sheep.toml", "sample/shepherd.toml"]
     assert policies == ["keeper.policy.json", "sample/sheep.policy.json", "sample/shepherd.policy.json"]

@@ -124,6 +124,16 @@ func test_the_samples_own_server_is_started_again_after_a_kill_and_stopped() -> 
 	check(not mind.is_connected_to_server())
 
 
+func test_res_and_user_paths_reach_the_server_as_real_ones() -> void:
+	var mind := new_mind()
+	mind.server_command = settings.stand_in
+	mind.server_arguments = ["res://sample/sheep.toml", "--store=user://live.db"]
+	mind.start_server()
+	await mind.model_status_changed
+	same([mind.model_status.model, warnings], ["stand-in", PackedStringArray()])
+	await until(func() -> bool: return FileAccess.file_exists("user://live.db"))
+
+
 func _dial() -> Tickmind:
 	var mind := new_mind()
 	mind.url = settings.url

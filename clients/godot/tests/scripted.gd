@@ -176,13 +176,7 @@ func test_a_repeated_status_is_no_change() -> void:
 
 
 func test_the_first_example_in_the_docs_waits_for_the_model_and_keeps_its_conversation() -> void:
-	add_child(_puppet)
-	var game: Node = load("res://first_use.gd").new()
-	_mind = Tickmind.new()
-	_mind.name = "Tickmind"
-	_mind.server_command = ["sh", "-c", "echo %s; exec sleep 60" % _puppet.url]
-	game.add_child(_mind)
-	add_child(game)
+	_first_use(["sh", "-c", "echo %s; exec sleep 60" % _puppet.url])
 	await _mind.connected
 	_puppet.send({"type": "status", "status": "loading"})
 	await _mind.model_status_changed
@@ -194,6 +188,63 @@ func test_the_first_example_in_the_docs_waits_for_the_model_and_keeps_its_conver
 	await _mind.reply_finished
 	await frames(5)
 	same(_puppet.heard_of("end"), [])
+
+
+func test_the_first_example_in_the_docs_says_the_writers_line_when_no_server_can_be_had() -> void:
+	var commands := {
+		"did not start; install it": ["no-such-tickmind"],
+		"server_command is empty": [],
+		"has ended: it said nothing": ["false"],
+		"has ended: out of memory": ["sh", "-c", "echo loading >&2; echo out of memory >&2"],
+		'printed "hello" in place of its URL': ["sh", "-c", "echo hello; exec sleep 60"],
+		"pip install": settings.without_extra,
+	}
+	for cause: String in commands:
+		var game := _first_use(commands[cause])
+		var words: Array[String] = []
+		_mind.token_emitted.connect(func(_reply: TickmindReply, text: String) -> void: words.append(text))
+		await until(func() -> bool: return words == ["Not now."])
+		same(_mind.model_status.get("status"), "unavailable")
+		check(cause in _mind.model_status.get("error", ""), str(_mind.model_status))
+		game.queue_free()
+
+
+func test_a_server_that_never_prints_its_url_is_unavailable_and_is_killed() -> void:
+	_first_use(["sh", "-c", "exec sleep 600"])
+	await until(func() -> bool: return _mind._server._task < 0 and _mind._server._child)
+	var pid: int = _mind._server._child.pid
+	_mind._server.poll(Time.get_ticks_msec() + 121_000)
+	await until(_is_unavailable.bind("did not print its URL"))
+	await until(has_ended.bind(pid))
+
+
+func test_a_server_that_dies_is_unavailable_until_the_next_one_speaks() -> void:
+	_first_use(["sh", "-c", "echo %s; exec sleep 60" % _puppet.url])
+	await _mind.connected
+	OS.execute("kill", ["-9", _mind._server._child.pid])
+	await _mind.disconnected
+	check(_is_unavailable("has ended"), str(_mind.model_status))
+	await _mind.connected
+	await _catch_up()
+	await frames(3)
+	same([_mind.model_status.status, _mind.model_status.error], ["ready", ""])
+
+
+func test_a_url_that_nobody_answers_is_unavailable_until_the_game_stops_trying() -> void:
+	add_child(_puppet)
+	_puppet._listener.stop()
+	_mind = new_mind()
+	var seen := []
+	_mind.model_status_changed.connect(func() -> void: seen.append(_mind.model_status.get("status")))
+	for url: String in [_puppet.url, "", "localhost"]:
+		_mind.url = url
+		_mind.connect_to_server()
+		await until(_is_unavailable.bind("is it running" if url == _puppet.url else "must begin with"))
+		await frames(3)
+		_mind.stop_server()
+		same(_mind.model_status, {})
+		await frames(2)
+	same(seen, ["unavailable", null, "unavailable", null, "unavailable", null])
 
 
 func test_a_handler_may_hang_up_and_a_dropped_conversation_ends() -> void:
@@ -231,6 +282,22 @@ func test_a_started_server_outlasts_a_move_to_another_scene_and_ends_with_the_no
 	same([_mind._server._child.pid, warnings], [pid, PackedStringArray()])
 	_mind.queue_free()
 	await until(has_ended.bind(pid))
+
+
+func _first_use(command: PackedStringArray) -> Node:
+	if not _puppet.is_inside_tree():
+		add_child(_puppet)
+	var game: Node = load("res://first_use.gd").new()
+	_mind = Tickmind.new()
+	_mind.name = "Tickmind"
+	_mind.server_command = command
+	game.add_child(_mind)
+	add_child(game)
+	return game
+
+
+func _is_unavailable(cause: String) -> bool:
+	return _mind.model_status.get("status") == "unavailable" and cause in _mind.model_status.error
 
 
 func _dial() -> void:

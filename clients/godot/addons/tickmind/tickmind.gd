@@ -45,13 +45,15 @@ const _LEAST_TICK_MS := 4  # a game with no cap on its frame rate must not reach
 @export var url := "http://127.0.0.1:8473"
 ## For [method start_server]: an executable, and the arguments that come before [code]serve[/code].
 @export var server_command: PackedStringArray = ["tickmind"]
-## For [method start_server]: further arguments, such as decision files and [code]--model[/code].
+## For [method start_server]: further arguments, such as decision files and [code]--model[/code]. Here and in
+## [member server_command], a path may begin with [code]res://[/code] or [code]user://[/code].
 @export var server_arguments: PackedStringArray = []
 
 ## For [method connect_to_server]. It is not exported, so that no scene ever holds it.
 var token := OS.get_environment(_TOKEN_VARIABLE)
 ## For a loading screen: [code]model[/code], [code]status[/code], [code]stage[/code], [code]progress[/code],
-## [code]error[/code], and [code]notice[/code], which is a sentence for the player. Empty while there is no server.
+## [code]error[/code], and [code]notice[/code], which is a sentence for the player. The status is
+## [code]unavailable[/code] while the server cannot be started or reached. Empty while there is no news of a server.
 var model_status := {}
 
 var _events := _Events.new()
@@ -76,7 +78,8 @@ func _init() -> void:
 	_talks.token_emitted.connect(token_emitted.emit)
 	_talks.filler_emitted.connect(filler_emitted.emit)
 	_talks.reply_finished.connect(reply_finished.emit)
-	_server.moved.connect(_link.aim.bind(OS.get_environment(_TOKEN_VARIABLE)))
+	_server.started.connect(_link.aim.bind(OS.get_environment(_TOKEN_VARIABLE)))
+	_server.ended.connect(_link.stop)
 	_link.opened.connect(_on_opened)
 	_link.closed.connect(_on_closed)
 	_link.received.connect(_on_received)
@@ -90,7 +93,7 @@ func _notification(what: int) -> void:
 		NOTIFICATION_PROCESS:
 			_update(0.0 if get_tree().paused else get_process_delta_time())
 		NOTIFICATION_PREDELETE:
-			_link.aim("")
+			_link.stop()
 			_server.close()
 			_tickets.close()
 			_talks.close()
@@ -164,17 +167,16 @@ func connect_to_server() -> void:
 ## Starts a server of its own and connects to it. The server is started again if it dies, and ends with this node.
 func start_server() -> void:
 	stop_server()
-	if server_command.is_empty():
-		_events.warn("server_command is empty; it must name an executable")
-		return
-	var serve := PackedStringArray(["serve", "--port", "0", "--parent", str(OS.get_process_id())])
-	_server.run(server_command + serve + server_arguments)
+	_server.run(server_command, server_arguments)
 
 
 ## Disconnects, and stops any server that this node started. The game goes on alone, with what it has learned.
 func stop_server() -> void:
-	_server.run([])
-	_link.aim("")
+	_server.stop()
+	_link.stop()
+	if model_status:  # at once, or code that waits for the next server would act on the last one's status
+		model_status = {}
+		_events.post(model_status_changed.emit)
 
 
 func is_connected_to_server() -> bool:
@@ -196,8 +198,10 @@ func _start() -> void:
 func _update(delta: float) -> void:
 	var now_ms := Time.get_ticks_msec()
 	_tickets.advance(delta, now_ms)
-	_server.poll()
+	_server.poll(now_ms)
 	_link.poll(now_ms)
+	if _failure() and _failure() != model_status.get("error"):
+		_set_status(_status_alone())
 	_events.flush()
 	_untold_s += delta
 	if now_ms - _told_ms >= _LEAST_TICK_MS:
@@ -221,19 +225,36 @@ func _on_opened() -> void:
 
 
 func _on_closed() -> void:
-	model_status = {}
+	model_status = _status_alone()
 	disconnected.emit()
 	model_status_changed.emit()
 
 
 func _on_status(message: Dictionary) -> void:
+	var status := _read_status(message)
+	_tickets.note_model(status.status == "ready")
+	_set_status(status)
+
+
+func _set_status(status: Dictionary) -> void:
+	if status != model_status:
+		model_status = status
+		model_status_changed.emit()
+
+
+func _failure() -> String:
+	return _server.error if _server.error else _link.error
+
+
+func _status_alone() -> Dictionary:
+	return _read_status({"status": "unavailable", "error": _failure()}) if _failure() else {}
+
+
+static func _read_status(message: Dictionary) -> Dictionary:
 	var status := {"progress": _Json.number(message, "progress", 0.0)}
 	for key: String in ["model", "status", "stage", "error", "notice"]:
 		status[key] = _Json.text(message, key)
-	if status != model_status:
-		model_status = status
-		_tickets.note_model(status.status == "ready")
-		model_status_changed.emit()
+	return status
 
 
 func _on_received(type: String, message: Dictionary) -> void:

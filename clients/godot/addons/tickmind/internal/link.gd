@@ -20,6 +20,8 @@ const _READING_US := 2000  # what is left waits in the socket for the next updat
 
 ## Whether the server has said hello.
 var is_open := false
+## Why there is no connection, or "".
+var error := ""
 
 var _events: Events
 var _url: String
@@ -38,16 +40,21 @@ func _init(events: Events) -> void:
 	_events = events
 
 
-## An empty [param url] leaves the game alone.
-func aim(url: String, token := "") -> void:
-	_hang_up()
-	_url = ""
+func aim(url: String, token: String) -> void:
+	stop()
 	_token = token
 	_backoff = Backoff.new()
 	if url.begins_with("http://") or url.begins_with("https://"):
 		_url = "ws" + url.trim_prefix("http").trim_suffix("/") + "/v1/ws"
-	elif url:
-		_events.warn("the server's URL must begin with http:// or https://")
+	else:
+		_fail("the server's URL must begin with http:// or https://")
+
+
+## Leaves the game alone.
+func stop() -> void:
+	_hang_up()
+	error = ""
+	_url = ""
 
 
 func poll(now_ms: int) -> void:
@@ -115,10 +122,12 @@ func _greet(hello: Dictionary) -> void:
 		_fail("the server speaks protocol %s, and this addon %d" % [hello.get("protocol"), _PROTOCOL])
 	else:
 		is_open = true
+		error = ""
 		opened.emit()
 
 
 func _fail(cause: String) -> void:
+	error = cause
 	_events.warn(cause)
 	_hang_up()
 	_backoff.fail()

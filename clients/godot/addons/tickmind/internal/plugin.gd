@@ -1,8 +1,9 @@
 @tool
 extends EditorPlugin
-## Puts every policy into exported games. An export of selected scenes would miss one that a script loads by its path.
+## Puts every policy and decision file into exported games. Godot exports no TOML by itself, and an export of selected
+## scenes would miss a policy that a script loads by its path.
 
-var _export := PolicyExport.new()
+var _export := DecisionExport.new()
 
 
 func _enter_tree() -> void:
@@ -13,25 +14,31 @@ func _exit_tree() -> void:
 	remove_export_plugin(_export)
 
 
-class PolicyExport:
+class DecisionExport:
 	extends EditorExportPlugin
 
-	const SUFFIX := "policy.json"
+	# Every decision has actions. Other TOML files are left out, since a tool's settings may hold secrets.
+	var _actions_key := RegEx.create_from_string(r"""(?m)^[ \t\[]*["']?actions["']?[ \t]*[=.\]]""")
 
 	func _get_name() -> String:
 		return "tickmind"
 
 	func _export_begin(_features: PackedStringArray, _is_debug: bool, _path: String, _flags: int) -> void:
-		_add_policies(EditorInterface.get_resource_filesystem().get_filesystem())
+		_add_files(EditorInterface.get_resource_filesystem().get_filesystem())
 
 	func _export_file(path: String, _type: String, _features: PackedStringArray) -> void:
-		if path.ends_with(SUFFIX):
+		if _is_ours(path):
 			skip()  # it is in already
 
-	func _add_policies(folder: EditorFileSystemDirectory) -> void:
-		for index in folder.get_file_count():
-			var path := folder.get_file_path(index)
-			if path.ends_with(SUFFIX):
+	func _add_files(folder: EditorFileSystemDirectory) -> void:
+		for file in DirAccess.get_files_at(folder.get_path()):  # whether the editor lists TOML depends on its settings
+			var path := folder.get_path().path_join(file)
+			if _is_ours(path):
 				add_file(path, FileAccess.get_file_as_bytes(path), false)
 		for index in folder.get_subdir_count():
-			_add_policies(folder.get_subdir(index))
+			_add_files(folder.get_subdir(index))
+
+	func _is_ours(path: String) -> bool:
+		if path.get_extension().to_lower() == "toml":
+			return _actions_key.search(FileAccess.get_file_as_string(path)) != null
+		return path.ends_with("policy.json")
