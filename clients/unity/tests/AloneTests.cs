@@ -67,6 +67,27 @@ namespace Tickmind.Tests
             game.UntilLogged("starts afresh");
         }
 
+        public static void AServerThatCannotBeHadMakesTheModelUnavailableUntilAnotherAnswers()
+        {
+            using var game = new Game();
+            ModelStatus announced = null;
+            game.Mind.ModelChanged += status => announced = status;
+            void UntilUnavailable(string cause)
+            {
+                That(game.Mind.Model == null);
+                game.Until(() => announced?.Error?.Contains(cause) == true);
+                That(announced.Status == "unavailable" && game.Mind.Model == announced);
+            }
+
+            game.Mind.StartServer(new[] { Setting("scratch") + "/absent" });
+            UntilUnavailable("cannot be started");
+            game.Mind.StartServer(new[] { Setting("python"), "-c", "raise SystemExit('out of memory')" });
+            UntilUnavailable("out of memory");
+            game.Mind.Connect(Setting("url"), "wrong");
+            UntilUnavailable("401");
+            game.Connect().Until(() => announced.Status == "ready");
+        }
+
         public static void AServerThatCannotBeHadIsExplained()
         {
             using var game = new Game(Setting("keeper"));

@@ -48,6 +48,28 @@ namespace Tickmind.Tests
             Same(string.Join("\n", Debug.Lines), "");
         }
 
+        public static void AShippedServerIsFoundBesideTheGameOnEverySystem()
+        {
+            var layouts = new[]
+            {
+                (RuntimePlatform.OSXPlayer, "Game.app/Contents", "Game.app/Contents/MacOS/tickmind/tickmind"),
+                (RuntimePlatform.OSXPlayer, "Game.app/Contents", "Game.app/tickmind/tickmind"),
+                (RuntimePlatform.OSXPlayer, "Game.app/Contents", "tickmind/tickmind"),
+                (RuntimePlatform.OSXEditor, "Assets", "tickmind/tickmind"),
+                (RuntimePlatform.WindowsPlayer, "Game_Data", "tickmind/tickmind.exe"),
+                (RuntimePlatform.LinuxPlayer, "Game_Data", "tickmind/tickmind"),
+            };
+            foreach (var (platform, data, server) in layouts)
+            {
+                var root = Path.Combine(Setting("scratch"), Path.GetRandomFileName());
+                var program = Path.Combine(root, server);
+                (Application.platform, Application.dataPath) = (platform, Directory.CreateDirectory($"{root}/{data}").FullName);
+                Directory.CreateDirectory(Path.GetDirectoryName(program));
+                File.WriteAllText(program, "");
+                Same((string)typeof(MindHost).GetMethod("Shipped", Hidden).Invoke(null, new[] { "tickmind/tickmind" }), program);
+            }
+        }
+
         public static void AnAnimatorsParameterEasesBetweenActions()
         {
             using var game = new Game(Setting("keeper"));

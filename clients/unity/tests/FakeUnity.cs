@@ -53,9 +53,10 @@ namespace UnityEngine
 
     public class TextAsset : Object { public string text; }
     public struct Vector3 { public Vector3(float x, float y, float z) { } }
-    public static class Application { public static string dataPath; }
+    public static class Application { public static string dataPath; public static RuntimePlatform platform; }
     public static class Mathf { public static float Sin(float f) => (float)Math.Sin(f); }
     public static class Time { public static float time, deltaTime; }
+    public enum RuntimePlatform { OSXEditor, OSXPlayer, WindowsPlayer, LinuxPlayer }
     public enum PrimitiveType { Capsule }
     public enum RuntimeInitializeLoadType { SubsystemRegistration }
 

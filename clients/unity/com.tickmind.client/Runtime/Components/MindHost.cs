@@ -103,8 +103,11 @@ namespace Tickmind
         /// <summary>The program's path if it lies beside the game. A player may start that from any working directory.</summary>
         private static string Shipped(string program)
         {
-            var path = $"{Application.dataPath}/../{program}";
-            return new[] { path, path + ".exe" }.Where(File.Exists).Select(Path.GetFullPath).FirstOrDefault() ?? program;
+            // On macOS the data path is Game.app/Contents, and the executable is in its folder MacOS.
+            var folders = Application.platform == RuntimePlatform.OSXPlayer ? new[] { "MacOS", "..", "../.." } : new[] { ".." };
+            return folders.Select(folder => $"{Application.dataPath}/{folder}/{program}")
+                .SelectMany(path => new[] { path, path + ".exe" })
+                .Where(File.Exists).Select(Path.GetFullPath).FirstOrDefault() ?? program;
         }
     }
 }

@@ -59,7 +59,7 @@ namespace Tickmind
         /// <summary>Whether there is a server to talk to.</summary>
         public bool IsConnected => session.Link.IsOpen;
 
-        /// <summary>How the server's model stands; null while alone.</summary>
+        /// <summary>How the server's model stands; null while there is no news of a server.</summary>
         public ModelStatus Model => session.Model;
 
         /// <summary>How many tickets, expectations, notes, rows, messages and events were lost to a full queue.</summary>

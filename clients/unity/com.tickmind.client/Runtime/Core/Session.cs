@@ -51,6 +51,7 @@ namespace Tickmind
         {
             Link.Use(caller);
             Lose();
+            Model = null;
         }
 
         public void Update(double dtS)
@@ -85,6 +86,10 @@ namespace Tickmind
                     break;
                 case Change change:
                     Greet(change.Outbox);
+                    break;
+                case Failure failure:
+                    events.Log(failure.Cause);
+                    Announce(new ModelStatus(failure.Cause));
                     break;
                 case Complaint complaint:
                     events.Log(complaint.Line);
@@ -125,13 +130,14 @@ namespace Tickmind
         {
             if (status.Repeats(Model)) return;
             Model = status;
-            Desk.NoteModel(isReady: status.Status == "ready");
+            if (Link.IsOpen) Desk.NoteModel(isReady: status.Status == "ready");
             events.Later(() => events.Raise(ModelChanged, status));
         }
 
         private void Greet(Outbox outbox)
         {
             Link.SendTo(outbox);
+            Model = null;
             if (throttle != null) Link.Send(throttle);
             foreach (var decision in decisions.Values) decision.Introduce(Link);
             foreach (var conversation in conversations) conversation.Open();

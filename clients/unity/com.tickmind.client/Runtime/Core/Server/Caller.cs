@@ -93,7 +93,7 @@ namespace Tickmind
                 if (wasGreeted) await Hand(new Change(), stop.Token);
                 var fault = error is OperationCanceledException ? "it does not answer" : error.GetBaseException().Message;
                 if (!string.IsNullOrEmpty(token)) fault = fault.Replace(token, "<token>");
-                if (fault != lastFault) await Hand(new Complaint { Line = $"no server: {fault}" }, stop.Token);
+                if (fault != lastFault) await Hand(new Failure { Cause = $"no server: {fault}" }, stop.Token);
                 lastFault = fault;
             }
             catch (Exception)

@@ -17,6 +17,12 @@ namespace Tickmind
         public Outbox Outbox;
     }
 
+    /// <summary>The server could not be started or reached, or was lost.</summary>
+    internal sealed class Failure : Incoming
+    {
+        public string Cause;
+    }
+
     internal sealed class Complaint : Incoming
     {
         public string Line;

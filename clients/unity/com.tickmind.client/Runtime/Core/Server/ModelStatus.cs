@@ -15,10 +15,12 @@ namespace Tickmind
             Notice = fields["notice"].TextOrNull();
         }
 
+        internal ModelStatus(string error) => (Status, Error) = ("unavailable", error);
+
         /// <summary>The model's name.</summary>
         public string Model { get; }
 
-        /// <summary>Such as "loading" or "ready".</summary>
+        /// <summary>Such as "loading", "ready" or "unavailable", which it also is when the server cannot be had.</summary>
         public string Status { get; }
 
         /// <summary>The step of loading that is under way.</summary>
