@@ -161,15 +161,18 @@ TEST(a_started_server_takes_its_token_is_started_again_when_killed_and_is_stoppe
     CHECK(!game.child.running() && game.connections == std::vector<bool>{true, false, true});
 }
 
-TEST(a_command_that_is_no_server_is_logged) {
+TEST(a_command_that_is_no_server_is_logged_and_makes_the_model_unavailable) {
     const std::pair<Texts, const char*> commands[] = {
         {{setting("FIELD") + ".missing"}, "could not be started"},
+        {{}, "must begin with an executable"},
         {{"sh", "-c", "exit 1"}, "has ended"},
+        {{"sh", "-c", "echo loading >&2; echo out of memory >&2"}, "has ended (out of memory)"},
         {{"sh", "-c", "echo hello; exec sleep 60"}, "printed \"hello\""},
     };
     for (const auto& [command, complaint] : commands) {
         Game game;
         game.client.start_server({command, {}, ""});
         CHECK(game.until([&] { return !game.warnings.empty(); }) && has(game.warnings[0], complaint));
+        CHECK(game.model.status == "unavailable" && has(game.model.error, complaint));
     }
 }

@@ -190,6 +190,18 @@ TEST(the_models_status_comes_with_its_notice) {
     CHECK(game.model.status == "loading" && game.model.progress == 0.5 && game.model.notice == "Please wait.");
 }
 
+TEST(the_model_is_unavailable_while_nobody_answers_and_until_the_game_stops_trying) {
+    Script game;
+    game.lose();
+    CHECK(game.model.status == "unavailable" && has(game.model.error, "gone"));
+    game.step(0, 10);
+    game.step(0, 11);
+    CHECK(game.model.status == "unavailable" && has(game.model.error, "did not say hello"));
+    game.client.disconnect();
+    game.step();
+    CHECK(game.model.status.empty());
+}
+
 TEST(a_repeated_status_is_no_change_except_on_a_new_connection) {
     Script game;
     const std::string ready = R"({"type":"status","status":"ready"})";

@@ -29,8 +29,13 @@ struct FChildPipe
 /** A bare name is left for the system to find. */
 FString Located(const FString& Program)
 {
+	if (FPaths::GetCleanFilename(Program) == Program)
+	{
+		return Program;
+	}
 	const FString Project = FPaths::ConvertRelativePathToFull(FPaths::ProjectDir());
-	return FPaths::GetCleanFilename(Program) == Program ? Program : FPaths::ConvertRelativePathToFull(Project, Program);
+	const FString Path = FPaths::ConvertRelativePathToFull(Project, Program);
+	return PLATFORM_WINDOWS && FPaths::GetExtension(Path).IsEmpty() ? Path + TEXT(".exe") : Path;
 }
 
 FString Quoted(const FString& Argument)

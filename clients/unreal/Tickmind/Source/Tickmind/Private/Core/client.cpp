@@ -39,6 +39,18 @@ struct Client::Parts final : Link::Reader {
         conversations.on_lost();
     }
 
+    void on_failed(const std::string& cause) override {
+        if (std::exchange(last_status, cause) == cause) return;
+        ModelStatus status;
+        status.status = "unavailable";
+        status.error = cause;
+        announce(std::move(status));
+    }
+
+    void announce(ModelStatus news) {
+        events.push([status = std::move(news)](Listener& listener) { listener.on_model_status(status); });
+    }
+
     void on_status(Json message) {
         const std::string wording = message.dump();
         if (std::exchange(last_status, wording) == wording) return;
@@ -46,7 +58,7 @@ struct Client::Parts final : Link::Reader {
         const double progress = message["progress"].number().value_or(0);
         const ModelStatus status{text("model"), text("status"), text("stage"), text("error"), text("notice"), progress};
         tickets.on_model(status.status == "ready");
-        events.push([status](Listener& listener) { listener.on_model_status(status); });
+        announce(status);
     }
 
     void on_error(Json message) {
@@ -94,8 +106,16 @@ void Client::connect(std::string_view url, std::string_view token) {
     parts_->link.connect(url, token);
 }
 
-void Client::start_server(ServerCommand server) { parts_->launcher.start(std::move(server)); }
-void Client::disconnect() { parts_->launcher.stop(); }
+void Client::start_server(ServerCommand server) {
+    disconnect();
+    parts_->launcher.start(std::move(server));
+}
+
+void Client::disconnect() {
+    parts_->launcher.stop();
+    if (!std::exchange(parts_->last_status, {}).empty()) parts_->announce({});  // the last failure no longer applies
+}
+
 bool Client::connected() const { return parts_->link.connected(); }
 
 std::optional<std::string> Client::load_policy(std::string_view json, std::string& error) {

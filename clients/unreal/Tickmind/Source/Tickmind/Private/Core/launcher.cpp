@@ -22,8 +22,8 @@ Launcher::~Launcher() {
 
 void Launcher::start(ServerCommand server) {
     stop();
-    if (!process_) return events_.warn("this platform cannot start a server; connect to one elsewhere");
-    if (server.command.empty()) return events_.warn("the server's command must begin with an executable");
+    if (!process_) return link_.report_failure("this platform cannot start a server; connect to one elsewhere");
+    if (server.command.empty()) return link_.report_failure("the server's command must begin with an executable");
     command_ = std::move(server.command);
     command_.insert(command_.end(), {"serve", "--port", "0", "--parent", std::to_string(process_->parent_id())});
     command_.insert(command_.end(), server.arguments.begin(), server.arguments.end());
@@ -41,7 +41,7 @@ void Launcher::update(double now_s) {
     const std::string output = process_->read_output();
     errors_ += process_->read_errors();
     log_errors();
-    if (!running) return give_up("has ended", now_s);
+    if (!running) return give_up(last_words_.empty() ? "has ended" : "has ended (" + last_words_ + ")", now_s);
     if (phase_ == Phase::Serving) return;
     output_ += output;
     read_url(now_s);
@@ -49,6 +49,7 @@ void Launcher::update(double now_s) {
 
 void Launcher::launch(double now_s) {
     backoff_.begin(now_s);
+    last_words_.clear();
     if (!process_->start(command_)) return give_up("could not be started", now_s);
     phase_ = Phase::Starting;
 }
@@ -68,7 +69,9 @@ void Launcher::read_url(double now_s) {
 void Launcher::log_errors() {
     std::size_t start = 0;
     for (std::size_t line_end = 0; (line_end = errors_.find('\n', start)) != errors_.npos; start = line_end + 1) {
-        events_.log(LogLevel::Server, without_return(errors_.substr(start, line_end - start)));
+        std::string line = without_return(errors_.substr(start, line_end - start));
+        if (!line.empty()) last_words_ = line;
+        events_.log(LogLevel::Server, std::move(line));
     }
     errors_.erase(0, start);
     if (errors_.size() > most_line_bytes) events_.log(LogLevel::Server, std::exchange(errors_, {}));
@@ -76,7 +79,7 @@ void Launcher::log_errors() {
 
 void Launcher::give_up(const std::string& reason, double now_s) {
     end(Phase::Waiting);
-    events_.warn("the server " + json_text(command_.front()) + " " + reason + "; trying again");
+    link_.report_failure("the server " + json_text(command_.front()) + " " + reason + "; trying again");
     backoff_.fail(now_s);
 }
 

@@ -33,6 +33,8 @@ private:
     Backoff backoff_{0.5, 30};
     /** The lines that each pipe has begun. */
     std::string output_, errors_;
+    /** The last whole line on stderr, which usually says why the server has ended. */
+    std::string last_words_;
 };
 
 }  // namespace tickmind

@@ -44,18 +44,26 @@ Link::~Link() {
 void Link::connect(std::string_view url, std::string_view token) {
     disconnect();
     const auto address = socket_url(url);
-    if (!transport_) return events_.warn("this platform has no WebSockets, so only baked policies can answer");
-    if (!address) return events_.warn("a server's URL looks like http://127.0.0.1:8473; got " + json_text(url));
-    if (token.find_first_of("\r\n") != token.npos) return events_.warn("a token cannot have a line break in it");
+    if (!transport_) return report_failure("this platform has no WebSockets, so only baked policies can answer");
+    if (!address) return report_failure("a server's URL looks like http://127.0.0.1:8473; got " + json_text(url));
+    if (token.find_first_of("\r\n") != token.npos) return report_failure("a token cannot have a line break in it");
     url_ = *address;
     headers_ = {{"Tickmind-Client", "unreal"}};  // libwebsockets adds an Origin, which alone would be refused
     if (!token.empty()) headers_.emplace_back("Authorization", "Bearer " + std::string(token));
-    last_reason_.clear();
     backoff_.reset();
     phase_ = Phase::Waiting;
 }
 
-void Link::disconnect() { close(Phase::Idle); }
+void Link::disconnect() {
+    close(Phase::Idle);
+    last_reason_.clear();
+}
+
+void Link::report_failure(std::string cause) {
+    if (cause != last_reason_) events_.warn(cause);
+    reader_.on_failed(cause);
+    last_reason_ = std::move(cause);
+}
 
 void Link::update(double now_s, double game_dt_s) {
     silent_s_ += std::fmin(now_s - now_s_, longest_frame_s);
@@ -130,11 +138,9 @@ void Link::read(const std::string& frame) {
 }
 
 void Link::give_up(const std::string& reason) {
-    std::string message = "no connection to " + url_ + ", and trying again: " + reason;
-    if (message != last_reason_) events_.warn(message);
-    last_reason_ = std::move(message);
     backoff_.fail(now_s_);
     close(Phase::Waiting);
+    report_failure("no connection to " + url_ + ", and trying again: " + reason);
 }
 
 void Link::close(Phase next) {

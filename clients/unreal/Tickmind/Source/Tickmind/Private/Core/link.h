@@ -17,6 +17,7 @@ public:
         virtual void on_greeted() = 0;
         virtual void on_message(const std::string& type, Json message) = 0;
         virtual void on_lost() = 0;
+        virtual void on_failed(const std::string& cause) = 0;
 
     protected:
         ~Reader() = default;
@@ -27,6 +28,8 @@ public:
 
     void connect(std::string_view url, std::string_view token);
     void disconnect();
+    /** Tells the game why there is no server. */
+    void report_failure(std::string cause);
     bool connected() const { return phase_ == Phase::Connected; }
     void update(double now_s, double game_dt_s);
     /** False while alone, and for a message that is too large. */
