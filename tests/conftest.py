@@ -9,7 +9,7 @@ from safetensors.numpy import save_file
 
 from cases import SMALL
 from tickmind.convert.built import ensure_built
-from tickmind.convert.source import fetch
+from tickmind.convert.hub import fetch
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("quick")

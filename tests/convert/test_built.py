@@ -6,7 +6,6 @@ import pytest
 import tickmind as tm
 from cases import keeper, shot
 from tickmind.convert.built import ensure_built
-from tickmind.convert.source import _verify
 
 
 def build(name, warn=pytest.fail):
@@ -70,12 +69,6 @@ def test_unusable_checkpoint_is_refused_by_name_and_leaves_nothing(own_tiny, spo
     with pytest.raises(tm.TickmindError, match=named):
         build(own_tiny)
     assert not [path for path in (tmp_path / "cache" / "models").iterdir() if path.is_dir()]
-
-
-def test_damaged_download_is_named(tmp_path):
-    (blob := tmp_path / ("0" * 64)).write_bytes(b"not what its name says")
-    with pytest.raises(tm.TickmindError, match="download is damaged"):
-        _verify(blob)
 
 
 def test_two_games_that_build_the_same_model_at_once_both_work(own_tiny, monkeypatch, tmp_path):

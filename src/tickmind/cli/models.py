@@ -1,6 +1,5 @@
 """`tickmind models`."""
 
-import contextlib
 import shutil
 from pathlib import Path
 
@@ -53,22 +52,20 @@ def fetch(name: str | None, precision: str | None, format: str) -> None:
 @click.option("--download", is_flag=True, help="Its download too, which other programs may share.")
 def remove(name: str, precision: str | None, download: bool) -> None:
     """Delete a model's builds. NAME is as the list has it."""
-    from huggingface_hub import CacheNotFound, scan_cache_dir
-
     from tickmind.convert.built import all_built, unfinished
+    from tickmind.convert.hub import remove_download
 
     names = name, str(Path(name).expanduser().resolve())
     folders = {f for f, built in all_built() if built.source in names and precision in (None, built.precision)}
     folders |= {folder for each in names for folder in unfinished(each, precision)}
-    with contextlib.suppress(CacheNotFound):
-        repos = scan_cache_dir().repos if download else []
-        folders |= {repo.repo_path for repo in repos if (repo.repo_type, repo.repo_id) == ("model", name)}
-    if not folders:
-        raise click.ClickException(f"there is no such build of {name}; `tickmind models` lists them")
     with naming(name):
         for folder in sorted(folders):
             shutil.rmtree(folder)
             click.echo(f"removed {folder}")
+        if download and (folder_of_download := remove_download(name)):
+            click.echo(f"removed {folder_of_download}")
+        elif not folders:
+            raise click.ClickException(f"there is no such build of {name}; `tickmind models` lists them")
 
 
 @models.command()

@@ -5,18 +5,19 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import platformdirs
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from msgspec.structs import replace
 
 from tickmind.convert import formats
 from tickmind.convert.checkpoint import Checkpoint
 from tickmind.convert.files import MANIFEST_FILE, stamp
 from tickmind.convert.folder import ENDINGS, remove_folder, whole_folder
+from tickmind.convert.lock import locked
 from tickmind.convert.manifest import Manifest, read_manifest, read_whole, seal
 from tickmind.convert.probe import gains_by_signs, saturates
 from tickmind.convert.progress import Watcher
@@ -28,7 +29,6 @@ VERSION = 3
 
 _TRIAL_FILE = "made-for-a-trial"
 """In a build that nobody has asked for and that no back end has yet won with."""
-_REPORT_S = 1.0
 
 Warn = Callable[[str], None]
 
@@ -144,7 +144,7 @@ def _cached(
     if (manifest := _whole(folder)) and suits(manifest):
         return Built(folder, manifest)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with _locked(folder, watch):
+    with locked(folder, watch):
         if (manifest := _whole(folder)) and suits(manifest):
             return Built(folder, manifest)
         if manifest is None and folder.exists():
@@ -161,21 +161,6 @@ def _folder_of(name: str, kind: str) -> Path:
     source = source_of(name)
     readable = re.sub(r"[^\w.-]", "_", Path(source).name, flags=re.ASCII)[:60]
     return cache_folder() / "models" / f"{readable}-{kind}-v{VERSION}-{_digest(source)}"
-
-
-@contextlib.contextmanager
-def _locked(folder: Path, watch: Watcher) -> Iterator[None]:
-    """Another process may be building it, for minutes. The watcher hears meanwhile that this one has not hung."""
-    lock = FileLock(f"{folder}.lock")
-    while not lock.is_locked:
-        try:
-            lock.acquire(timeout=_REPORT_S)
-        except Timeout:
-            watch("building", 0.0)
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _digest(source: str) -> str:
