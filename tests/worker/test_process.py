@@ -191,3 +191,12 @@ def test_worker_that_is_suspended_is_replaced(tiny):
         first.suspend()
         assert mind.ask_and_wait(keeper(), [shot()])[0].source == "model"
         assert not first.is_running()
+
+
+def test_library_that_reads_standard_input_gets_none_of_the_workers_requests(tiny, tmp_path, monkeypatch):
+    """On Windows even a look at it, as SciPy's DLLs take, would wait for ever."""
+    (tmp_path / "ml_dtypes.py").write_text("import os; raise ImportError(f'it read {os.read(0, 99)}')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("TICKMIND_CACHE", str(tmp_path))
+    with tm.Mind(tiny) as mind, pytest.raises(tm.TickmindError, match="it read b''"):
+        mind.wait(timeout=90)

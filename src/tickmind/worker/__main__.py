@@ -5,10 +5,11 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from queue import SimpleQueue
 from threading import Lock, Thread
-from typing import Any
+from typing import IO, Any
 
 from msgspec import json
 
@@ -19,12 +20,13 @@ _PR_SET_PDEATHSIG = 1
 
 
 def main() -> None:
-    report = _claim_stdout()
+    requests, report = _claim_stdin(), _claim_stdout()
     if sys.platform == "linux":  # the closed pipe goes unnoticed while native code holds the interpreter's lock
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     threading.excepthook = _die
     lines: SimpleQueue[bytes] = SimpleQueue()
-    Thread(target=_read_until_closed, args=(lines,), daemon=True).start()
+    Thread(target=_read_until_closed, args=(requests, lines), daemon=True).start()
+    Thread(target=_send_heartbeats, args=(report,), daemon=True).start()
     start = json.decode(lines.get(), type=wire.Start)
     remote = start.openai or start.anthropic
     serve: Callable[[Any], None]
@@ -40,6 +42,17 @@ def main() -> None:
         Thread(target=sensors.watch, args=(report,), daemon=True).start()
     while True:
         serve(wire.read_request(lines.get()))
+
+
+def _claim_stdin() -> IO[bytes]:
+    """Keeps the pipe for requests, and puts the null device in its place.
+
+    On Windows, a DLL that so much as looks at standard input waits for any read of it that is under way. SciPy's do
+    as they load, so a thread that waited there for the first request would stop the worker for good.
+    """
+    pipe = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return pipe
 
 
 def _claim_stdout() -> Callable[..., None]:
@@ -64,8 +77,14 @@ def _die(death: threading.ExceptHookArgs) -> None:
     os._exit(1)
 
 
-def _read_until_closed(lines: SimpleQueue[bytes]) -> None:
-    for line in sys.stdin.buffer:
+def _send_heartbeats(report: Callable[..., None]) -> None:
+    while True:
+        report(wire.Heartbeat())
+        time.sleep(wire.HEARTBEAT_S)
+
+
+def _read_until_closed(pipe: IO[bytes], lines: SimpleQueue[bytes]) -> None:
+    for line in pipe:
         if line.endswith(b"\n"):
             lines.put(line)
     os._exit(0)

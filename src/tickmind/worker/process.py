@@ -5,10 +5,7 @@ Three threads do all that could block, and are otherwise asleep. The game's thre
 
 import contextlib
 import logging
-import os
-import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 from queue import SimpleQueue
@@ -20,15 +17,15 @@ from tickmind.models.local import LocalModel
 from tickmind.models.model import Query
 from tickmind.models.remote import RemoteModel
 from tickmind.worker import wire
+from tickmind.worker.child import confine, ending, spawn
 from tickmind.worker.host import Down, Host, Inbox, Job, Loading, Ready, Say
+from tickmind.worker.watchdog import LOOK_S, Watchdog
 
 log = logging.getLogger("tickmind")
 
 _FIRST_REST_S, _LONGEST_REST_S = 0.5, 60.0
 _STEADY_S = 30.0  # a worker that served this long is forgiven its predecessors' deaths
 _HOPELESS_DEATHS = 4
-_LOOK_S, _STOPPED_LOOKS = 1.0, 3
-_OWN_GROUP = None if sys.platform == "win32" else 0  # Ctrl-C is for the game, which may catch it and play on
 
 _Order = Job | Say | Lesson | wire.Stop | bool  # the last is for the feeder itself: whether to confine the child
 
@@ -87,7 +84,7 @@ class ProcessHost(Host):
 
     def _run_child(self) -> Down:
         """One life of the child."""
-        child = _spawn(self._folder)
+        child = spawn(self._folder)
         assert child.stdin
         assert child.stdout
         with self._child_lock:
@@ -96,12 +93,12 @@ class ProcessHost(Host):
         feeder = Thread(
             target=self._feed, args=(child.pid, child.stdin, self._jobs), name="tickmind-feeder", daemon=True
         )
-        over = Event()
-        watcher = Thread(target=self._watch, args=(child, over), name="tickmind-watcher", daemon=True)
+        over, watchdog = Event(), Watchdog()
+        watcher = Thread(target=self._watch, args=(child, watchdog, over), name="tickmind-watcher", daemon=True)
         feeder.start()
         watcher.start()
         try:
-            down = None if self._closed.is_set() else self._listen(child.stdout)
+            down = None if self._closed.is_set() else self._listen(child.stdout, watchdog)
         finally:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 child.wait(0 if self._closed.is_set() else 1)  # its own exit status says more than our kill's
@@ -111,30 +108,34 @@ class ProcessHost(Host):
             feeder.join()
             watcher.join()
             child.stdout.close()
-        return down or Down(f"its process {_ending(child.wait())}", lasting=False)
+        return down or watchdog.verdict or Down(f"its process {ending(child.wait())}", lasting=False)
 
-    def _watch(self, child: subprocess.Popen[bytes], over: Event) -> None:
-        """A child that something has suspended would hold its questions for ever, so it is replaced."""
+    def _watch(self, child: subprocess.Popen[bytes], watchdog: Watchdog, over: Event) -> None:
+        """A child that hangs would hold its questions for ever, so it is replaced."""
         import psutil
 
         with contextlib.suppress(psutil.Error):
-            process, stopped = psutil.Process(child.pid), 0
-            while stopped < _STOPPED_LOOKS:
+            process = psutil.Process(child.pid)
+            while not watchdog.verdict:
                 self.memory_bytes = process.memory_info().rss
-                stopped = stopped + 1 if process.status() == psutil.STATUS_STOPPED else 0
-                if over.wait(_LOOK_S):
+                if over.wait(LOOK_S):
                     break
+                times = process.cpu_times()
+                watchdog.look(times.user + times.system, lambda: process.status() == psutil.STATUS_STOPPED)
             child.kill()
         self.memory_bytes = 0
 
-    def _listen(self, pipe: IO[bytes]) -> Down | None:
+    def _listen(self, pipe: IO[bytes], watchdog: Watchdog) -> Down | None:
         stage = None
         for line in pipe:
             try:
                 report = wire.read_report(line)
             except ValueError:  # cut short by the child's death, or printed by something at the interpreter's start
                 continue
+            watchdog.hear(report)
             match report:
+                case wire.Heartbeat():
+                    continue
                 case Down():
                     return report
                 case wire.Notice(text):
@@ -154,49 +155,13 @@ class ProcessHost(Host):
             jobs.put(self._confined)
             while (job := jobs.get()) is not None:
                 if isinstance(job, bool):
-                    _confine(pid, self._confined)
+                    confine(pid, self._confined)
                 else:
                     pipe.write(wire.line(_in_words(job) if isinstance(job, Job) else job))
                     pipe.flush()
-
-
-def _confine(pid: int, confined: bool) -> None:
-    """Linux gives even a low priority its turns. With two busy workers on two cores, those made 1.3% of frames late."""
-    if sys.platform == "linux" and len(cores := sorted(os.sched_getaffinity(0))) > 1:
-        with contextlib.suppress(OSError):
-            for thread in Path(f"/proc/{pid}/task").iterdir():
-                os.sched_setaffinity(int(thread.name), cores[1:] if confined else cores)
 
 
 def _in_words(job: Job) -> wire.Ask:
     describe = job.decision._grid.describe
     queries = job.panel or [Query(describe(cell), mask) for cell, mask, _ in job.questions]
     return wire.Ask(job.number, job.decision._brief, queries)
-
-
-def _spawn(folder: Path) -> subprocess.Popen[bytes]:
-    if not getattr(sys, "frozen", False):
-        # -P keeps the game's folder off the child's path, where a file such as queue.py would hide the real one.
-        command = [sys.executable, "-P", "-m", "tickmind.worker"]
-        search = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(search)}
-    elif getattr(sys, "tickmind_can_be_worker", False):
-        command, environment = [sys.executable], os.environ | {"TICKMIND_WORKER": "1"}
-    else:  # the executable is the game itself, which would start itself without end
-        raise OSError("a frozen program has no Python to start it with, unless PyInstaller froze it")
-    environment["OPENBLAS_NUM_THREADS"] = "1"
-    flags = 0
-    if sys.platform == "win32":
-        flags = subprocess.BELOW_NORMAL_PRIORITY_CLASS | subprocess.CREATE_NEW_PROCESS_GROUP
-    pipe = subprocess.PIPE
-    child = subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, cwd=folder, env=environment, creationflags=flags, process_group=_OWN_GROUP
-    )
-    if sys.platform != "win32":
-        with contextlib.suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, child.pid, min(os.getpriority(os.PRIO_PROCESS, 0) + 10, 19))
-    return child
-
-
-def _ending(status: int) -> str:
-    return f"ended with status {status}" if status >= 0 else f"was ended by a signal: {signal.strsignal(-status)}"

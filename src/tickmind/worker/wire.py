@@ -9,6 +9,8 @@ from tickmind.models.model import Panel, Query
 from tickmind.models.remote import AnthropicModel, OpenAIModel, RemoteModel
 from tickmind.worker.host import Event, Say
 
+HEARTBEAT_S = 1.0
+
 
 class Start(Struct, frozen=True):
     """The first line in. With no model set, the worker trains students. A key travels here, and on no command line."""
@@ -46,8 +48,12 @@ class Notice(Struct, frozen=True, tag=True):
     text: str
 
 
+class Heartbeat(Struct, frozen=True, tag=True):
+    """Shows that an idle worker still runs."""
+
+
 read_request = json.Decoder(Ask | Say | Stop | Lesson).decode
-read_report = json.Decoder(Event | Notice).decode
+read_report = json.Decoder(Event | Notice | Heartbeat).decode
 
 
 def line(message: object) -> bytes:

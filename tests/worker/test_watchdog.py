@@ -1,0 +1,54 @@
+import pytest
+
+import tickmind as tm
+from tickmind.worker.host import Loading, Ready
+from tickmind.worker.watchdog import Watchdog
+from tickmind.worker.wire import Heartbeat
+
+
+def looks_until_verdict(watchdog, report, cpu_share=0.0, is_suspended=pytest.fail):
+    """`None` if a day passes with none."""
+    for second in range(1, 86_400):
+        if report:
+            watchdog.hear(report)
+        watchdog.look(second * cpu_share, is_suspended)
+        if watchdog.verdict:
+            return second
+    return None
+
+
+def ready():
+    watchdog = Watchdog()
+    watchdog.hear(Ready())
+    return watchdog
+
+
+@pytest.mark.parametrize(("cpu_share", "minutes"), [(0, 2), (0.001, 2), (1, 30)])
+def test_start_that_gets_nowhere_ends_with_its_stage_named(cpu_share, minutes):
+    watchdog = Watchdog()
+    watchdog.hear(Loading("loading", 0))
+    assert looks_until_verdict(watchdog, Heartbeat(), cpu_share) == minutes * 60
+    assert f"no progress for {minutes} minutes while loading" in watchdog.verdict.cause
+    assert watchdog.verdict.lasting
+
+
+def test_slow_download_is_left_alone():
+    assert looks_until_verdict(Watchdog(), Loading("downloading", 0.1)) is None
+
+
+def test_idle_or_busy_worker_is_left_alone_and_the_system_is_not_asked_about_it():
+    assert looks_until_verdict(ready(), Heartbeat()) is None
+    assert looks_until_verdict(ready(), None, cpu_share=1) is None
+
+
+def test_silent_worker_is_ended_only_if_it_is_suspended():
+    assert looks_until_verdict(ready(), None, is_suspended=lambda: True) == 3
+    assert looks_until_verdict(ready(), None, is_suspended=lambda: False) is None
+
+
+@pytest.mark.slow
+def test_import_that_hangs_in_the_worker_ends_in_an_error(tiny, tmp_path, monkeypatch):
+    (tmp_path / "onnxruntime.py").write_text("import time; time.sleep(1000)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with tm.Mind(tiny) as mind, pytest.raises(tm.TickmindError, match="no progress for 2 minutes while starting"):
+        mind.wait()
