@@ -48,7 +48,11 @@ def test_every_reader_gives_the_same_as_for_utf8(tmp_path, reader, encoding):
     text, read = READERS[reader]
     (tmp_path / "plain").write_bytes(text.encode())
     (tmp_path / "saved").write_bytes(text.replace("\r", "").replace("\n", "\r\n").encode(encoding))
-    assert read(tmp_path / "saved") == read(tmp_path / "plain")
+    if (reader, encoding) == ("policy", "cp1252"):
+        with pytest.raises(tm.TickmindError, match="save it as UTF-8"):
+            read(tmp_path / "saved")
+    else:
+        assert read(tmp_path / "saved") == read(tmp_path / "plain")
 
 
 @pytest.mark.parametrize("word", ["café", "Müller", "Muñoz", "45 €", "£45,000", "it\u2019s", "“hi”", "Søren"])

@@ -17,6 +17,8 @@ pytestmark = pytest.mark.slow
 
 CITY = "demo", "city", "--model", "stand-in", "--residents", "50"
 USES = {
+    "openai": ("doctor", "--model", "any", "--base-url", "http://127.0.0.1:1/v1"),
+    "gguf": ("convert", SMALL, "--to", "gguf", "-o", "converted"),
     "demo": (*CITY, "--plot", "city.png"),
     "parquet": (*CITY, "--json", "--events", "events.parquet"),
     "ray": (*CITY, "--json", "--ray"),
@@ -64,12 +66,12 @@ def core(wheel, tmp_path_factory):
 
 def test_core_is_small_and_needs_no_compiler_and_no_torch(core):
     names = {each["name"] for each in json.loads(uv("pip", "list", "--python", core.python, "--format", "json"))}
-    assert (len(names) <= 65, names & {"anthropic", "openai", "torch"}) == (True, {"anthropic", "openai"})
+    assert (len(names) <= 40, names & {"anthropic", "gguf", "openai", "rich", "torch"}) == (True, set())
     assert core.run("decide", ROOT / "examples" / "keeper.toml", "--model", SMALL).stdout.count("model") >= 12
 
 
 def test_every_extra_is_tried():
-    assert set(metadata("tickmind").get_all("Provides-Extra")) == {*USES, "test"}
+    assert set(metadata("tickmind").get_all("Provides-Extra")) == {*USES, "anthropic", "test"}
 
 
 @pytest.mark.parametrize("extra", USES)
@@ -79,7 +81,17 @@ def test_missing_extra_names_the_command_that_installs_it(core, extra):
     assert "Traceback" not in result.stderr
 
 
-@pytest.mark.parametrize("extra", ["parquet", "ray"])
+@pytest.mark.parametrize(("extra", "kind"), [("anthropic", "AnthropicModel"), ("openai", "OpenAIModel")])
+def test_line_in_the_error_installs_the_sdk_and_the_model_then_starts(wheel, extra, kind, tmp_path):
+    install = Install(tmp_path, f"tickmind @ {wheel}")
+    uv("pip", "install", "--python", install.python, "pip")
+    program = f"import tickmind as tm; tm.Mind(tm.{kind}('any', base_url='http://127.0.0.1:1')).wait()"
+    error = subprocess.run([install.python, "-c", program], capture_output=True, text=True).stderr
+    subprocess.run(error.rpartition("run: ")[2], shell=True, check=True)
+    subprocess.run([install.python, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("extra", ["gguf", "parquet", "ray"])
 def test_extra_works_alone(wheel, extra, tmp_path):
     """llama compiles for ten minutes, so it is installed once, by .ci/run."""
     result = Install(tmp_path, f"tickmind[{extra}] @ {wheel}").run(*USES[extra])

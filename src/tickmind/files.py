@@ -1,5 +1,6 @@
 """Files are written by rename, so that a failure leaves nothing new that looks whole, and read up to a limit."""
 
+import json
 import locale
 import logging
 import os
@@ -58,6 +59,10 @@ def _describe(mime_type: str) -> str:
 
 def read_text(path: Path, max_bytes: int) -> str:
     """A user's text file. A `ValueError` says why it cannot be read."""
+    return decode(_read_bytes(path, max_bytes), path)
+
+
+def _read_bytes(path: Path, max_bytes: int) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(max_bytes + 1)
@@ -65,7 +70,7 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise ValueError(error.strerror) from None
     if len(content) > max_bytes:
         raise ValueError(f"it is over the limit of {max_bytes // 1_000_000} MB")
-    return decode(content, path)
+    return content
 
 
 def unix_lines(text: str) -> str:
@@ -75,11 +80,15 @@ def unix_lines(text: str) -> str:
 def read_json(path: Path, kind: type[T], what: str, newest: int | None, max_bytes: int) -> T:
     """`newest` is the last `version` that this release reads, or `None` for a format that has none at its top."""
     try:
-        if not (text := read_text(path, max_bytes)):
+        content = _read_bytes(path, max_bytes)
+        # JSON is always Unicode, so a game that loads a policy is spared the 30 MB of a guess at code pages.
+        if not (text := content.decode(json.detect_encoding(content))):
             raise ValueError("it is empty")
         if newest and (version := msgspec.json.decode(text, type=_Versioned).version) > newest:
             raise ValueError(f"it is of version {version}, and this release reads up to {newest}; upgrade tickmind")
         return msgspec.json.decode(text, type=kind)
+    except UnicodeDecodeError:
+        cause = "it is not Unicode text, as JSON must be; save it as UTF-8"
     except RecursionError:
         cause = "it is nested too deeply"
     except ValueError as error:

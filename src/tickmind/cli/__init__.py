@@ -12,6 +12,7 @@ from tickmind.cli.demo import demo
 from tickmind.cli.doctor import doctor
 from tickmind.cli.matrix import matrix
 from tickmind.cli.models import models
+from tickmind.cli.output import write_utf8
 from tickmind.cli.report import report
 from tickmind.cli.serve import serve
 from tickmind.cli.talk import talk
@@ -36,5 +37,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="tickmind")
 def main() -> None:
     """A language model's decisions for games and simulations, without the wait."""
+    write_utf8()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("tickmind").setLevel(logging.INFO)

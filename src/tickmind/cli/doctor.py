@@ -8,10 +8,10 @@ import click
 
 import tickmind as tm
 from tickmind.cli.options import Model, model_options
-from tickmind.cli.output import printable
 from tickmind.models.default import default_model
 from tickmind.models.matrix import this_hardware
 from tickmind.proof.suite import TUNING
+from tickmind.tables import printable
 
 
 @click.command()

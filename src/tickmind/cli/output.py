@@ -1,29 +1,40 @@
-"""Rows on standard output: a table on a terminal, and CSV in a pipe."""
+"""Standard output: a table on a terminal, and CSV in UTF-8 elsewhere."""
 
 import csv
 import io
+import os
+import stat
 import sys
 from collections.abc import Sequence
+from typing import TextIO
 
-from rich import box
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
+import click
 
 from tickmind.store.spreadsheet import inert
+from tickmind.tables import format_table
 
 
 def print_rows(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     if sys.stdout.isatty():
-        table = Table(*(Column(Text(printable(title)), overflow="fold") for title in header), box=box.SIMPLE_HEAD)
-        for row in rows:
-            table.add_row(*(Text(printable(text)) for text in row))
-        Console().print(table)
+        click.echo(format_table(header, rows))
         return
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in (header, *rows))
-    sys.stdout.buffer.write(text.getvalue().encode())
+    # Excel takes a file with no byte-order mark to be in the system's code page. A program at a pipe wants none.
+    is_for_excel = not text.getvalue().isascii() and _is_new_file(sys.stdout)
+    sys.stdout.buffer.write(text.getvalue().encode("utf-8-sig" if is_for_excel else "utf-8"))
 
 
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
+def write_utf8() -> None:
+    """On Windows, Python writes to a pipe or a file in the system's code page, which lacks most letters."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def _is_new_file(stream: TextIO) -> bool:
+    try:
+        status = os.fstat(stream.fileno())
+    except io.UnsupportedOperation:
+        return False
+    return stat.S_ISREG(status.st_mode) and status.st_size == 0

@@ -13,9 +13,9 @@ import click
 
 import tickmind as tm
 from tickmind.cli.options import Model, existing_file, model_options, new_file
-from tickmind.cli.output import printable
 from tickmind.cli.table import fold, read_table
 from tickmind.files import decode, read_json, unix_lines, whole_file
+from tickmind.tables import printable
 
 _INNKEEPER = {"Hilda": "You are Hilda, who keeps the only inn of a mountain village. You are warm, nosy and thrifty."}
 _FRAME_S = 1 / 60

@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from tickmind.cli.options import existing_file, naming, unwatched, warn
-from tickmind.cli.output import printable
 from tickmind.decision.decision import Decision
 from tickmind.models.backends import AUTO, BACKENDS
 from tickmind.models.local import LocalModel
 from tickmind.proof.operators import TARGETS
+from tickmind.tables import printable
 
 _share = click.FloatRange(0, 1)
 

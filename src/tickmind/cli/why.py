@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from tickmind.cli.options import existing_file
-from tickmind.cli.output import printable
+from tickmind.tables import printable
 
 
 @click.command()

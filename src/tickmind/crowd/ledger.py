@@ -9,6 +9,7 @@ from tickmind.crowd.tally import CHATTER_STEPS, Day, Likes, Tally
 from tickmind.crowd.trigger import Trigger
 from tickmind.decision.answer import SOURCES
 from tickmind.store.run import Spend
+from tickmind.tables import format_table
 
 _TIERS = "habit", "deviation", "major"
 _TOUCHY = {"deviation": 0.07, "major": 0.01}  # twice the usual mix
@@ -26,26 +27,12 @@ class Ledger(list[dict[str, Any]]):
     """Plain data for each finished day, ready for JSON. It prints as a table."""
 
     def __str__(self) -> str:
-        from rich import box
-        from rich.console import Console
-        from rich.table import Column, Table
-        from rich.text import Text
-
-        def table(first: str, rows: Mapping[str, Mapping[str, Any]], columns: Mapping[str, tuple[str, str]]) -> Table:
-            made = Table(first, *(Column(title, justify="right") for title, _ in columns.values()), box=box.SIMPLE_HEAD)
-            for name, row in rows.items():
-                made.add_row(Text(name), *(_figure(row[key], form) for key, (_, form) in columns.items()))
-            return made
-
         if not self:
             return "no day has ended yet"
-        console = Console(width=200, color_system=None)
-        with console.capture() as captured:
-            console.print(table("day", {str(day["day"]): day for day in self}, _DAY_COLUMNS | _RATE_COLUMNS))
-            console.print(table(f"on day {self[-1]['day']}", self[-1]["decisions"], _DECISION_COLUMNS | _RATE_COLUMNS))
-        lines = [line.rstrip() for line in captured.get().splitlines()][1:]
-        warnings = [f"  day {day['day']}: {warning}" for day in self for warning in day["warnings"]]
-        return "\n".join([*lines, *warnings]).rstrip().replace("─", "-")
+        days = _table("day", {str(day["day"]): day for day in self}, _DAY_COLUMNS)
+        decisions = _table(f"on day {self[-1]['day']}", self[-1]["decisions"], _DECISION_COLUMNS)
+        warnings = [f"day {day['day']}: {warning}" for day in self for warning in day["warnings"]]
+        return "\n\n".join([days, decisions, "\n".join(warnings)]).rstrip()
 
 
 _RATE_COLUMNS = {
@@ -67,6 +54,13 @@ _DECISION_COLUMNS = {
     "calls_per_resident": ("calls a resident", ".3f"),
     "flagged": ("flagged", ","),
 }
+
+
+def _table(title: str, rows: Mapping[str, Mapping[str, Any]], columns: Mapping[str, tuple[str, str]]) -> str:
+    columns = {**columns, **_RATE_COLUMNS}
+    header = [title, *(heading for heading, _ in columns.values())]
+    texts = [[name, *(_figure(row[key], form) for key, (_, form) in columns.items())] for name, row in rows.items()]
+    return format_table(header, texts, right=range(1, len(header)))
 
 
 def _figure(value: float | None, form: str) -> str:

@@ -1,10 +1,12 @@
 """Descriptions of models behind a server. The worker builds the makers' clients from them."""
 
 from dataclasses import KW_ONLY, dataclass, field
+from typing import ClassVar
 from urllib.parse import urlsplit
 
 from tickmind.decision import checks
 from tickmind.errors import DefinitionError
+from tickmind.extras import need_extra
 from tickmind.models.budget import Budget, check_budget
 
 
@@ -19,6 +21,8 @@ class RemoteModel:
     budget: Budget | None = None
     on_device: bool = False
     """Its server runs on the player's machine. An address on loopback does not prove that, since it may be a proxy."""
+    _sdk: ClassVar[str]
+    """The name of the maker's package, and of the extra that installs it."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", checks.text(self.name, "a model's name"))
@@ -31,6 +35,7 @@ class RemoteModel:
             raise DefinitionError("api_key must be a text of ASCII characters")
         if self.base_url is not None and not _is_plain_url(self.base_url):
             raise DefinitionError("base_url must look like http://localhost:11434/v1, with no password or query in it")
+        need_extra(self._sdk, f"the served model {self.name}", self._sdk)
 
     def _identity(self) -> str:
         """Not the address: a model stays the same when its server moves to another port."""
@@ -41,12 +46,14 @@ class OpenAIModel(RemoteModel):
     """A model of OpenAI's, or on any server that speaks its chat completions. The key may be in OPENAI_API_KEY."""
 
     __slots__ = ()
+    _sdk = "openai"
 
 
 class AnthropicModel(RemoteModel):
     """A model of Anthropic's, or on any server that speaks its messages. The key may be in ANTHROPIC_API_KEY."""
 
     __slots__ = ()
+    _sdk = "anthropic"
 
 
 def _is_plain_url(url: object) -> bool:
