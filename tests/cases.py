@@ -1,5 +1,6 @@
 """Decisions, scripted models and waits that many tests share."""
 
+import re
 import time
 from pathlib import Path
 
@@ -102,6 +103,10 @@ def shared(name):
     if not path.exists():
         pytest.skip(f"{name} is not beside the checkout")
     return path
+
+
+def snippets(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
 def field(**changes):
