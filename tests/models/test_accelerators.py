@@ -3,6 +3,7 @@
 import json
 import platform
 import sys
+import tempfile
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import SimpleNamespace
@@ -80,7 +81,11 @@ def install(monkeypatch):
 
 
 def start(name, **options):
-    return EmbeddedModel(tm.LocalModel(name, threads=1, **options), lambda *_: None, pytest.fail).choice
+    def note_standard_build(*_):
+        if any(cache_folder().glob("models/*-onnx-standard-*")):
+            (cache_folder() / "standard was built").touch()
+
+    return EmbeddedModel(tm.LocalModel(name, threads=1, **options), note_standard_build, pytest.fail).choice
 
 
 def formats_built():
@@ -88,8 +93,7 @@ def formats_built():
 
 
 def standard_was_built():
-    """A build's lock stays when the build has gone."""
-    return any(cache_folder().glob("models/*-onnx-standard-*"))
+    return (cache_folder() / "standard was built").exists()
 
 
 def refuse_empty_past(logits, past):
@@ -138,6 +142,14 @@ def test_tiny_trial_tells_who_did_the_work_at_each_precision(install, precision)
     for takes_work, share in (True, 0), (False, 1):
         install("cuda", takes_work=takes_work)
         assert tiny_trial(ACCELERATORS["cuda"], precision) == share
+
+
+def test_failed_tiny_trial_leaves_no_file(install, tmp_path, monkeypatch):
+    install("coreml", refuse_empty_past)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with pytest.raises(RuntimeError, match="zero elements"):
+        tiny_trial(ACCELERATORS["coreml"], "int8")
+    assert not any(tmp_path.iterdir())
 
 
 def test_named_accelerator_fails_before_its_model_is_looked_for_and_is_tried_again(install, tiny):

@@ -50,7 +50,7 @@ def pack(name: str, format: str, precision: str, folder: Path, watch: Watcher, w
     """The very build that the game has been played with, in the form that suits every CPU, and naming no path."""
     with _filling(folder) as partial:
         built, manifest = ensure_built(name, precision, watch, warn, format)
-        shutil.copytree(built, partial, dirs_exist_ok=True)
+        shutil.copytree(built, partial, copy_function=shutil.copyfile, dirs_exist_ok=True)
         manifest = flipped(partial, manifest) if manifest.signed else manifest
         _seal_for_shipping(
             partial, replace(manifest, source=Path(manifest.source).name if manifest.stamp else name, stamp="")

@@ -1,6 +1,7 @@
 """An accelerator's first trial, on a tiny graph, before gigabytes are spent on it."""
 
 import json
+import traceback
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,7 +29,12 @@ def tiny_trial(accelerator: Accelerator, precision: str) -> float:
     with TemporaryDirectory(prefix="tickmind-", ignore_cleanup_errors=True) as name:
         shape = write_tiny(folder := Path(name), precision)
         truth, all_work = _run(folder, shape, None)
-        logits, cpu_work = _run(folder, shape, accelerator)
+        try:
+            logits, cpu_work = _run(folder, shape, accelerator)
+        except Exception as error:
+            # The frames hold the session, and Windows cannot delete the files that it has open.
+            traceback.clear_frames(error.__traceback__)
+            raise
     check_scores(logits, truth)
     return cpu_work / all_work
 
