@@ -1,6 +1,8 @@
+import ctypes
 import json
 import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -13,6 +15,9 @@ from tickmind.convert.hub import fetch
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("quick")
+
+if sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
+    vars(sys.modules["_winapi"]).pop("CopyFile2", None)  # Wine 8 aborts in it, and shutil can do without
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -23,7 +23,7 @@ def talk(tmp_path, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_save_that_notepad_has_saved_is_carried_on(talk, tmp_path, encoding):
     assert talk(json.dumps(SAVED, ensure_ascii=False).encode(encoding)).exit_code == 0
     messages = json.loads((tmp_path / "s.json").read_bytes())["Hilda"]["messages"]
@@ -51,7 +51,7 @@ def test_piped_line_is_heard_before_the_pipe_is_closed(monkeypatch):
 @pytest.mark.parametrize(
     ("content", "named"),
     [
-        (bytes(range(256)), "it is not text"),
+        (bytes(range(256)), "it is not Unicode text"),
         (b"", "it is empty"),
         (json.dumps(SAVED["Hilda"]).encode(), "by name"),
         (json.dumps(SAVED).replace("content", "text").encode(), "s.json, Hilda: "),

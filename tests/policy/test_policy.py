@@ -26,7 +26,7 @@ def large(tmp_path_factory):
         return thirds(decision, state), {"force": 5 * int(state["y"])}
 
     folder = tmp_path_factory.mktemp("policy")
-    bake(folder, model, field(params=PARAMS, voters=2, examples=[(spot(random.Random(5)), "stay")]), 300)
+    bake(folder, model, field(params=PARAMS, voters=2, examples=[(spot(random.Random(5)), "stay")]), 500)
     return folder
 
 

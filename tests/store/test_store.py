@@ -32,7 +32,7 @@ KEEPER = keeper()
 
 @pytest.fixture
 def path(tmp_path):
-    return tmp_path / "saves é" / "npc #1?.db"
+    return tmp_path / "saves é" / ("npc #1%.db" if sys.platform == "win32" else "npc #1%?.db")
 
 
 def fill(path, fn=soft, decision=KEEPER):

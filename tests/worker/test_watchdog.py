@@ -32,6 +32,12 @@ def test_start_that_gets_nowhere_ends_with_its_stage_named(cpu_share, minutes):
     assert watchdog.verdict.lasting
 
 
+def test_accelerator_that_hangs_does_not_fail_a_game_that_waits():
+    watchdog = Watchdog()
+    watchdog.hear(Loading("accelerating", 0))
+    assert (looks_until_verdict(watchdog, Heartbeat()), watchdog.verdict.lasting) == (120, False)
+
+
 def test_slow_download_is_left_alone():
     assert looks_until_verdict(Watchdog(), Loading("downloading", 0.1)) is None
 
@@ -41,9 +47,9 @@ def test_idle_or_busy_worker_is_left_alone_and_the_system_is_not_asked_about_it(
     assert looks_until_verdict(ready(), None, cpu_share=1) is None
 
 
-def test_silent_worker_is_ended_only_if_it_is_suspended():
+def test_silent_worker_is_ended_soon_if_it_is_suspended_and_later_if_not():
     assert looks_until_verdict(ready(), None, is_suspended=lambda: True) == 3
-    assert looks_until_verdict(ready(), None, is_suspended=lambda: False) is None
+    assert looks_until_verdict(ready(), None, is_suspended=lambda: False) == 20
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ from tickmind.worker.wire import Heartbeat
 
 LOOK_S = 1.0
 _SILENT_LOOKS = 3
+_DEAD_LOOKS = 20
 _IDLE_LOOKS = 120
 _BUSY_LOOKS = 1800
 _WORK_S = 0.5  # of the CPU; more than threads that only poll use in _IDLE_LOOKS
@@ -36,10 +37,11 @@ class Watchdog:
         self._looks += 1
         if cpu_s >= self._cpu_s + _WORK_S:
             self._cpu_s, self._heard_at, self._worked_at = cpu_s, self._looks, self._looks
-        if self._looks - self._heard_at >= _SILENT_LOOKS:
-            self._heard_at = self._looks
-            if is_suspended():
-                self.verdict = Down("its process was suspended", lasting=False)
+        silent_looks = self._looks - self._heard_at
+        if silent_looks and silent_looks % _SILENT_LOOKS == 0 and is_suspended():
+            self.verdict = Down("its process was suspended", lasting=False)
+        elif silent_looks >= _DEAD_LOOKS and not self._stage:
+            self.verdict = Down("its process stopped responding", lasting=False)
         if self._stage and self._looks - self._worked_at >= _IDLE_LOOKS:
             self._give_up(_IDLE_LOOKS)
         elif self._stage and self._looks - self._advanced_at >= _BUSY_LOOKS:
@@ -50,4 +52,5 @@ class Watchdog:
             f"its process made no progress for {looks * LOOK_S / 60:.0f} minutes while {self._stage}, and was ended; "
             "a virus scanner, a driver or the network may be holding it up"
         )
-        self.verdict = Down(cause, lasting=True)
+        # The next worker passes over an accelerator that hangs, so that one is worth waiting for.
+        self.verdict = Down(cause, lasting=self._stage != "accelerating")

@@ -18,7 +18,7 @@ from tickmind.convert.manifest import read_manifest, size_bytes
 from tickmind.convert.progress import Watcher
 from tickmind.errors import ModelError
 from tickmind.extras import need_extra
-from tickmind.models.backends import ACCELERATORS, AUTO, CPU, LLAMA
+from tickmind.models.backends import ACCELERATORS, AUTO, CPU, LLAMA, Accelerator
 from tickmind.models.embedded.network import Network
 from tickmind.models.embedded.onnx_network import PagedNetwork, StandardNetwork
 from tickmind.models.embedded.providers import is_installed
@@ -92,13 +92,18 @@ class Opener:
         build = cache(partial(self._build, backend, format, for_trial=for_trial))
         way = Way(backend, partial(self._open, backend, build), _obstacle(backend), build)
         if accelerator := ACCELERATORS.get(backend):
-            way = way._replace(tiny_trial=partial(tiny_trial, accelerator, precision), is_stock=accelerator.is_stock)
+            trial = partial(self._tiny_trial, accelerator, precision)
+            way = way._replace(tiny_trial=trial, is_stock=accelerator.is_stock)
         if backend == LLAMA and not way.obstacle and not find_spec("gguf"):
             way = way._replace(obstacle="the extra gguf, which builds its model, is not installed")
         if for_trial and format is None:
             which = self.model.name, precision, _format_for(backend)
             way = way._replace(keep=partial(keep_build, *which), discard=partial(discard_trial_build, *which))
         return way
+
+    def _tiny_trial(self, accelerator: Accelerator, precision: str) -> float:
+        self.watch("accelerating", 0.0)
+        return tiny_trial(accelerator, precision)
 
     def _build(self, backend: str, format: str | None, *, for_trial: bool) -> Built | None:
         """`None` for a .gguf file."""
@@ -116,7 +121,7 @@ class Opener:
         size = size_bytes(built.folder) if built else path.stat().st_size
         if size > (total := psutil.virtual_memory().total):
             raise ModelError(f"it needs {size / 1e9:.1f} GB of memory, and this machine has {total / 1e9:.1f}")
-        self.watch("loading", 0.0)
+        self.watch("accelerating" if backend != CPU and on_gpu else "loading", 0.0)
         if built is None or backend == LLAMA:
             from tickmind.models.embedded.llama_file import LlamaFile
             from tickmind.models.embedded.llama_network import LlamaNetwork
