@@ -21,13 +21,13 @@ def census(count=None):
 
 def requests():
     """The scripted server spoils 1% of entries, and answers one batch in ten all alike."""
-    dice = random.Random(0)
+    rng = random.Random(0)
 
     def script(exchange):
-        herd = dice.random() < 0.1
-        picks = {key: legal[-1] if herd else dice.choice(legal) for key, legal in seats(exchange).items()}
+        herd = rng.random() < 0.1
+        picks = {key: legal[-1] if herd else rng.choice(legal) for key, legal in seats(exchange).items()}
         entries = {
-            key: {"action": pick, "reason": "It suits me."} for key, pick in picks.items() if dice.random() > 0.01
+            key: {"action": pick, "reason": "It suits me."} for key, pick in picks.items() if rng.random() > 0.01
         }
         exchange.say(json.dumps(entries))
 

@@ -11,7 +11,7 @@ from quality import agreement
 
 import tickmind as tm
 from report import DEFAULT_MODEL, SMALL_MODEL, figure, hardware
-from tickmind.proof.measure import TASKS
+from tickmind.evaluate.measure import TASKS
 
 WAYS = {"8 bits": ["int8"], "4 bits, GPTQ": ["int4"], "4 bits, nearest level": ["int4", "--rounding", "nearest"]}
 

@@ -37,22 +37,22 @@ def sight(position, velocity):
 
 
 def misses(foresee, seed):
-    dice, missed = np.random.default_rng(seed), 0
+    rng, missed = np.random.default_rng(seed), 0
     with tm.Mind(tm.FunctionModel(lambda *_: "left", latency=0.5), lockstep=True) as mind:
         lookahead = Ballistic(mind, KEEPER, sight, gravity=GRAVITY, feasible=lambda position, _: position[1] > 1)
         for _ in range(SHOTS):
-            position = np.array([dice.uniform(-10, 10), dice.uniform(16, 35), 0.1])
-            flight_s = position[1] / dice.uniform(14, 28)
-            target = np.array([dice.uniform(-3.6, 3.6), 0, dice.uniform(0.2, 2.4)])
+            position = np.array([rng.uniform(-10, 10), rng.uniform(16, 35), 0.1])
+            flight_s = position[1] / rng.uniform(14, 28)
+            target = np.array([rng.uniform(-3.6, 3.6), 0, rng.uniform(0.2, 2.4)])
             velocity = (target - position) / flight_s - GRAVITY * flight_s / 2
-            spin, deflected_at = dice.normal(0, 0.5, 3), dice.uniform(5, 15) if dice.random() < 0.1 else 0
+            spin, deflected_at = rng.normal(0, 0.5, 3), rng.uniform(5, 15) if rng.random() < 0.1 else 0
             lookahead.reset()
             while (state := sight(position, velocity)) is None:
                 if foresee:
                     lookahead.update(position, velocity)
                 if position[1] < deflected_at:
-                    velocity[0], deflected_at = velocity[0] + dice.normal(0, 3), 0
-                pull = GRAVITY + spin + dice.normal(0, 1, 3) - 0.002 * np.linalg.norm(velocity) * velocity
+                    velocity[0], deflected_at = velocity[0] + rng.normal(0, 3), 0
+                pull = GRAVITY + spin + rng.normal(0, 1, 3) - 0.002 * np.linalg.norm(velocity) * velocity
                 position, velocity = position + (velocity + pull * FRAME_S / 2) * FRAME_S, velocity + pull * FRAME_S
                 mind.tick(FRAME_S)
             missed += mind.decide(KEEPER, state).source == "fallback"

@@ -28,7 +28,7 @@ scout = partial(
 def play(mind, seconds, each_frame=None, **options):
     """Half of each frame is the game's own work, and five new states are decided. Late share, and each tick's time."""
     decision = scout(**options)
-    dice, ticks_s, late = random.Random(0), [], 0
+    rng, ticks_s, late = random.Random(0), [], 0
     due = time.perf_counter()
     for frame in range(round(seconds / FRAME_S)):
         start = time.perf_counter()
@@ -37,7 +37,7 @@ def play(mind, seconds, each_frame=None, **options):
             each_frame(frame)
         ticks_s.append(time.perf_counter() - start)
         for _ in range(5):
-            mind.decide(decision, {name: dice.uniform(0, 100) for name in decision.features})
+            mind.decide(decision, {name: rng.uniform(0, 100) for name in decision.features})
         work_ends = time.thread_time() + GAME_WORK_S
         while time.thread_time() < work_ends:
             pass

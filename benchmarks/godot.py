@@ -22,8 +22,8 @@ import numpy as np
 from report import DEFAULT_MODEL, figure, hardware
 from tickmind import cli
 from tickmind.baking import blank_policy
-from tickmind.schedule.dispatcher import Dispatcher
-from tickmind.worker.host import Done, Host
+from tickmind.engine.dispatcher import Dispatcher
+from tickmind.worker.host import Host, Result
 
 ROOT = Path(__file__).parents[1]
 STAND_IN = ROOT / "tests" / "clients" / "stand_in.py"
@@ -45,9 +45,9 @@ def decide(project, _):
     sys.path.append(str(ROOT / "tests"))
     from cases import field
 
-    dice, widths = np.random.default_rng(0), (10, 48, 24, 3)
+    rng, widths = np.random.default_rng(0), (10, 48, 24, 3)
     voter = [
-        {"weights": dice.normal(0, 0.1, (outputs, inputs)).tolist(), "biases": [9.0] + [0.0] * (outputs - 1)}
+        {"weights": rng.normal(0, 0.1, (outputs, inputs)).tolist(), "biases": [9.0] + [0.0] * (outputs - 1)}
         for inputs, outputs in pairwise(widths)
     ]
     blank = msgspec.to_builtins(blank_policy(field()))
@@ -102,12 +102,12 @@ def serve_with_stamps(path, model, *arguments):
     given_s, report, handle = {}, Host._report, Dispatcher._handle
 
     def stamping_report(host, event):
-        if isinstance(event, Done):
+        if isinstance(event, Result):
             given_s[event.job, event.index] = time.time()
         report(host, event)
 
     def noting_handle(dispatcher, lane, event):
-        flight = lane.flights.get(event.job) if isinstance(event, Done) else None
+        flight = lane.flights.get(event.job) if isinstance(event, Result) else None
         if flight and (probe := flight.questions[event.index].state.get("strangers")):
             print(json.dumps([probe, given_s[event.job, event.index]]), file=stamps, flush=True)
         handle(dispatcher, lane, event)

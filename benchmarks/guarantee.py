@@ -12,11 +12,11 @@ from report import figure, hardware
 GUESSES = "student", "near"
 
 
-def play(mind, decision, rule, dice, seconds):
+def play(mind, decision, rule, rng, seconds):
     """Twenty decisions a second. How many were guessed rightly, guessed wrongly, and not guessed."""
     counts = Counter()
     for _ in range(20 * seconds):
-        answer = mind.decide(decision, state := worlds.draw(dice))
+        answer = mind.decide(decision, state := worlds.draw(rng))
         counts[answer.action == rule(state) if answer.source in GUESSES else None] += 1
         mind.tick(0.05)
     return counts[True], counts[False], counts[None]
@@ -44,16 +44,16 @@ def noisy_runs(seeds, noise, minutes):
 def flip(seed):
     """Seconds from the flip until the guesses are silent, until they are back, and their error from then on."""
     swap, flipped = {"attack": "wait", "wait": "attack"}, []
-    decision, dice = worlds.decision(), random.Random(seed)
+    decision, rng = worlds.decision(), random.Random(seed)
 
     def rule(state):
         action = worlds.tree(state)
         return swap.get(action, action) if flipped else action
 
     with worlds.lockstep(rule, seed) as mind:
-        play(mind, decision, rule, dice, 900)
+        play(mind, decision, rule, rng, 900)
         flipped.append(True)
-        seconds = np.array([play(mind, decision, rule, dice, 1) for _ in range(600)])
+        seconds = np.array([play(mind, decision, rule, rng, 1) for _ in range(600)])
     speaking = seconds[:, 2] < 20
     silent = int(speaking.argmin())
     back = silent + int(speaking[silent:].argmax()) if speaking[silent:].any() else np.inf

@@ -14,7 +14,7 @@ import worlds
 
 import tickmind as tm
 from report import figure, hardware
-from tickmind.proof.suite import TUNING
+from tickmind.evaluate.suite import TUNING
 
 AGENTS = 10_000
 KEEPER = TUNING[0]
@@ -36,11 +36,11 @@ def each_call(call, arguments):
 
 
 def warm():
-    dice, decision = np.random.default_rng(0), KEEPER.decision()
+    rng, decision = np.random.default_rng(0), KEEPER.decision()
     columns = {
-        "ball": dice.uniform(-3.6, 3.6, AGENTS),
-        "shooter": dice.uniform(1, 30, AGENTS),
-        "kick": dice.choice(["a shot", "a header"], AGENTS),
+        "ball": rng.uniform(-3.6, 3.6, AGENTS),
+        "shooter": rng.uniform(1, 30, AGENTS),
+        "kick": rng.choice(["a shot", "a header"], AGENTS),
     }
     states = [dict(zip(columns, row, strict=True)) for row in zip(*(c.tolist() for c in columns.values()), strict=True)]
     ball_edges, shooter_edges = [-0.9, 0.9], [6.0, 16.0]
@@ -79,12 +79,12 @@ def misses():
 
 
 def student():
-    decision, dice = worlds.decision(), random.Random(0)
-    states = [worlds.draw(dice) for _ in range(AGENTS)]
+    decision, rng = worlds.decision(), random.Random(0)
+    states = [worlds.draw(rng) for _ in range(AGENTS)]
     columns = {key: np.array([state[key] for state in states]) for key in states[0]}
     with worlds.lockstep(worlds.curved) as mind:
         for _ in range(24_000):
-            mind.decide(decision, worlds.draw(dice))
+            mind.decide(decision, worlds.draw(rng))
             mind.tick(0.05)
         (loop_s, many_s), _ = best_of(
             lambda: [mind.decide(decision, state) for state in states],

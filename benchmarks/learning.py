@@ -115,8 +115,8 @@ if __name__ == "__main__":
     options, curves = parser.parse_args(), {}
     hardware()
     for rule in worlds.RULES:
-        dice, asked = random.Random(7), [0]
-        states = [worlds.draw(dice) for _ in range(MINUTES * PER_MINUTE)]
+        rng, asked = random.Random(7), [0]
+        states = [worlds.draw(rng) for _ in range(MINUTES * PER_MINUTE)]
         ways = {
             "a blocking call": blocking,
             "holding the last answer": holding,

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from report import DEFAULT_MODEL, hardware
-from tickmind.models.matrix import read_matrix
+from tickmind.inference.matrix import read_matrix
 
 SMALLER = [DEFAULT_MODEL.replace("1.7B", size) for size in ("135M", "360M")]
 HEADER = (

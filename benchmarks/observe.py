@@ -48,7 +48,7 @@ def cost():
 
 def hour():
     """At 60 frames a second, with a new state among 400,000 cells in each, and 20 warm decisions."""
-    decision, keeper, states, dice = worlds.decision(), KEEPER.decision(), KEEPER.states(), random.Random(0)
+    decision, keeper, states, rng = worlds.decision(), KEEPER.decision(), KEEPER.states(), random.Random(0)
     model = tm.FunctionModel(
         lambda _, s: KEEPER.rule(s) if "ball" in s else worlds.tree(s), latency=0.5, name="stand-in"
     )
@@ -57,8 +57,8 @@ def hour():
         with tm.Mind(model, lockstep=True, record=run) as mind:
             for _ in range(60 * 3600):
                 mind.tick(1 / 60)
-                mind.decide(decision, worlds.draw(dice))
-                for state in dice.choices(states, k=20):
+                mind.decide(decision, worlds.draw(rng))
+                for state in rng.choices(states, k=20):
                     mind.decide(keeper, state)
         start = time.perf_counter()
         subprocess.run([sys.executable, "-m", "tickmind", "report", run, "-o", page], check=True, capture_output=True)

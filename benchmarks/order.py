@@ -17,24 +17,24 @@ from tickmind.demos.city import city, people
 
 RADIUS, SPEED, DECIDES_EVERY = 8, 1, 60
 TAILS = {
-    "Pareto": lambda dice: min(dice.paretovariate(1.5), 100) / 2 ** (1 / 1.5),
-    "log-normal": lambda dice: dice.lognormvariate(0, 1),
+    "Pareto": lambda rng: min(rng.paretovariate(1.5), 100) / 2 ** (1 / 1.5),
+    "log-normal": lambda rng: rng.lognormvariate(0, 1),
 }
 """Each has a median of 1. One request in a hundred takes 14 and 10 times that."""
 
 
 def city_day(count, lead, tail, median_s, seed):
     """Seconds, requests, and the longest that any one borough had a request under way, which no order could beat."""
-    dice, spans = random.Random(seed), defaultdict(list)
+    rng, spans = random.Random(seed), defaultdict(list)
     boroughs = people.settle(census := people.invent(count, seed), seed)["borough"]
 
     def script(exchange):
-        start, takes_s = time.monotonic(), median_s * TAILS[tail](dice)
+        start, takes_s = time.monotonic(), median_s * TAILS[tail](rng)
         ids = re.findall(r"Your id: (\d+)", exchange.body["messages"][0]["content"])
         for borough in {boroughs[int(each)] for each in ids}:
             spans[borough].append((start, start + takes_s))
         time.sleep(takes_s)
-        exchange.say(json.dumps({key: dice.choice(legal) for key, legal in seats(exchange).items()}))
+        exchange.say(json.dumps({key: rng.choice(legal) for key, legal in seats(exchange).items()}))
 
     with Server(script) as server:
         model = tm.OpenAIModel("stand-in", base_url=server.url, api_key="none", concurrency=128, timeout=60)
@@ -108,8 +108,8 @@ def critical_path_s(places, takes_s, *, foresees):
 
 
 def on_the_trace(tail="Pareto", median_s=0.4):
-    (places, asks), dice = read_trace(), random.Random(0)
-    takes_s = asks * median_s * np.array([[TAILS[tail](dice) for _ in row] for row in asks])
+    (places, asks), rng = read_trace(), random.Random(0)
+    takes_s = asks * median_s * np.array([[TAILS[tail](rng) for _ in row] for row in asks])
     (sync_s, digest), (free_s, same) = (replay(places, takes_s, lead) for lead in (0, 240))
     assert digest == same
     lawful_s, oracle_s = (critical_path_s(places, takes_s, foresees=foresees) for foresees in (False, True))

@@ -6,7 +6,7 @@ import numpy as np
 
 import tickmind as tm
 from report import DEFAULT_MODEL, figure, hardware
-from tickmind.proof.suite import HELD_OUT, TUNING
+from tickmind.evaluate.suite import HELD_OUT, TUNING
 
 
 def agreement(mind, task, examples, others, **options):

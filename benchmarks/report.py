@@ -5,7 +5,7 @@ import operator
 import platform
 from pathlib import Path
 
-from tickmind.models.matrix import this_hardware
+from tickmind.inference.matrix import this_hardware
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"

@@ -72,12 +72,12 @@ def on_ray():
 
 def personal():
     """Tokens by the default model's tokenizer, with a scripted reason. By the fifth day, memories are nearly full."""
-    tokenizer, dice, texts = Tokenizer.from_file(hf_hub_download(DEFAULT_MODEL, "tokenizer.json")), random.Random(0), []
+    tokenizer, rng, texts = Tokenizer.from_file(hf_hub_download(DEFAULT_MODEL, "tokenizer.json")), random.Random(0), []
 
     def script(exchange):
         prompt = exchange.body["messages"][0]["content"]
         reason = " ".join([REASON] * (3 if "two or three sentences" in prompt else 1))
-        reply = {key: {"action": dice.choice(legal), "reason": reason} for key, legal in seats(exchange).items()}
+        reply = {key: {"action": rng.choice(legal), "reason": reason} for key, legal in seats(exchange).items()}
         texts.append((prompt, json.dumps(reply), len(reply)))
         exchange.say(texts[-1][1])
 

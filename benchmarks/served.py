@@ -16,14 +16,14 @@ OUTAGE_S = 20, 80
 
 
 def serve(pipe, faulty):
-    dice, faults, good = random.Random(0), [*BAD_REPLIES.values(), *SERVER_FAULTS.values()], []
+    rng, faults, good = random.Random(0), [*BAD_REPLIES.values(), *SERVER_FAULTS.values()], []
 
     def script(exchange):
         if faulty and OUTAGE_S[0] <= time.monotonic() - began < OUTAGE_S[1]:
             return exchange.hang_up()
         time.sleep(0.5)
-        if faulty and dice.random() < 0.3:
-            return dice.choice(faults)(exchange)
+        if faulty and rng.random() < 0.3:
+            return rng.choice(faults)(exchange)
         good.append(time.monotonic() - began)
         return exchange.say('{"action": "run", "reason": "Danger."}')
 

@@ -42,8 +42,8 @@ def server():
 
 async def play(url, agents, frame_s, seed):
     """Each message waits for the last one's answers. Returns their round trips, and how many were wrong."""
-    dice, trips, errors = random.Random(seed), [], 0
-    states = [{"ball": dice.uniform(-3, 3), "shooter": dice.uniform(0, 25), "kick": "a shot"} for _ in range(agents)]
+    rng, trips, errors = random.Random(seed), [], 0
+    states = [{"ball": rng.uniform(-3, 3), "shooter": rng.uniform(0, 25), "kick": "a shot"} for _ in range(agents)]
     message = json.dumps(
         {"type": "decide", "id": "1", "decision": "keeper", "questions": [{"state": s} for s in states]}
     )

@@ -30,15 +30,15 @@ OWN = psutil.Process()
 
 
 def flap(pipe):
-    dice = random.Random(0)
+    rng = random.Random(0)
 
     def script(exchange):
         exchange.server.requests.clear()
         if time.monotonic() % 45 < 20:
-            return dice.choice(list(SERVER_FAULTS.values()))(exchange)
+            return rng.choice(list(SERVER_FAULTS.values()))(exchange)
         time.sleep(0.1)
         if exchange.body.get("stream"):
-            return exchange.stream(["Good ", "day."], finish=dice.random() < 0.8)
+            return exchange.stream(["Good ", "day."], finish=rng.random() < 0.8)
         return exchange.say(f'{{"action": "{dice.choice(["wait", "flee", "fly"])}", "reason": "So."}}')
 
     with Server(script) as server:
@@ -81,7 +81,7 @@ FAULTS = [
 class Game:
     def __init__(self, mind):
         self.mind, self.counts, self.now_s = mind, Counter(), 0.0
-        self._decision, self._dice, self._tickets = worlds.decision(), random.Random(0), {}
+        self._decision, self._rng, self._tickets = worlds.decision(), random.Random(0), {}
         self._talks, self._reply = [mind.talk(f"You are {name}, a smith.", window=128) for name in "ABC"], None
 
     def play(self, seconds, steps_s):
@@ -96,26 +96,26 @@ class Game:
             time.sleep(due_s - now_s)
 
     def _frame(self, dt):
-        mind, decision, dice, counts = self.mind, self._decision, self._dice, self.counts
+        mind, decision, rng, counts = self.mind, self._decision, self._rng, self.counts
         self.now_s += mind.tick(dt)
         for _ in range(3):
-            allowed = dice.sample(list(decision.actions), dice.randint(1, 4))
-            answer = mind.decide(decision, worlds.draw(dice), allowed=allowed, agent=dice.randrange(50), hold=0.2)
+            allowed = rng.sample(list(decision.actions), rng.randint(1, 4))
+            answer = mind.decide(decision, worlds.draw(rng), allowed=allowed, agent=rng.randrange(50), hold=0.2)
             counts.update(answers=1, illegal=answer.action not in allowed)
-        if dice.random() < 0.02:
-            agent, allowed = dice.randrange(4), dice.sample(list(decision.actions), 2)
-            ticket = mind.ask(decision, worlds.draw(dice), within=2.0, agent=agent, allowed=allowed)
+        if rng.random() < 0.02:
+            agent, allowed = rng.randrange(4), rng.sample(list(decision.actions), 2)
+            ticket = mind.ask(decision, worlds.draw(rng), within=2.0, agent=agent, allowed=allowed)
             self._tickets.setdefault(ticket, (agent, allowed, self.now_s + 2.0))
         latest = {agent: ticket for ticket, (agent, *_) in self._tickets.items()}
         for ticket, (agent, allowed, deadline_s) in list(self._tickets.items()):
-            if dice.random() < 0.1 and (answer := ticket.take()):
+            if rng.random() < 0.1 and (answer := ticket.take()):
                 stale = self.now_s > deadline_s + 1e-6 or latest[agent] is not ticket
                 counts.update(taken=1, illegal=answer.action not in allowed, stale=stale)
             if ticket.status not in ("pending", "ready"):
                 del self._tickets[ticket]
-        if dice.random() < 0.002:
+        if rng.random() < 0.002:
             counts["replies"] += bool(self._reply and self._reply.source == "model")
-            self._reply = dice.choice(self._talks).reply_to(f"What about {dice.randrange(99)}?", max_tokens=20)
+            self._reply = rng.choice(self._talks).reply_to(f"What about {dice.randrange(99)}?", max_tokens=20)
 
 
 def held():

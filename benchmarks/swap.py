@@ -15,13 +15,13 @@ if __name__ == "__main__":
     hardware()
     with tm.Mind([]) as mind:
         baseline, _ = play(mind, SECONDS)
-    dice, decision, tickets, serving = random.Random(0), scout(), [], {}
+    rng, decision, tickets, serving = random.Random(0), scout(), [], {}
 
     def each_frame(frame):
         if frame == SWAP_AT:
             mind.swap(DEFAULT_MODEL)
         if frame % 120 == 0:
-            tickets.append(mind.ask(decision, {name: dice.uniform(0, 100) for name in decision.features}, within=600))
+            tickets.append(mind.ask(decision, {name: rng.uniform(0, 100) for name in decision.features}, within=600))
         if frame % 30 == 0:
             serving.setdefault(mind.stats()["models"][0]["name"], frame)
 

@@ -14,8 +14,8 @@ import tickmind as tm
 from report import DATA, DEFAULT_MODEL, SMALL_MODEL, figure, run_parts
 from tickmind.convert.built import ensure_built
 from tickmind.convert.chat import Chat, FileTokenizer
-from tickmind.models.embedded.scene import Scene
-from tickmind.models.speech import Sampling, Speech, Turn
+from tickmind.inference.local.scene import Scene
+from tickmind.inference.speech import Sampling, Speech, Turn
 
 MODELS = SMALL_MODEL, "HuggingFaceTB/SmolLM2-360M-Instruct", DEFAULT_MODEL
 LONG = "You are Mara, a talkative shopkeeper. " + " ".join(

@@ -11,7 +11,7 @@ from report import DEFAULT_MODEL, figure, hardware
 from tickmind.convert.built import ensure_built
 from tickmind.convert.chat import Chat, FileTokenizer
 from tickmind.demos.goalkeeper import keeper
-from tickmind.models.embedded.script import Script
+from tickmind.inference.local.script import Script
 
 BATCH, ROUNDS = 16, 3
 
@@ -33,7 +33,7 @@ if __name__ == "__main__":
     grid = decision._grid
     folder, manifest = ensure_built(name, "int8", lambda *_: None, print)
     chat = Chat(FileTokenizer(folder), manifest.chat)
-    script, model = Script(chat, decision._brief), llama_baseline.load(name)
+    script, model = Script(chat, decision._prompt_spec), llama_baseline.load(name)
     scorer = llama_baseline.TreeScorer(model, script.opening)
     ask_json = f'{demo.prompt} Reply with JSON alone: {{"action": ...}}, one of "left", "stay" or "right".'
 
@@ -48,12 +48,12 @@ if __name__ == "__main__":
     def generated(cells):
         return [llama_baseline.generate_json(model, chat.encode(ask_json, grid.describe(cell), "{")) for cell in cells]
 
-    rates, gaps, dice = [], [], np.random.default_rng(0)
+    rates, gaps, rng = [], [], np.random.default_rng(0)
     with tm.Mind(tm.LocalModel(name, threads=2)) as mind:
         for warm_up in ours, theirs, generated:
             warm_up([0])
         for _ in range(ROUNDS):
-            cells = dice.choice(grid.size, BATCH, replace=False).tolist()
+            cells = rng.choice(grid.size, BATCH, replace=False).tolist()
             (our_rate, mine), (their_rate, other) = rate(ours, cells), rate(theirs, cells)
             json_rate, texts = rate(generated, cells[:8])
             alone = [rate(lambda some, run=run: [run([cell]) for cell in some], cells[:4])[0] for run in (ours, theirs)]

@@ -25,9 +25,9 @@ def policies():
     sys.path.append(str(ROOT / "tests"))
     from cases import field
 
-    dice, widths = np.random.default_rng(0), (10, 48, 24, 3)
+    rng, widths = np.random.default_rng(0), (10, 48, 24, 3)
     voter = [
-        {"weights": dice.normal(0, 0.1, (outputs, inputs)).tolist(), "biases": [0.0] * outputs}
+        {"weights": rng.normal(0, 0.1, (outputs, inputs)).tolist(), "biases": [0.0] * outputs}
         for inputs, outputs in pairwise(widths)
     ]
     voter[-1]["biases"][0] = 9.0  # so that it is always confident

@@ -40,9 +40,9 @@ def policies():
     blank = msgspec.to_builtins(blank_policy(field()))
     row = {"action": "left", "probabilities": [0.8, 0.1, 0.1]}
     yield "96,000 cells of six features", "table", blank | {"table": dict.fromkeys(range(96_000), row)}
-    dice = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     voter = [
-        {"weights": dice.normal(0, 0.1, (outputs, inputs)).tolist(), "biases": [0.0] * outputs}
+        {"weights": rng.normal(0, 0.1, (outputs, inputs)).tolist(), "biases": [0.0] * outputs}
         for inputs, outputs in pairwise((10, 48, 24, 3))
     ]
     voter[-1]["biases"][0] = 9.0

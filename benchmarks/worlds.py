@@ -18,9 +18,9 @@ def decision(**options) -> tm.Decision:
     return tm.Decision("soldier", prompt="Survive.", features=features, actions=actions, fallback="wait", **options)
 
 
-def draw(dice: random.Random) -> dict:
+def draw(rng: random.Random) -> dict:
     """Uniform, which is the hardest case: no state is likelier to come again than any other."""
-    return {name: dice.uniform(0, BINS) for name in NAMES} | {"ground": dice.choice(GROUNDS)}
+    return {name: rng.uniform(0, BINS) for name in NAMES} | {"ground": rng.choice(GROUNDS)}
 
 
 def bins(state: dict) -> list[int]:
@@ -59,9 +59,9 @@ def noisy(rule, share: float, seed: int):
     """The rule, except that in that share of the cells it says something else, and always the same."""
 
     def answer(state: dict) -> str:
-        dice = random.Random(zlib.crc32(repr((seed, bins(state), state["ground"])).encode()))
+        rng = random.Random(zlib.crc32(repr((seed, bins(state), state["ground"])).encode()))
         right = rule(state)
-        return dice.choice([a for a in ("wait", "attack", "flee") if a != right]) if dice.random() < share else right
+        return rng.choice([a for a in ("wait", "attack", "flee") if a != right]) if rng.random() < share else right
 
     return answer
 

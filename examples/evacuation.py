@@ -17,12 +17,12 @@ leave = tm.Decision(
     actions={"drive": "drive out of town", "school": "shelter in the school", "hall": "go to the hall", "home": "stay"},
     fallback="home",
 )
-dice, count = np.random.default_rng(1), 3000
+rng, count = np.random.default_rng(1), 3000
 households = {
-    "district": dice.choice(["north", "east", "south"], count),
-    "age": dice.integers(20, 90, count),
-    "car": dice.random(count) < 0.5,
-    "water": dice.uniform(-4, -0.5, count),  # metres above the doorstep
+    "district": rng.choice(["north", "east", "south"], count),
+    "age": rng.integers(20, 90, count),
+    "car": rng.random(count) < 0.5,
+    "water": rng.uniform(-4, -0.5, count),  # metres above the doorstep
     "place": ["home"] * count,
 }
 

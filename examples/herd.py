@@ -29,8 +29,8 @@ def stand_in(decision, state):
     return ("graze", {"pace": 0}) if state["hunger"] >= 0.3 and state["grass"] >= 0.4 else ("roam", {"pace": "a walk"})
 
 
-dice, dt = np.random.default_rng(0), 0.1
-at, hunger, age = dice.uniform(0, 100, (500, 2)), dice.random(500), dice.uniform(0, 12, 500)
+rng, dt = np.random.default_rng(0), 0.1
+at, hunger, age = rng.uniform(0, 100, (500, 2)), rng.random(500), rng.uniform(0, 12, 500)
 
 with tm.Mind(tm.FunctionModel(stand_in, latency=0.5, concurrency=2), lockstep=True) as mind:
     for frame in range(3001):
@@ -43,7 +43,7 @@ with tm.Mind(tm.FunctionModel(stand_in, latency=0.5, concurrency=2), lockstep=Tr
         answers = mind.decide_many(sheep, {"wolf": wolf, "hunger": hunger, "grass": grass, "age": age})
 
         away = -wolf / np.hypot(*wolf.T)[:, None]
-        heading = np.where((answers.actions == "flee")[:, None], away, dice.normal(0, 2, (500, 2)))
+        heading = np.where((answers.actions == "flee")[:, None], away, rng.normal(0, 2, (500, 2)))
         at = (at + heading * answers.params["pace"][:, None] * dt) % 100
         hunger = np.clip(hunger + np.where(answers.actions == "graze", -0.2, 0.02) * dt, 0, 1)
         if frame % 300 == 0:

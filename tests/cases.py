@@ -116,21 +116,21 @@ def field(**changes):
     return keeper(name="field", features=features | {"at": tm.Vector([5], sectors=4)}, **changes)
 
 
-def spot(dice):
-    numbers = {"x": dice.uniform(0, 20), "y": dice.uniform(0, 20), "noise": dice.uniform(0, 5)}
-    at = dice.uniform(-8, 8), dice.uniform(-8, 8)
-    return numbers | {"side": dice.choice("abc"), "lit": dice.random() < 0.5, "at": at}
+def spot(rng):
+    numbers = {"x": rng.uniform(0, 20), "y": rng.uniform(0, 20), "noise": rng.uniform(0, 5)}
+    at = rng.uniform(-8, 8), rng.uniform(-8, 8)
+    return numbers | {"side": rng.choice("abc"), "lit": rng.random() < 0.5, "at": at}
 
 
 def thirds(decision, state):
     return "left" if state["x"] < 7 else "right" if state["y"] < 10 else "stay"
 
 
-def roam(mind, decision, seconds, dice, fn=thirds, draw=spot, **options):
+def roam(mind, decision, seconds, rng, fn=thirds, draw=spot, **options):
     """Twenty decisions a second. Each state's answer, and whether the function agrees with it."""
     results = []
     for _ in range(20 * seconds):
-        answer = mind.decide(decision, state := draw(dice), **options)
+        answer = mind.decide(decision, state := draw(rng), **options)
         results.append((answer, answer.action == fn(decision, state)))
         mind.tick(0.05)
     return results

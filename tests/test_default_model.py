@@ -17,8 +17,8 @@ from cases import ROOT, shared, snippets
 from tickmind.convert.built import ensure_built
 from tickmind.convert.hub import fetch
 from tickmind.convert.manifest import size_bytes
-from tickmind.models.local import DEFAULT_MODEL
-from tickmind.proof.suite import HELD_OUT
+from tickmind.evaluate.suite import HELD_OUT
+from tickmind.inference.local_model import DEFAULT_MODEL
 
 pytestmark = pytest.mark.slow
 

@@ -23,7 +23,7 @@ from tickmind.cli.states import read_states
 from tickmind.cli.talk import _read_save, read_personas
 from tickmind.convert.checkpoint import read_settings
 from tickmind.convert.manifest import read_manifest
-from tickmind.models.matrix import read_matrix
+from tickmind.inference.matrix import read_matrix
 from tickmind.policy.file import Baked
 from tickmind.report.run import read_run
 

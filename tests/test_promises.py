@@ -12,9 +12,9 @@ from click.testing import CliRunner
 import tickmind as tm
 from cases import lockstep, lunch, shot, town
 from tickmind.cli import main
-from tickmind.models.matrix import read_matrix
-from tickmind.observe.rows import Frame
+from tickmind.inference.matrix import read_matrix
 from tickmind.server import messages, openapi
+from tickmind.telemetry.rows import Frame
 
 INTERFACE, SAMPLES = (Path(__file__).with_name(name) for name in ("interface.txt", "samples"))
 KEEPER = tm.Decision.load(SAMPLES / "decision-1.toml")

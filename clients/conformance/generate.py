@@ -157,9 +157,9 @@ def decide(policy, state, given):
     return answer(row["action"] if row["action"] in allowed else max(shares, key=shares.get), "cache", shares, params)
 
 
-def network(dice, *widths, spread=1.0):
+def network(rng, *widths, spread=1.0):
     def numbers(count):
-        return [round(dice.gauss(0, spread), 3) for _ in range(count)]
+        return [round(rng.gauss(0, spread), 3) for _ in range(count)]
 
     return [
         {"weights": [numbers(inputs) for _ in range(outputs)], "biases": numbers(outputs)}
@@ -167,21 +167,21 @@ def network(dice, *widths, spread=1.0):
     ]
 
 
-def row_for(dice, actions, params):
-    weights = [dice.choice([0, 1, 1, 2, 5]) for _ in actions]
-    weights[dice.randrange(len(actions))] += 3
+def row_for(rng, actions, params):
+    weights = [rng.choice([0, 1, 1, 2, 5]) for _ in actions]
+    weights[rng.randrange(len(actions))] += 3
     row = {"action": actions[weights.index(max(weights))]}
-    if dice.random() < 0.8:
+    if rng.random() < 0.8:
         row["probabilities"] = [round(weight / sum(weights), 5) for weight in weights]
-    return row | ({"params": [float(dice.randrange(10, 50))]} if params else {})
+    return row | ({"params": [float(rng.randrange(10, 50))]} if params else {})
 
 
-def good_value(dice, feature):
+def good_value(rng, feature):
     if feature["type"] == "number":
-        return dice.choice(feature["edges"]) + dice.choice([-0.25, 0.0, 0.25])
+        return rng.choice(feature["edges"]) + rng.choice([-0.25, 0.0, 0.25])
     if feature["type"] == "vector":
-        return [dice.randrange(-48, 49) / 4, dice.randrange(-48, 49) / 4]
-    return dice.choice(feature.get("values", [False, True]))
+        return [rng.randrange(-48, 49) / 4, rng.randrange(-48, 49) / 4]
+    return rng.choice(feature.get("values", [False, True]))
 
 
 def odd_values(feature):
@@ -204,11 +204,11 @@ def odd_values(feature):
 
 
 def build(name, features, actions, *, voters=0, ranks=True, threshold=0.7, params=False, rows=40):
-    dice = random.Random(name)
+    rng = random.Random(name)
     actions = {action: f"do {action}" for action in actions}
 
     def state():
-        return {key: good_value(dice, feature) for key, feature in features.items()}
+        return {key: good_value(rng, feature) for key, feature in features.items()}
 
     example = {"state": state(), "action": list(actions)[-1], "params": {"force": 33.0} if params else {}}
     decision = {"name": name, "prompt": "Choose.", "actions": actions, "calibrate": True, "features": features}
@@ -219,12 +219,12 @@ def build(name, features, actions, *, voters=0, ranks=True, threshold=0.7, param
         states += [(f"{key} = {v!r}", state() | {key: v}, exact) for v, exact in odd_values(features[key])]
         states.append((f"no {key}", {k: v for k, v in state().items() if k != key}, True))
     cells = [locate(features, known)[0] for _, known, _ in states]
-    table = {str(cell): row_for(dice, list(actions), params) for cell in cells if cell is not None}
+    table = {str(cell): row_for(rng, list(actions), params) for cell in cells if cell is not None}
     states += [(f"unseen {n}", state() | {"mood": "ignored"}, True) for n in range(rows)]
     width, student = len(inputs_of(features, [0] * len(features))), None
     if voters:
-        student = {"voters": [network(dice, width, 9, 5, len(actions), spread=1.2) for _ in range(voters)]}
-        student["params"] = network(dice, width + len(actions), 4, 1, spread=0.5) if params else []
+        student = {"voters": [network(rng, width, 9, 5, len(actions), spread=1.2) for _ in range(voters)]}
+        student["params"] = network(rng, width + len(actions), 4, 1, spread=0.5) if params else []
         student |= {"sure": 0.95, "ranks": ranks}
     policy = {"format": "tickmind-policy", "version": 1, "model": "random numbers", "decision": decision}
     policy |= {"table": table, "student": student, "threshold": threshold if voters else None, "measured": None}
@@ -232,13 +232,13 @@ def build(name, features, actions, *, voters=0, ranks=True, threshold=0.7, param
 
 
 def cases_for(policy, states):
-    decision, dice = policy["decision"], random.Random(0)
+    decision, rng = policy["decision"], random.Random(0)
     actions = list(decision["actions"])
     odd_masks = [[], ["dance"], [actions[-1], "dance"], actions[:1], actions[::-1], [actions[0], *actions[:2]]]
     for name, state, exact in states:
         masks = [None]
         if name.startswith(("state", "unseen")):
-            masks.append(dice.sample(actions, 2))
+            masks.append(rng.sample(actions, 2))
         if name in ("state 0", "the example", f"no {next(iter(decision['features']))}"):
             masks += [*odd_masks, actions[-2:]]
         for allowed in masks:

@@ -8,19 +8,19 @@ from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Decision
 from tickmind.decision.features import Category, Flag, Number, Text, Vector
 from tickmind.decision.param import Param
+from tickmind.dialogue.conversation import Conversation
+from tickmind.dialogue.moderation import Moderation
+from tickmind.dialogue.reply import Reply
+from tickmind.engine.tickets import Ticket
 from tickmind.errors import TickmindError
+from tickmind.inference.budget import Budget
+from tickmind.inference.function_model import FunctionModel
+from tickmind.inference.local_model import LocalModel
+from tickmind.inference.served_model import AnthropicModel, OpenAIModel
+from tickmind.lookup.many import Answers
 from tickmind.mind import Mind
-from tickmind.models.budget import Budget
-from tickmind.models.function import FunctionModel
-from tickmind.models.local import LocalModel
-from tickmind.models.remote import AnthropicModel, OpenAIModel
 from tickmind.policy.blend import Blend
 from tickmind.policy.policy import Policy
-from tickmind.reflex.many import Answers
-from tickmind.schedule.tickets import Ticket
-from tickmind.talk.conversation import Conversation
-from tickmind.talk.moderation import Moderation
-from tickmind.talk.reply import Reply
 
 if TYPE_CHECKING:
     from tickmind.crowd.crowd import Crowd

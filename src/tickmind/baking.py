@@ -9,14 +9,14 @@ from pathlib import Path
 import msgspec
 
 from tickmind.decision.decision import Decision
+from tickmind.distill.admission import RISK, Looks, Tally, upper_bound
 from tickmind.errors import DefinitionError, ModelError
 from tickmind.files import whole_file
+from tickmind.lookup.ladder import Ladder
 from tickmind.mind import Mind
 from tickmind.policy.file import Baked, Measured, Row
 from tickmind.policy.policy import Policy
 from tickmind.policy.student import LEAST_CONFIDENCE, Student
-from tickmind.reflex.bound import RISK, Looks, Tally, upper_bound
-from tickmind.reflex.ladder import Ladder
 
 _STEP = 16
 
@@ -72,8 +72,8 @@ def _checks(decision: Decision) -> int:
 
 def _unknown_cells(ladder: Ladder, count: int) -> list[int]:
     """Drawn evenly, with replacement."""
-    dice, size = random.Random(ladder.seed + len(ladder.cache)), ladder.decision._grid.size
-    return list(islice((cell for cell in iter(lambda: dice.randrange(size), -1) if not ladder.has(cell)), count))
+    rng, size = random.Random(ladder.seed + len(ladder.cache)), ladder.decision._grid.size
+    return list(islice((cell for cell in iter(lambda: rng.randrange(size), -1) if not ladder.has(cell)), count))
 
 
 def _examine(

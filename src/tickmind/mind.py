@@ -18,16 +18,16 @@ from tickmind.decision.allowed import BadAllowed, read_allowed
 from tickmind.decision.answer import Answer, frozen
 from tickmind.decision.decision import Decision
 from tickmind.decision.grid import State
+from tickmind.dialogue.conversation import Conversation
+from tickmind.dialogue.moderation import Moderation
+from tickmind.engine.governor import read_level
+from tickmind.engine.tickets import Ticket
 from tickmind.errors import DefinitionError, StateError, TickmindError
-from tickmind.models.choice import Choice, read_models
-from tickmind.models.local import MODEL_MEMORY
-from tickmind.reflex.agents import Dice, Holds, hashable, leaning
-from tickmind.reflex.ladder import Ladder
-from tickmind.reflex.many import Answers, climb, lay_out
-from tickmind.schedule.governor import read_level
-from tickmind.schedule.tickets import Ticket
-from tickmind.talk.conversation import Conversation
-from tickmind.talk.moderation import Moderation
+from tickmind.inference.choice import Choice, read_models
+from tickmind.inference.local_model import MODEL_MEMORY
+from tickmind.lookup.agents import Dice, Holds, hashable, leaning
+from tickmind.lookup.ladder import Ladder
+from tickmind.lookup.many import Answers, climb, lay_out
 
 log = logging.getLogger("tickmind")
 
@@ -78,7 +78,7 @@ class Mind:
         self._close_backstage = weakref.finalize(self, backstage.close)
         self._desk, self._ladders, self._by_key = backstage.desk, backstage.ladders, backstage.ladders.by_key
         self._tape, self._gauges, self._owner = backstage.tape, backstage.gauges, backstage.desk.owner
-        self._holds, self._dice = Holds(), Dice(backstage.seed)
+        self._holds, self._rng = Holds(), Dice(backstage.seed)
         self._strict = strict
         self._now_s = 0.0
         self._bad_steps = 0
@@ -164,7 +164,7 @@ class Mind:
             if agent is not None:
                 self._backstage.sequels.note(agent, decision, cell, state, self._now_s)
             if vary:
-                answer = self._dice.vary(decision, agent, cell, answer)
+                answer = self._rng.vary(decision, agent, cell, answer)
         if hold:
             answer = self._holds.keep(decision, agent, answer, mask, hold, self._now_s)
         ladder.counts[answer.source] += 1
@@ -351,7 +351,7 @@ class Mind:
         """
         self._owner.check()
         if file := checks.path(path, "path"):
-            from tickmind.observe.export import export
+            from tickmind.telemetry.export import export
 
             export(file, self._backstage.telemetry.frames, self._backstage.telemetry.spans)
         return self._gauges.summary()

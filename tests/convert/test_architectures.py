@@ -12,10 +12,10 @@ from tickmind.convert.checkpoint import Checkpoint
 from tickmind.convert.export import convert
 from tickmind.convert.manifest import read_manifest
 from tickmind.convert.tree import Tree
-from tickmind.models.embedded.network import squared_error
-from tickmind.models.embedded.scorer import Scorer
-from tickmind.proof.networks import ReferenceNetwork
-from tickmind.proof.verify import _open
+from tickmind.evaluate.networks import ReferenceNetwork
+from tickmind.evaluate.verify import _open
+from tickmind.inference.local.network import squared_error
+from tickmind.inference.local.scorer import Scorer
 
 pytestmark = pytest.mark.slow
 

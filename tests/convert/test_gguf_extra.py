@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tickmind.cli import main
 from tickmind.convert.export import convert
 from tickmind.convert.manifest import read_manifest, seal
-from tickmind.models.embedded.runtime import present_backends
+from tickmind.inference.local.runtime import present_backends
 
 STAND_IN_LLAMA = """
 llama_log_callback = lambda function: function
@@ -24,8 +24,8 @@ import sys
 sys.modules["gguf"] = None
 sys.path.insert(0, sys.argv[2])
 import tickmind as tm
-import tickmind.cli, tickmind.convert.export, tickmind.proof.verify
-from tickmind.models.embedded.model import EmbeddedModel
+import tickmind.cli, tickmind.convert.export, tickmind.evaluate.verify
+from tickmind.inference.local.model import EmbeddedModel
 
 for options in {}, {"precision": "int4"}, {"backend": "llama"}:
     try:

@@ -20,8 +20,8 @@ from tickmind.convert.files import PRECISIONS
 from tickmind.convert.manifest import read_whole
 from tickmind.convert.reference import last_states
 from tickmind.convert.tree import Tree
-from tickmind.models.embedded.network import squared_error
-from tickmind.proof.operators import faults
+from tickmind.evaluate.operators import faults
+from tickmind.inference.local.network import squared_error
 
 posix = pytest.mark.skipif(os.name != "posix", reason="the stand-in is a script")
 

@@ -49,12 +49,12 @@ def test_trigger_fires_once_until_the_margin_is_passed(trigger, place):
 
 def fly(mind, lookahead, jitter=0.0):
     """A ball that is asked about when it lands. The answer's source."""
-    position, velocity, dice = np.array([0.0, 1.0]), np.array([12.0, 6.0]), np.random.default_rng(0)
+    position, velocity, rng = np.array([0.0, 1.0]), np.array([12.0, 6.0]), np.random.default_rng(0)
     while position[1] > 0:
         lookahead.update(position, velocity)
         mind.tick(FRAME)
         position += velocity * FRAME + np.array([0, -9.81]) * FRAME**2 / 2
-        velocity += np.array([0, -9.81]) * FRAME + dice.normal(0, jitter, 2)
+        velocity += np.array([0, -9.81]) * FRAME + rng.normal(0, jitter, 2)
     return mind.decide(WIDE, numbered(position[0] / 4)).source
 
 

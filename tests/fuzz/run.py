@@ -39,19 +39,19 @@ def slots(value):
         yield from slots(value[key])
 
 
-def change(root, dice):
+def change(root, rng):
     """One step down at a time, so that a long list of weights gets no more changes than a short field."""
-    (parent, key), (donor, donated) = (root, 0), dice.choice(list(slots(root)))
-    while isinstance(below := parent[key], dict | list) and below and dice.random() < 0.97:
-        parent, key = below, dice.choice(list(below) if isinstance(below, dict) else range(len(below)))
-    old, odd, other = parent[key], copy.deepcopy(dice.choice(ODD)), copy.deepcopy(donor[donated])
-    match dice.randrange(8):
+    (parent, key), (donor, donated) = (root, 0), rng.choice(list(slots(root)))
+    while isinstance(below := parent[key], dict | list) and below and rng.random() < 0.97:
+        parent, key = below, rng.choice(list(below) if isinstance(below, dict) else range(len(below)))
+    old, odd, other = parent[key], copy.deepcopy(rng.choice(ODD)), copy.deepcopy(donor[donated])
+    match rng.randrange(8):
         case 0 if parent is not root:
             del parent[key]
         case 1 if isinstance(parent, dict):
-            parent[str(dice.choice([donated, odd]))] = dice.choice([other, copy.deepcopy(old)])
+            parent[str(rng.choice([donated, odd]))] = rng.choice([other, copy.deepcopy(old)])
         case 1:
-            parent.insert(key, copy.deepcopy(dice.choice(parent)))
+            parent.insert(key, copy.deepcopy(rng.choice(parent)))
         case 2:
             parent[key] = other
         case 3 | 4 if isinstance(old, str):
@@ -59,7 +59,7 @@ def change(root, dice):
         case 3 | 4 if isinstance(old, bytes):
             parent[key] = atheris.Mutate(old or b" ", len(old) or 1)
         case 3 | 4 | 5 if isinstance(old, int | float):
-            parent[key] = dice.choice([-old, old + 1, *(each for each in ODD if type(each) is type(old))])
+            parent[key] = rng.choice([-old, old + 1, *(each for each in ODD if type(each) is type(old))])
         case _:
             parent[key] = odd
 
@@ -86,13 +86,13 @@ def main():
 
     def mutate(data, most, seed):
         """Mostly a change of one value in a valid document. Changed bytes seldom get past the parser."""
-        dice = random.Random(seed)
-        if data not in accepted and dice.random() < 0.9:  # the corpus soon holds little but inputs that are refused
-            data = dice.choice(dice.choice([seeds, accepted or seeds]))
+        rng = random.Random(seed)
+        if data not in accepted and rng.random() < 0.9:  # the corpus soon holds little but inputs that are refused
+            data = rng.choice(rng.choice([seeds, accepted or seeds]))
         try:
             root = [form.decode(data)]
-            for _ in range(changes := dice.choice([0, 1, 1, 1, 1, 1, 1, 2, 2, 3])):
-                change(root, dice)
+            for _ in range(changes := rng.choice([0, 1, 1, 1, 1, 1, 1, 2, 2, 3])):
+                change(root, rng)
             return form.encode(root[0])[:most] if changes else atheris.Mutate(data, most)
         except (ValueError, TypeError, OverflowError, RecursionError):
             return atheris.Mutate(data, most)

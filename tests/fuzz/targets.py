@@ -23,10 +23,10 @@ from scripted_server import Server
 import tickmind as tm
 from cases import ROOT, field, lockstep, lunch, roam, shot, spot, town
 from tickmind.cli.states import read_states
-from tickmind.models.model import Failure, Panel, Query
-from tickmind.models.served.model import ServedModel
-from tickmind.models.served.reply import IllegalReply, Reply, Token, read_panel, read_reply
-from tickmind.models.speech import Sampling, Speech, Turn
+from tickmind.inference.model import Failure, GroupQuery, Query
+from tickmind.inference.served.model import ServedModel
+from tickmind.inference.served.reply import IllegalReply, Reply, Token, read_panel, read_reply
+from tickmind.inference.speech import Sampling, Speech, Turn
 from tickmind.policy.file import Baked
 from tickmind.report.page import write_report
 from tickmind.server import messages
@@ -104,7 +104,9 @@ def in_file(path, use):
 def decisions(folder):
     def use(path):
         decision = tm.Decision.load(path)
-        msgspec.json.decode(msgspec.json.encode(decision._brief), type=type(decision._brief))  # as a worker gets it
+        msgspec.json.decode(
+            msgspec.json.encode(decision._prompt_spec), type=type(decision._prompt_spec)
+        )  # as a worker gets it
         with lockstep(first) as mind:
             for state, allowed in questions(decision):
                 check(mind.decide(decision, state, allowed=allowed), decision, allowed)
@@ -264,7 +266,7 @@ def replies(folder):
         reply, actions = Reply("".join(token.text for token in tokens), tokens), {"left": "go left", "lean": "wait"}
         verdicts = list(read_panel(reply, {"r1": actions, "r2": actions}, at_length=False).values())
         with suppress(IllegalReply):
-            verdicts.append(read_reply(reply, actions, FIELD._brief.dials))
+            verdicts.append(read_reply(reply, actions, FIELD._prompt_spec.dials))
         msgspec.json.encode(verdicts)  # as a worker sends them
         for verdict in (each for each in verdicts if not isinstance(each, str)):
             check(tm.Answer(verdict.action, "model", verdict.probabilities, None, verdict.params), FIELD, actions)
@@ -296,8 +298,8 @@ def services(kind, seeds, folder):
         if data.startswith(b"event"):
             outcome = loop.run_until_complete(model.speak(speech, said.append, bill))
         else:
-            asked = Panel("", [query], False) if b"r1" in data else query
-            outcome = loop.run_until_complete(model.answer(FIELD._brief, asked, bill))
+            asked = GroupQuery("", [query], False) if b"r1" in data else query
+            outcome = loop.run_until_complete(model.answer(FIELD._prompt_spec, asked, bill))
         msgspec.json.encode([outcome, "".join(said), bill])  # as a worker sends them
         for verdict in outcome if isinstance(outcome, list) else [outcome]:
             if isinstance(verdict, Failure):

@@ -51,20 +51,20 @@ def test_small_decision_is_baked_whole(tmp_path):
 
 
 def test_large_decision_gets_a_student_whose_agreement_is_measured(large):
-    policy, dice = tm.Policy.load(large / "policy.json"), random.Random(0)
+    policy, rng = tm.Policy.load(large / "policy.json"), random.Random(0)
     measured = json.loads((large / "policy.json").read_bytes())["measured"]
-    pairs = [(policy.decide(state := spot(dice)), thirds(None, state)) for _ in range(2000)]
+    pairs = [(policy.decide(state := spot(rng)), thirds(None, state)) for _ in range(2000)]
     agreement = np.mean([answer.action == right for answer, right in pairs if answer.source == "student"])
     assert measured["cells"] >= measured["answered"] >= measured["agreed"] > 250
     assert 1 - agreement < measured["error_bound"] <= 0.05
 
 
 def test_graph_has_standard_operators_only_and_agrees_with_the_json(large):
-    model, policy, dice = onnx.load(large / "policy.onnx"), tm.Policy.load(large), random.Random(0)
+    model, policy, rng = onnx.load(large / "policy.onnx"), tm.Policy.load(large), random.Random(0)
     onnx.checker.check_model(model, full_check=True)
     assert {node.domain for node in model.graph.node} == {""}
-    states = [spot(dice) for _ in range(2000)] + [policy.decision._grid.sample(cell) for cell in policy._table]
-    states += [spot(dice) | {"x": 7, "y": 10, "at": at} for at in [(3, 4), (1, 1), (-1, 1), (1, -1), (-1, -1), (0, 0)]]
+    states = [spot(rng) for _ in range(2000)] + [policy.decision._grid.sample(cell) for cell in policy._table]
+    states += [spot(rng) | {"x": 7, "y": 10, "at": at} for at in [(3, 4), (1, 1), (-1, 1), (1, -1), (-1, -1), (0, 0)]]
     outputs, answers = run_graph(large, policy, states), [policy.decide(state) for state in states]
     sources = {"fallback": 0, "cache": 1, "forced": 1, "student": 2}
     assert outputs["source"].ravel().tolist() == [sources[answer.source] for answer in answers]
@@ -82,9 +82,9 @@ def test_graph_tells_cells_apart_beyond_what_a_float_holds(tmp_path):
 
 
 def test_student_that_fails_its_examination_is_left_out(tmp_path):
-    dice = random.Random(0)
-    policy = bake(tmp_path, lambda *_: dice.choice(list(ACTIONS)), field(), 80)
-    assert {policy.decide(spot(dice)).source for _ in range(50)} <= {"cache", "fallback"}
+    rng = random.Random(0)
+    policy = bake(tmp_path, lambda *_: rng.choice(list(ACTIONS)), field(), 80)
+    assert {policy.decide(spot(rng)).source for _ in range(50)} <= {"cache", "fallback"}
     assert json.loads((tmp_path / "policy.json").read_bytes())["measured"]["error_bound"] > 0.5
 
 

@@ -26,13 +26,13 @@ def report(run, output, status=0):
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
     """A student learns a rule, foresight goes to waste, and a crowd lives a day. With the true share that was right."""
-    path, dice, decision = tmp_path_factory.mktemp("run") / "run.tick", random.Random(0), field(max_error=0.1)
+    path, rng, decision = tmp_path_factory.mktemp("run") / "run.tick", random.Random(0), field(max_error=0.1)
     with lockstep(lambda d, s: thirds(d, s) if "x" in s else next(iter(d.actions)), latency=0.1, record=path) as mind:
         for _ in range(30):
-            mind.expect(keeper(name=NASTY), shot(dice.uniform(-3, 3), dice.uniform(0, 20)), within=1)
+            mind.expect(keeper(name=NASTY), shot(rng.uniform(-3, 3), rng.uniform(0, 20)), within=1)
             mind.tick(0.3)
-        results = roam(mind, decision, 120, dice)
-        for state in (spot(dice) for _ in range(50)):
+        results = roam(mind, decision, 120, rng)
+        for state in (spot(rng) for _ in range(50)):
             told, answer = mind.explain(decision, state), mind.decide(decision, state)
             assert (told["action"], told["source"]) == (answer.action, answer.source)
         assert "student" in told["scores"]

@@ -217,18 +217,18 @@ def test_miss_of_one_client_is_taught_to_all_and_expires_by_the_games_clock(serv
 
 @pytest.mark.slow
 def test_reports_alone_earn_a_student_that_agrees_with_the_model(server, tmp_path):
-    decision, dice = field(max_error=0.2), random.Random(0)
+    decision, rng = field(max_error=0.2), random.Random(0)
     with client(server) as c:
         policy = c.define(decision)
         while not any(message["type"] == "student" for message in c.heard):
-            cells = [str(decision._grid.locate(spot(dice))) for _ in range(4)]
+            cells = [str(decision._grid.locate(spot(rng))) for _ in range(4)]
             c.send("report", decision="field", misses=cells, calls=4.0, sample=[{"cell": cell} for cell in cells])
             c.send("tick", dt=0.1)
             c.hear("cells")
         student = c.hear("student")
     (tmp_path / "policy.json").write_text(json.dumps(policy | {key: student[key] for key in ("student", "threshold")}))
     taught = tm.Policy.load(tmp_path)
-    pairs = [(taught.decide(state := spot(dice)), thirds(None, state)) for _ in range(500)]
+    pairs = [(taught.decide(state := spot(rng)), thirds(None, state)) for _ in range(500)]
     right = [answer.action == truth for answer, truth in pairs if answer.source == "student"]
     assert sum(right) > 0.75 * len(right) > 50
 

@@ -12,20 +12,20 @@ from tickmind.backstage.schooling import Schooling
 from tickmind.backstage.tape import Tape
 from tickmind.decision.decision import Decision
 from tickmind.decision.grid import State
+from tickmind.dialogue.parlour import Parlour
+from tickmind.engine.dispatcher import Dispatcher
+from tickmind.engine.governor import Governor, Throttle
+from tickmind.engine.lane import Lane, cannot_be_had
+from tickmind.engine.lineup import Lineup
+from tickmind.engine.lockstep import LockstepDispatcher
+from tickmind.engine.question import Question
+from tickmind.engine.tickets import Desk, Ticket
+from tickmind.engine.tutor import Tutor
 from tickmind.errors import ModelError, StoreError
 from tickmind.foresight.sequels import Sequels
-from tickmind.models.choice import Model
-from tickmind.models.model import Verdict
-from tickmind.observe.telemetry import Telemetry
-from tickmind.schedule.dispatcher import Dispatcher
-from tickmind.schedule.governor import Governor, Step
-from tickmind.schedule.lane import Lane, cannot_be_had
-from tickmind.schedule.lineup import Lineup
-from tickmind.schedule.lockstep import LockstepDispatcher
-from tickmind.schedule.question import Question
-from tickmind.schedule.tickets import Desk, Ticket
-from tickmind.schedule.tutor import Tutor
-from tickmind.talk.parlour import Parlour
+from tickmind.inference.choice import Model
+from tickmind.inference.model import ModelAnswer
+from tickmind.telemetry.telemetry import Telemetry
 from tickmind.worker.host import Host, Inbox, join_briefly
 
 _BLOCKED_EFFORT = 32
@@ -128,7 +128,7 @@ class Backstage:
         self.desk.sweep()
         self.sequels.tick(now_s)
         self.schooling.tick(now_s)
-        self.tutor.tick(now_s, may_begin=self.governor.step < Step.RESTS)
+        self.tutor.tick(now_s, may_begin=self.governor.step < Throttle.RESTS)
         self.gauges.tick_s = time.perf_counter() - real_s
 
     def work(self, wait_s: float, *, until_done: bool) -> None:
@@ -212,7 +212,7 @@ class Backstage:
 
     def _ask(self, decision: Decision, state: State) -> Ticket | None:
         lane = self.lineup.serving(decision)
-        if lane is None or (lane.kind.on_device and self.governor.step is Step.STOPPED):
+        if lane is None or (lane.kind.on_device and self.governor.step is Throttle.STOPPED):
             return None
         return self.desk.insist(self.ladders.of(decision), decision, decision._grid.locate(state), None, state)
 
@@ -238,6 +238,6 @@ class Backstage:
         swapping = self.lineup.incoming is not None
         self.lineup.review(real_s, may_change=swapping and (not self._store or self._store.is_loaded(wait_s)))
 
-    def _learn(self, question: Question, verdict: Verdict, lane: Lane) -> None:
+    def _learn(self, question: Question, verdict: ModelAnswer, lane: Lane) -> None:
         if self.schooling.learn(question, verdict, lane):
             self._dispatcher.void(question.decision)

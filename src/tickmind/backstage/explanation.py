@@ -6,14 +6,14 @@ from tickmind.decision.allowed import restrict
 from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
-from tickmind.models import wording
-from tickmind.models.choice import Model
-from tickmind.models.function import FunctionModel
-from tickmind.models.local import LocalModel
-from tickmind.models.model import Query
-from tickmind.models.served.request import message
-from tickmind.reflex.ladder import Ladder
-from tickmind.schedule.lineup import Lineup
+from tickmind.engine.lineup import Lineup
+from tickmind.inference import wording
+from tickmind.inference.choice import Model
+from tickmind.inference.function_model import FunctionModel
+from tickmind.inference.local_model import LocalModel
+from tickmind.inference.model import Query
+from tickmind.inference.served.request import message
+from tickmind.lookup.ladder import Ladder
 
 
 class Explanation(dict[str, Any]):
@@ -96,7 +96,7 @@ def _of_guesses(ladder: Ladder, opinion: Answer | None, answer: Answer | None) -
 
 
 def _prompt(model: Model, decision: Decision, query: Query) -> dict[str, Any] | None:
-    brief = decision._brief
+    brief = decision._prompt_spec
     if isinstance(model, LocalModel):
         turns = {"system": wording.SYSTEM, "user": wording.task(brief), "assistant": wording.reply(query.situation)}
         return turns | {"continuations": {action: wording.ending(words) for action, words in brief.actions}}

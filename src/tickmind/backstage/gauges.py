@@ -6,14 +6,14 @@ from operator import add, sub
 from typing import Any
 
 from tickmind.decision.answer import SOURCES
-from tickmind.observe.rows import Frame
-from tickmind.observe.telemetry import Telemetry
-from tickmind.reflex.ladder import Ladder
-from tickmind.reflex.ladders import Ladders
-from tickmind.schedule.governor import Governor
-from tickmind.schedule.lineup import Lineup
-from tickmind.schedule.tickets import Desk
-from tickmind.schedule.tutor import Tutor
+from tickmind.engine.governor import Governor
+from tickmind.engine.lineup import Lineup
+from tickmind.engine.tickets import Desk
+from tickmind.engine.tutor import Tutor
+from tickmind.lookup.ladder import Ladder
+from tickmind.lookup.ladders import Ladders
+from tickmind.telemetry.rows import Frame
+from tickmind.telemetry.telemetry import Telemetry
 
 _COUNTED_PER_FRAME = 16
 _MEMORY_EVERY_S = 1.0

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from tickmind.models.choice import Model
-from tickmind.models.function import FunctionModel
-from tickmind.models.local import LocalModel, ReducedModel
-from tickmind.schedule.lane import Kind
+from tickmind.engine.lane import Kind
+from tickmind.inference.choice import Model
+from tickmind.inference.function_model import FunctionModel
+from tickmind.inference.local_model import LocalModel, ReducedModel
 from tickmind.worker.functions import InlineHost, ThreadHost
 from tickmind.worker.host import Inbox
 from tickmind.worker.process import ProcessHost

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from tickmind.decision.allowed import restrict
 from tickmind.decision.answer import Answer
-from tickmind.models.model import Verdict
-from tickmind.observe.rows import Frame
-from tickmind.reflex.ladder import Ladder
-from tickmind.schedule.question import Question
+from tickmind.engine.question import Question
+from tickmind.inference.model import ModelAnswer
+from tickmind.lookup.ladder import Ladder
 from tickmind.store.recording import Audited, Counted, Heard, Notes, Writer
+from tickmind.telemetry.rows import Frame
 
 if TYPE_CHECKING:
     from tickmind.backstage.backstage import Backstage
@@ -26,7 +26,7 @@ class Notary:
         self._turns: list[Ladder] = []
         self._flushes = 0
 
-    def hear(self, ladder: Ladder, question: Question, verdict: Verdict) -> None:
+    def hear(self, ladder: Ladder, question: Question, verdict: ModelAnswer) -> None:
         """Before it is learned."""
         at_s, content, cell, shares = self._now_s(), self._name(ladder), question.cell, verdict.probabilities
         if question.allowed:

@@ -30,15 +30,15 @@ from tickmind.backstage.tape import (
 from tickmind.decision.answer import Answer, frozen
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
+from tickmind.dialogue.exchange import Exchange
+from tickmind.dialogue.parlour import Going
+from tickmind.dialogue.reply import Reply, Source, Status
+from tickmind.engine.tickets import Desk, Ticket
 from tickmind.errors import ModelError, StateError, StoreError
-from tickmind.reflex.ladder import Ladder
-from tickmind.reflex.many import Answers, Table, climb, from_table
-from tickmind.reflex.sheet import Sheet
-from tickmind.schedule.tickets import Desk, Ticket
+from tickmind.lookup.ladder import Ladder
+from tickmind.lookup.many import Answers, Table, climb, from_table
+from tickmind.lookup.sheet import Sheet
 from tickmind.store import recording
-from tickmind.talk.exchange import Exchange
-from tickmind.talk.parlour import Going
-from tickmind.talk.reply import Reply, Source, Status
 
 log = logging.getLogger("tickmind")
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Container, Iterator
 
+from tickmind.engine.lineup import Lineup
+from tickmind.engine.question import Tier
+from tickmind.engine.queue import Queue
+from tickmind.engine.tutor import Tutor
 from tickmind.foresight import exploration
-from tickmind.reflex.ladder import Ladder
-from tickmind.schedule.lineup import Lineup
-from tickmind.schedule.question import Tier
-from tickmind.schedule.queue import Queue
-from tickmind.schedule.tutor import Tutor
+from tickmind.lookup.ladder import Ladder
 
 _QUEUED = 32
 _TRIES_PER_CELL = 20

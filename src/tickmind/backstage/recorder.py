@@ -26,15 +26,15 @@ from tickmind.backstage.tape import (
 from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
+from tickmind.dialogue.exchange import Exchange
+from tickmind.dialogue.parlour import Going
+from tickmind.dialogue.reply import Reply
+from tickmind.engine.tickets import Ticket
 from tickmind.errors import ModelError, StoreError
-from tickmind.reflex.ladder import Ladder
-from tickmind.reflex.many import Answers, climb, to_table
-from tickmind.reflex.sheet import Sheet
-from tickmind.schedule.tickets import Ticket
+from tickmind.lookup.ladder import Ladder
+from tickmind.lookup.many import Answers, climb, to_table
+from tickmind.lookup.sheet import Sheet
 from tickmind.store.recording import Writer
-from tickmind.talk.exchange import Exchange
-from tickmind.talk.parlour import Going
-from tickmind.talk.reply import Reply
 
 if TYPE_CHECKING:
     from tickmind.backstage.backstage import Backstage

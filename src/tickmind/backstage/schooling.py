@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from tickmind.decision.decision import Decision
-from tickmind.models.model import Verdict
-from tickmind.reflex.ladder import Ladder, Teacher
-from tickmind.reflex.ladders import Ladders
-from tickmind.schedule.lane import Lane
-from tickmind.schedule.lineup import Lineup
-from tickmind.schedule.question import Question, Tier
-from tickmind.schedule.tickets import Desk
-from tickmind.schedule.tutor import Assignment
+from tickmind.engine.lane import Lane
+from tickmind.engine.lineup import Lineup
+from tickmind.engine.question import Question, Tier
+from tickmind.engine.tickets import Desk
+from tickmind.engine.tutor import Assignment
+from tickmind.inference.model import ModelAnswer
+from tickmind.lookup.ladder import Ladder, Teacher
+from tickmind.lookup.ladders import Ladders
 from tickmind.store.records import Change
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Schooling:
         self._desk, self._queue, self._lineup, self._store = desk, desk.queue, lineup, store
         self.ladders = Ladders(desk.queue, self._enrol, cache_size=cache_size, strict=strict, seed=seed)
         self.store_is_in = store is None
-        self.on_answer: Callable[[Ladder, Question, Verdict], None] | None = None
+        self.on_answer: Callable[[Ladder, Question, ModelAnswer], None] | None = None
         self._era = lineup.era
         self._unaligned: deque[Ladder] = deque()
         if store and not lineup.all:
@@ -92,7 +92,7 @@ class Schooling:
         if is_new:
             self._resume(ladder)
 
-    def learn(self, question: Question, verdict: Verdict, lane: Lane) -> bool:
+    def learn(self, question: Question, verdict: ModelAnswer, lane: Lane) -> bool:
         """True if the model has changed its mind, so that this answer is the only one that can be trusted."""
         decision, cell, allowed = question.decision, question.cell, question.allowed
         self.align(ladder := self.ladders.of(decision))

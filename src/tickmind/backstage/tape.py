@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
-from tickmind.reflex.ladder import Ladder
-from tickmind.reflex.many import Answers
-from tickmind.reflex.sheet import Sheet
-from tickmind.schedule.tickets import Ticket
-from tickmind.talk.exchange import Exchange
-from tickmind.talk.parlour import Going
-from tickmind.talk.reply import Reply
+from tickmind.dialogue.exchange import Exchange
+from tickmind.dialogue.parlour import Going
+from tickmind.dialogue.reply import Reply
+from tickmind.engine.tickets import Ticket
+from tickmind.lookup.ladder import Ladder
+from tickmind.lookup.many import Answers
+from tickmind.lookup.sheet import Sheet
 
 T = TypeVar("T")
 

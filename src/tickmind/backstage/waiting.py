@@ -9,8 +9,8 @@ from tickmind.backstage.backstage import POLL_S, Backstage
 from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Decision
 from tickmind.decision.grid import Cell, State
+from tickmind.engine.tickets import Ticket
 from tickmind.errors import ModelError, StateError
-from tickmind.schedule.tickets import Ticket
 
 _ASKED_AT_ONCE = 128
 

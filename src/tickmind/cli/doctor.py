@@ -8,9 +8,9 @@ import click
 
 import tickmind as tm
 from tickmind.cli.options import Model, model_options
-from tickmind.models.default import default_model
-from tickmind.models.matrix import this_hardware
-from tickmind.proof.suite import TUNING
+from tickmind.evaluate.suite import TUNING
+from tickmind.inference.default import default_model
+from tickmind.inference.matrix import this_hardware
 from tickmind.tables import printable
 
 
@@ -18,8 +18,8 @@ from tickmind.tables import printable
 @model_options
 def doctor(model: Model) -> None:
     """Show which model and back end this machine gets, and why. Each back end is tried afresh."""
-    from tickmind.models.embedded.runtime import precision_of
-    from tickmind.models.embedded.trials import record_file
+    from tickmind.inference.local.runtime import precision_of
+    from tickmind.inference.local.trials import record_file
 
     def line(title: str, text: object) -> None:
         click.echo(printable(f"{title:12}{text}"))

@@ -10,10 +10,10 @@ from tqdm import tqdm
 from tickmind.cli.options import existing_file, new_file, precisions, threads_option
 from tickmind.cli.output import print_rows
 from tickmind.errors import ModelError
-from tickmind.models.backends import BACKENDS
-from tickmind.models.local import DEFAULT_MODEL, LocalModel
-from tickmind.models.matrix import Entry, merged, read_matrix, recommend, regressions, write_matrix
-from tickmind.proof.measure import MOST_RUNS, TASKS, measure
+from tickmind.evaluate.measure import MOST_RUNS, TASKS, measure
+from tickmind.inference.backends import BACKENDS
+from tickmind.inference.local_model import DEFAULT_MODEL, LocalModel
+from tickmind.inference.matrix import Entry, merged, read_matrix, recommend, regressions, write_matrix
 
 _HEADER = "machine,model,back end,precision,threads,p50 ms,p99 ms,decisions/s,tokens/s,load s,peak GB,quality"
 _positive = click.FloatRange(0, min_open=True)
@@ -96,7 +96,7 @@ def _plan(
     names: tuple[str, ...], backends: tuple[str, ...], bits: tuple[str, ...], threads: int | None
 ) -> list[LocalModel]:
     """A model that is converted already has one precision, and runs on few back ends."""
-    from tickmind.models.embedded.runtime import converted, present_backends
+    from tickmind.inference.local.runtime import converted, present_backends
 
     plan = []
     for name in names:

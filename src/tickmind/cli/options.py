@@ -12,10 +12,10 @@ import click
 
 from tickmind.convert.files import PRECISIONS
 from tickmind.errors import ModelError
-from tickmind.models.backends import BACKENDS
-from tickmind.models.default import default_model
-from tickmind.models.local import DEFAULT_MODEL, LocalModel
-from tickmind.models.remote import OpenAIModel
+from tickmind.inference.backends import BACKENDS
+from tickmind.inference.default import default_model
+from tickmind.inference.local_model import DEFAULT_MODEL, LocalModel
+from tickmind.inference.served_model import OpenAIModel
 
 Model = LocalModel | OpenAIModel
 

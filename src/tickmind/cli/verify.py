@@ -8,9 +8,9 @@ import click
 
 from tickmind.cli.options import existing_file, naming, unwatched, warn
 from tickmind.decision.decision import Decision
-from tickmind.models.backends import AUTO, BACKENDS
-from tickmind.models.local import LocalModel
-from tickmind.proof.operators import TARGETS
+from tickmind.evaluate.operators import TARGETS
+from tickmind.inference.backends import AUTO, BACKENDS
+from tickmind.inference.local_model import LocalModel
 from tickmind.tables import printable
 
 _share = click.FloatRange(0, 1)
@@ -29,7 +29,7 @@ _share = click.FloatRange(0, 1)
 @click.option("--min-agreement", type=_share, default=0.95, help="On each decision.")
 def verify(folder: Path, decision_files: tuple[Path, ...], source: str | None, backend: str, **demands: Any) -> None:
     """Check a converted model against its checkpoint. The exit status is 1 if a check fails."""
-    from tickmind.proof import verify as proof
+    from tickmind.evaluate import verify as proof
 
     wanted = proof.Demands(decisions=[Decision.load(file) for file in decision_files], **demands)
     model, failed = LocalModel(folder, backend=backend, threads=os.cpu_count()), []

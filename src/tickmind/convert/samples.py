@@ -17,11 +17,11 @@ _CHOICE = re.compile(r"\{([^{}]*)\}")
 def prompts(purpose: Literal["rounding", "checking"], chat: Chat) -> list[list[int]]:
     """The two purposes have no text in common."""
     samples = tomllib.loads(files(__package__).joinpath("samples.toml").read_text("utf-8"))
-    dice, made = random.Random(0), []
+    rng, made = random.Random(0), []
     for kind, user, reply in samples[purpose]:
         before, first, after = _CHOICE.split(reply, 1)
         for variant in first.split("|"):
-            rest = _CHOICE.sub(lambda choice: dice.choice(choice[1].split("|")), after)
+            rest = _CHOICE.sub(lambda choice: rng.choice(choice[1].split("|")), after)
             made.append(chat.encode(samples["system"][kind], user, before + variant + rest))
     return made
 

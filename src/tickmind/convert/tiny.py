@@ -26,12 +26,12 @@ _CONFIG = {
 
 def write_tiny(folder: Path, precision: str) -> Shape:
     """Writes the checkpoint, and its graph beside it. They take under 5 MB."""
-    shape, dice = read_shape(_CONFIG), np.random.default_rng(0)
+    shape, rng = read_shape(_CONFIG), np.random.default_rng(0)
     tensors = {}
     for name, sizes in shape.tensors().items():
         # Gains near 1, and matrices that keep the size of their input, as in a trained model.
         mean = 1.0 if len(sizes) == 1 else 0.0
-        tensors[name] = dice.normal(mean, sizes[-1] ** -0.5, sizes).astype(np.float32)
+        tensors[name] = rng.normal(mean, sizes[-1] ** -0.5, sizes).astype(np.float32)
     (folder / "config.json").write_text(json.dumps(_CONFIG), "utf-8")
     (folder / "model.safetensors").write_bytes(save(tensors))
     standard_graph.write(Weights(Checkpoint(folder), precision), folder, lambda: None)

@@ -12,7 +12,7 @@ from tickmind.crowd.memory import Memories
 from tickmind.crowd.personal import Personal
 from tickmind.crowd.shared import Shared
 from tickmind.crowd.trigger import Trigger
-from tickmind.store.run import Run, Schooled
+from tickmind.store.run import Run, StudentRecord
 
 
 class Counsel:
@@ -60,13 +60,13 @@ class Counsel:
                     ask, finish, may_ask=bool(self._backstage.lineup.lanes_for(decision))
                 )
 
-    def study(self) -> dict[str, Schooled]:
+    def study(self) -> dict[str, StudentRecord]:
         """Blocks while students train."""
         for shared in self._shared.values():
             shared.understudy.study(self._backstage.tutor.train)
         return {name: shared.understudy.schooled for name, shared in self._shared.items()}
 
-    def restore(self, students: dict[str, Schooled]) -> None:
+    def restore(self, students: dict[str, StudentRecord]) -> None:
         for name, schooled in students.items():
             self._shared[name].understudy.restore(schooled)
 

@@ -9,9 +9,9 @@ from typing import NamedTuple, Protocol
 
 from tickmind.backstage.backstage import Backstage
 from tickmind.decision.decision import Decision
+from tickmind.engine.lane import Lane, cannot_be_had
 from tickmind.errors import ModelError
-from tickmind.models.model import Failure
-from tickmind.schedule.lane import Lane, cannot_be_had
+from tickmind.inference.model import Failure
 from tickmind.store.run import Run, Spend
 
 PATIENCE_S = 300.0

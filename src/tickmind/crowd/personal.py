@@ -15,9 +15,9 @@ from tickmind.crowd.errands import Countdown, Errands, Rank
 from tickmind.crowd.memory import Memories
 from tickmind.crowd.seats import Seat, enter, seat, world_in_words
 from tickmind.crowd.tally import BATCH, MAJOR_BATCH
-from tickmind.models.model import Failure, Panel, Verdicts
-from tickmind.schedule.question import Sitting
-from tickmind.schedule.queue import Queue
+from tickmind.engine.question import Sitting
+from tickmind.engine.queue import Queue
+from tickmind.inference.model import Failure, GroupAnswers, GroupQuery
 from tickmind.store.run import Paid, Run
 
 _LEAST_FLAGGED, _SAME = 8, 0.8
@@ -31,7 +31,7 @@ class PanelErrand:
 
     def start(self) -> None:
         seats, ask = self._seats, self._seats[0].ask
-        panel = Panel(world_in_words(ask), [each.query for each in seats], at_length=ask.trigger.major)
+        panel = GroupQuery(world_in_words(ask), [each.query for each in seats], at_length=ask.trigger.major)
         self._sitting = Sitting(panel, [each.state for each in seats])
         self._queue.convene(ask.trigger.decision, self._sitting)
 
@@ -151,7 +151,7 @@ class Personal:
             self._errands.add(min(each.ask.rank for each in batch), batch[0].ask.trigger.decision, iter([panel]))
 
 
-def _enter_all(seats: Sequence[Seat], verdicts: Verdicts) -> list[int]:
+def _enter_all(seats: Sequence[Seat], verdicts: GroupAnswers) -> list[int]:
     """Returns the choices that were made. One who gets no answer on regrouping keeps the first."""
     for each, verdict in zip(seats, verdicts, strict=False):
         if verdict:

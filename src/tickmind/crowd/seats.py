@@ -14,7 +14,7 @@ from tickmind.crowd import dice
 from tickmind.crowd.ask import Ask
 from tickmind.crowd.memory import Memories
 from tickmind.decision.grid import subject
-from tickmind.models.model import Query, Verdict
+from tickmind.inference.model import ModelAnswer, Query
 
 _MAX_VALUE_CHARS = 2000
 
@@ -28,7 +28,7 @@ class Seat:
     state: dict[str, Any]
     settle: Callable[[], None]
     """To be called once its answer stands."""
-    verdict: Verdict | None = None
+    verdict: ModelAnswer | None = None
 
     @property
     def checksum(self) -> int:
@@ -54,7 +54,7 @@ def seat(ask: Ask, places: NDArray[np.intp], memories: Memories, settle: Callabl
         yield Seat(ask, place, profile + seen, Query(" ".join(filter(None, parts)), ask.allowed(place)), state, settle)
 
 
-def enter(ask: Ask, place: int, verdict: Verdict) -> None:
+def enter(ask: Ask, place: int, verdict: ModelAnswer) -> None:
     choice = own = ask.actions.index(verdict.action)
     if verdict.probabilities:
         shares = np.array([[verdict.probabilities.get(action, 0.0) for action in ask.actions]])

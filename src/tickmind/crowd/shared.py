@@ -13,9 +13,9 @@ from tickmind.crowd.errands import Countdown, Errands
 from tickmind.crowd.understudy import Understudy
 from tickmind.decision.answer import SOURCES, Answer
 from tickmind.decision.decision import Allowed
-from tickmind.models.model import Failure, Verdict
-from tickmind.reflex.ladder import Ladder
-from tickmind.schedule.tickets import Desk, Ticket
+from tickmind.engine.tickets import Desk, Ticket
+from tickmind.inference.model import Failure, ModelAnswer
+from tickmind.lookup.ladder import Ladder
 from tickmind.store.run import Run
 
 _FALLBACK = Answer("", "fallback")
@@ -93,7 +93,7 @@ class Shared:
         for mask in dict.fromkeys((None, allowed)):
             if answer := self._ladder.cache.answers.get((cell, mask) if mask else cell):
                 shares = None if answer.probabilities is None else dict(answer.probabilities)
-                verdict = Verdict(answer.action, shares, None, answer.reason, answer.model)
+                verdict = ModelAnswer(answer.action, shares, None, answer.reason, answer.model)
                 self._run.add_cell(self._ladder.decision.name, cell, mask, verdict)
 
 

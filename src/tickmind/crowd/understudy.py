@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from tickmind.crowd import dice
 from tickmind.crowd.ask import Ask
+from tickmind.distill.training import TrainingJob, TrainingSet
 from tickmind.errors import DefinitionError
-from tickmind.learn.lesson import Lesson, TrainingSet
+from tickmind.lookup.ladder import Ladder
 from tickmind.policy.student import Student, Weights
-from tickmind.reflex.ladder import Ladder
-from tickmind.store.run import Schooled
+from tickmind.store.run import StudentRecord
 
 _HELD_OUT, _AUDITED = 0.25, 0.1
 _LEAST_CELLS, _LEAST_EXAMINED, _GROWTH = 160, 30, 1.25
@@ -30,9 +30,9 @@ class Understudy:
     def __init__(self, ladder: Ladder) -> None:
         self._ladder = ladder
         self._encoding = ladder.learner.encoding if ladder.learner else None
-        self.restore(Schooled())
+        self.restore(StudentRecord())
 
-    def restore(self, schooled: Schooled) -> None:
+    def restore(self, schooled: StudentRecord) -> None:
         self.schooled, self._student = schooled, None
         self._known = np.array(schooled.known, np.int64)
         if schooled.weights and self._encoding:
@@ -58,14 +58,14 @@ class Understudy:
         ask.models[places] = self.schooled.teacher
         return ask.open.compress(~own)
 
-    def study(self, train: Callable[[Lesson], Weights | None]) -> None:
+    def study(self, train: Callable[[TrainingJob], Weights | None]) -> None:
         """Blocks. What it learns depends on which answers are cached, and not on the order in which they came."""
         ladder, earlier = self._ladder, self.schooled
         teacher, answers = ladder.teacher.name, ladder.cache.answers
         known = sorted(cell for cell in answers if isinstance(cell, int)) if self._encoding else []
         taught = np.array([cell for cell in known if answers[cell].model == teacher], np.int64)
         if not self._encoding or not _LEAST_CELLS <= len(taught) <= _WORTH_IT * ladder.decision._grid.size:
-            self.restore(Schooled())
+            self.restore(StudentRecord())
             return
         held_out = dice.uniform(taught, ladder.seed, "examined") < _HELD_OUT
         weights, trained_on = earlier.weights, earlier.trained_on
@@ -74,8 +74,8 @@ class Understudy:
             for cell in taught[~held_out].tolist():
                 rows.add(cell, answers[cell])
             weights, trained_on = train(rows.lesson(self._encoding.axes, spread=True)), len(taught)
-        self.restore(Schooled(teacher, weights, trained_on, known))
-        self.schooled = Schooled(teacher, weights, trained_on, known, self._examine(taught[held_out]))
+        self.restore(StudentRecord(teacher, weights, trained_on, known))
+        self.schooled = StudentRecord(teacher, weights, trained_on, known, self._examine(taught[held_out]))
 
     def _examine(self, cells: NDArray[np.int64]) -> float | None:
         """A bound on the mean total variation between its probabilities and the model's, on cells it never saw."""

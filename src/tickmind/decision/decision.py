@@ -12,12 +12,12 @@ from typing import Any, Self
 
 from tickmind.decision import checks
 from tickmind.decision.answer import Answer, Frozen
-from tickmind.decision.brief import Brief, Dial
 from tickmind.decision.checks import shown
 from tickmind.decision.features import Feature
 from tickmind.decision.file import parse_file, read_arguments, write_table
 from tickmind.decision.grid import Cell, Grid, State, subject
 from tickmind.decision.param import Param
+from tickmind.decision.prompt_spec import ParamPrompt, PromptSpec
 from tickmind.errors import DefinitionError, StateError
 
 MAX_FEATURES = 64
@@ -56,7 +56,7 @@ class Decision:
     _grid: Grid
     _defaults: Frozen
     _forced: dict[Cell, Answer]
-    _brief: Brief
+    _prompt_spec: PromptSpec
     _content: str
     """A hash of all that bears on the model's answers. Stores are keyed by it, so it must never change."""
     _key: str
@@ -102,7 +102,7 @@ class Decision:
             keep("examples", tuple(self._example(example, f"example {number}") for number, example in numbered))
         except DefinitionError as error:
             raise DefinitionError(f"{name}: {error}") from None
-        keep("_brief", self._in_words())
+        keep("_prompt_spec", self._in_words())
         keep("_content", hashlib.sha256(json.dumps(self._table()).encode()).hexdigest())
         keep("_key", self._key_with(hard=self.hard))
 
@@ -184,16 +184,16 @@ class Decision:
         state = MappingProxyType(self._grid.copy(state))
         return (state, action, params) if params else (state, action)
 
-    def _in_words(self) -> Brief:
+    def _in_words(self) -> PromptSpec:
         grid = self._grid
         blanks = ("",) * len(grid.texts)
-        return Brief(
+        return PromptSpec(
             self.prompt,
             tuple(self.actions.items()),
             tuple((grid.describe(cell), answer.action) for cell, answer in self._forced.items()),
             tuple(grid.describe((cell, *blanks) if blanks else cell) for cell in grid.spread(_PROBES)),
             self.calibrate,
-            tuple(Dial(key, subject(key, param.label), param.levels) for key, param in self.params.items()),
+            tuple(ParamPrompt(key, subject(key, param.label), param.levels) for key, param in self.params.items()),
         )
 
 

@@ -23,23 +23,23 @@ def every_cell(grid: Grid) -> Iterator[int]:
 
 def spread(grid: Grid, seed: int) -> Iterator[int]:
     """Without end. Half of the cells cover all bins evenly, a quarter are corners, and a quarter lie on an edge."""
-    dice = random.Random(seed)
+    rng = random.Random(seed)
     ends = [
         range(size) if isinstance(f, Category) else (0, size - 1)
         for f, size in zip(grid.binned.values(), grid.shape, strict=True)
     ]
     corners = math.prod(map(len, ends))
-    order = dice.sample(range(corners), min(corners, 4096))
+    order = rng.sample(range(corners), min(corners, 4096))
     yield from (0, grid.size - 1)
     while True:
-        block = grid.spread(_BLOCK, dice.randrange(2**30))
-        dice.shuffle(block)
+        block = grid.spread(_BLOCK, rng.randrange(2**30))
+        rng.shuffle(block)
         for index, cell in enumerate(block):
             yield cell
             if index % 2:
-                bins = [dice.randrange(size) for size in grid.shape]
-                for axis in dice.choices(range(len(bins)), k=2):
-                    bins[axis] = dice.choice(ends[axis])
+                bins = [rng.randrange(size) for size in grid.shape]
+                for axis in rng.choices(range(len(bins)), k=2):
+                    bins[axis] = rng.choice(ends[axis])
                 yield grid.cell(bins)
             elif order:
                 yield grid.cell(_corner(order.pop(), ends))
@@ -49,9 +49,9 @@ def least_sure(
     grid: Grid, student: Callable[[], Student | None], is_new: Callable[[int], bool], seed: int
 ) -> Iterator[int]:
     """Without end: the few new cells of a random pool on which the student of the moment is least sure."""
-    dice = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     while True:
-        pool = dice.integers(grid.size, size=_POOL)
+        pool = rng.integers(grid.size, size=_POOL)
         if current := student():
             pool = pool[current.guess_many(pool).max(axis=0).argsort(kind="stable")]
         yield from list(itertools.islice(filter(is_new, pool.tolist()), _PICKS)) or [int(pool[0])]

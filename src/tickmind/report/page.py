@@ -11,12 +11,12 @@ from jinja2 import Environment, StrictUndefined, Template, TemplateError
 
 from tickmind.errors import StoreError, TickmindError
 from tickmind.files import whole_file
-from tickmind.observe.export import export
-from tickmind.observe.rows import Frame
 from tickmind.report import charts
 from tickmind.report.advice import advise
 from tickmind.report.rightness import Curve, curve
 from tickmind.report.run import OUTCOMES, Course, Run, read_run
+from tickmind.telemetry.export import export
+from tickmind.telemetry.rows import Frame
 
 _COLUMNS = 400
 _MOST_DECISIONS, _MOST_MIX_UPS, _MOST_DAYS, _MOST_ADVICE = 50, 8, 366, 100

@@ -9,9 +9,9 @@ from tickmind.decision.answer import SOURCES
 from tickmind.decision.decision import Decision
 from tickmind.decision.file import read_arguments
 from tickmind.errors import DefinitionError, StoreError
-from tickmind.observe.rows import Frame, Span
 from tickmind.store import recording
 from tickmind.store.recording import Audited, Counted, Heard
+from tickmind.telemetry.rows import Frame, Span
 
 MAX_ROWS = 10_000_000
 MISSED = "missed"

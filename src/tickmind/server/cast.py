@@ -1,12 +1,12 @@
 """One client's conversations."""
 
 from tickmind.decision.checks import shown
+from tickmind.dialogue.conversation import Conversation
+from tickmind.dialogue.reply import Reply
 from tickmind.mind import Mind
 from tickmind.server.follower import Send
 from tickmind.server.limits import MAX_CONVERSATIONS, Refusal, check_room
 from tickmind.server.messages import Dialogue, End, Note, Say, Talk, Warm, options
-from tickmind.talk.conversation import Conversation
-from tickmind.talk.reply import Reply
 
 
 class Cast:

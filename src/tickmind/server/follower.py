@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from tickmind.decision.allowed import BadAllowed, read_allowed
 from tickmind.decision.decision import Decision
 from tickmind.decision.grid import State
+from tickmind.lookup.ladder import Ladder
 from tickmind.policy.file import Baked, Row
 from tickmind.policy.student import Student
-from tickmind.reflex.ladder import Ladder
 from tickmind.server.limits import Refusal
 from tickmind.server.messages import Report
 

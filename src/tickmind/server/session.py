@@ -10,10 +10,10 @@ from tickmind.decision.checks import shown
 from tickmind.decision.decision import Decision
 from tickmind.decision.file import parse_text, read_arguments
 from tickmind.decision.grid import State
+from tickmind.engine.governor import read_level
+from tickmind.engine.tickets import Ticket
 from tickmind.errors import TickmindError
 from tickmind.mind import Mind
-from tickmind.schedule.governor import read_level
-from tickmind.schedule.tickets import Ticket
 from tickmind.server import limits
 from tickmind.server import messages as m
 from tickmind.server.cast import Cast

@@ -17,9 +17,9 @@ from msgspec import MsgspecError, Raw, Struct, msgpack
 
 from tickmind.decision.decision import Allowed
 from tickmind.errors import StoreError
-from tickmind.observe.rows import Frame, Span
 from tickmind.store.format import Format
 from tickmind.store.records import StoredCell
+from tickmind.telemetry.rows import Frame, Span
 
 log = logging.getLogger("tickmind")
 

@@ -8,7 +8,7 @@ from msgspec import DecodeError, Struct, json
 
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell
-from tickmind.models.model import Verdict
+from tickmind.inference.model import ModelAnswer
 from tickmind.policy.student import Weights
 
 StoredCell = int | tuple[int | str, ...]
@@ -34,11 +34,11 @@ class Change(Struct, frozen=True):
     model: str
     content: str
     name: str
-    answer: tuple[Cell, Allowed, Verdict] | None = None
+    answer: tuple[Cell, Allowed, ModelAnswer] | None = None
     progress: Progress | None = None
 
 
-_read_verdict = json.Decoder(Verdict).decode
+_read_verdict = json.Decoder(ModelAnswer).decode
 
 
 @dataclass(slots=True)
@@ -48,7 +48,7 @@ class Saved:
     """Oldest first and by the cache's keys: the verdict as JSON, and whether it holds under a mask alone."""
     progress: Progress | None
 
-    def take(self, key: Hashable, decision: Decision) -> tuple[Verdict, bool] | None:
+    def take(self, key: Hashable, decision: Decision) -> tuple[ModelAnswer, bool] | None:
         """A row that was edited into nonsense is passed over, and so asked again."""
         text, masked = self.answers.pop(key, ("", False))
         try:

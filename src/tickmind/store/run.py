@@ -12,7 +12,7 @@ from msgspec import MsgspecError, Struct, json, msgpack
 
 from tickmind.decision.decision import Allowed
 from tickmind.errors import StoreError
-from tickmind.models.model import Verdict
+from tickmind.inference.model import ModelAnswer
 from tickmind.policy.student import Weights
 from tickmind.store.format import Format
 
@@ -94,7 +94,7 @@ class Paid(Struct, frozen=True):
     """What a personal question was answered."""
 
     checksum: int
-    verdict: Verdict | None
+    verdict: ModelAnswer | None
     stands: bool
     """Or else it was to be regrouped."""
 
@@ -109,7 +109,7 @@ class Piece(Struct, frozen=True):
     texts: list[str] | None
 
 
-class Schooled(Struct, frozen=True):
+class StudentRecord(Struct, frozen=True):
     """A crowd's student, and the cells that were cached when it was last examined."""
 
     teacher: str = ""
@@ -122,7 +122,7 @@ class Schooled(Struct, frozen=True):
 class Checkpoint(Struct, frozen=True):
     left: list[int]
     likes: dict[str, dict[int, list[int]]]
-    students: dict[str, Schooled]
+    students: dict[str, StudentRecord]
 
 
 class Record:
@@ -212,11 +212,11 @@ class Run(Record):
             self.commit()
         return super().latest(resident, major=major, most=most, before=before)
 
-    def cells(self, decision: str) -> list[tuple[int, Allowed, Verdict]]:
+    def cells(self, decision: str) -> list[tuple[int, Allowed, ModelAnswer]]:
         query = "SELECT cell, allowed, verdict FROM cells WHERE decision = ?"
         with self._guarded():
             return [
-                (cell, tuple(json.decode(allowed)) or None, json.decode(verdict, type=Verdict))
+                (cell, tuple(json.decode(allowed)) or None, json.decode(verdict, type=ModelAnswer))
                 for cell, allowed, verdict in self._sql.execute(query, [decision])
             ]
 
@@ -234,7 +234,7 @@ class Run(Record):
         if len(unwritten) >= _CHUNK:
             self.commit()
 
-    def add_cell(self, decision: str, cell: int, allowed: Allowed, verdict: Verdict) -> None:
+    def add_cell(self, decision: str, cell: int, allowed: Allowed, verdict: ModelAnswer) -> None:
         if self._path:
             self._unwritten.setdefault("cells", []).append((decision, cell, _text(allowed or ()), _text(verdict)))
 

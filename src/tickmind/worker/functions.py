@@ -6,9 +6,9 @@ from functools import partial
 from queue import SimpleQueue
 from threading import Event
 
-from tickmind.models.function import FunctionModel
-from tickmind.models.model import Outcome, Usage, gather
-from tickmind.worker.host import Done, Host, Inbox, Job, Ready, Said, Say, Spoken
+from tickmind.inference.function_model import FunctionModel
+from tickmind.inference.model import Outcome, Usage, gather
+from tickmind.worker.host import Host, Inbox, Job, Ready, Result, SpeechEnd, SpeechJob, SpeechText
 
 
 class _FunctionHost(Host):
@@ -17,32 +17,32 @@ class _FunctionHost(Host):
         self._model = model
         self._report(Ready())
 
-    def _speak(self, job: Say, is_stopped: Callable[[], bool]) -> None:
+    def _speak(self, job: SpeechJob, is_stopped: Callable[[], bool]) -> None:
         room = job.speech.sampling.max_chars if job.speech.sampling else 0
 
         def say(text: str) -> bool:
             nonlocal room
-            self._report(Said(job.number, text[:room]))
+            self._report(SpeechText(job.number, text[:room]))
             return (room := room - len(text) - 1) > 0 and not is_stopped()
 
-        self._report(Spoken.of(job.number, None if is_stopped() else self._model._speak(job.speech, say), Usage(1)))
+        self._report(SpeechEnd.of(job.number, None if is_stopped() else self._model._speak(job.speech, say), Usage(1)))
 
     def _answer(self, job: Job, is_stopped: Callable[[], bool]) -> None:
         outcomes, began = [], time.perf_counter()
         for index, (_, allowed, state) in enumerate(job.questions):
             start = time.perf_counter()
             outcomes.append(outcome := None if is_stopped() else self._model._answer(job.decision, state, allowed))
-            if not job.panel:
-                self._report(Done.of(job.number, index, outcome, time.perf_counter() - start, _calls([outcome])))
-        if job.panel:
-            self._report(Done.of(job.number, 0, gather(outcomes), time.perf_counter() - began, _calls(outcomes)))
+            if not job.group:
+                self._report(Result.of(job.number, index, outcome, time.perf_counter() - start, _calls([outcome])))
+        if job.group:
+            self._report(Result.of(job.number, 0, gather(outcomes), time.perf_counter() - began, _calls(outcomes)))
 
 
 class InlineHost(_FunctionHost):
     """Answers inside `send`, and never sleeps."""
 
-    def send(self, job: Job | Say) -> None:
-        if isinstance(job, Say):
+    def send(self, job: Job | SpeechJob) -> None:
+        if isinstance(job, SpeechJob):
             self._speak(job, lambda: False)
         else:
             self._answer(job, lambda: False)
@@ -51,10 +51,10 @@ class InlineHost(_FunctionHost):
 class ThreadHost(_FunctionHost):
     def __init__(self, model: FunctionModel, inbox: Inbox) -> None:
         super().__init__(model, inbox)
-        self._jobs: SimpleQueue[Job | Say | None] = SimpleQueue()
+        self._jobs: SimpleQueue[Job | SpeechJob | None] = SimpleQueue()
         self._stops: dict[int, Event] = {}
 
-    def send(self, job: Job | Say) -> None:
+    def send(self, job: Job | SpeechJob) -> None:
         self._stops[job.number] = Event()
         self._jobs.put(job)
         if len(self._threads) < min(len(self._stops), self._model.concurrency):  # all at once would cost a frame
@@ -74,7 +74,7 @@ class ThreadHost(_FunctionHost):
     def _work(self) -> None:
         while job := self._jobs.get():
             stop = self._stops[job.number]
-            if isinstance(job, Say):
+            if isinstance(job, SpeechJob):
                 stop.wait(self._model.latency)
                 self._speak(job, stop.is_set)
             else:

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
-from tickmind.models.model import Failure, Outcome, Panel, Usage, Verdict, Verdicts
-from tickmind.models.speech import Speech
+from tickmind.inference.model import Failure, GroupAnswers, GroupQuery, ModelAnswer, Outcome, Usage
+from tickmind.inference.speech import Speech
 from tickmind.policy.student import Weights
 
 
@@ -21,23 +21,23 @@ class Job(Struct, frozen=True):
     number: int
     decision: Decision
     questions: Sequence[tuple[Cell, Allowed, State]]
-    panel: Panel | None = None
+    group: GroupQuery | None = None
     """With one, the questions are its seats, and have one outcome between them."""
 
 
-class Say(Struct, frozen=True, tag=True):
-    """A job of a conversation. It is answered by any number of `Said`, and one `Spoken`."""
+class SpeechJob(Struct, frozen=True, tag=True):
+    """A job of a conversation. It is answered by any number of `SpeechText`, and one `SpeechEnd`."""
 
     number: int
     speech: Speech
 
 
-class Said(Struct, frozen=True, tag=True):
+class SpeechText(Struct, frozen=True, tag=True):
     job: int
     text: str
 
 
-class Spoken(Struct, frozen=True, tag=True):
+class SpeechEnd(Struct, frozen=True, tag=True):
     job: int
     action: str | None = None
     failure: Failure | None = None
@@ -46,7 +46,7 @@ class Spoken(Struct, frozen=True, tag=True):
     """Of the embedded model's memory and drafts."""
 
     @classmethod
-    def of(cls, job: int, outcome: str | Failure | None, usage: Usage) -> "Spoken":
+    def of(cls, job: int, outcome: str | Failure | None, usage: Usage) -> "SpeechEnd":
         return cls(job, None, outcome, usage) if isinstance(outcome, Failure) else cls(job, outcome, None, usage)
 
 
@@ -65,22 +65,22 @@ class Ready(Struct, frozen=True, tag=True):
     """A better back end is present, but does not work."""
 
 
-class Done(Struct, frozen=True, tag=True):
+class Result(Struct, frozen=True, tag=True):
     """The outcome of one question of a job, or of its panel. There is none if the job was stopped first."""
 
     job: int
     index: int
-    verdict: Verdict | None = None
+    answer: ModelAnswer | None = None
     failure: Failure | None = None
     took_s: float = 0.0
     usage: Usage = Usage()
-    verdicts: Verdicts | None = None
+    answers: GroupAnswers | None = None
 
     @classmethod
-    def of(cls, job: int, index: int, outcome: Outcome | Verdicts | None, took_s: float, usage: Usage) -> "Done":
+    def of(cls, job: int, index: int, outcome: Outcome | GroupAnswers | None, took_s: float, usage: Usage) -> "Result":
         if isinstance(outcome, list):
             return cls(job, index, None, None, took_s, usage, outcome)
-        if isinstance(outcome, Verdict):
+        if isinstance(outcome, ModelAnswer):
             return cls(job, index, outcome, None, took_s, usage)
         return cls(job, index, None, outcome, took_s, usage)
 
@@ -98,12 +98,12 @@ class Trained(Struct, frozen=True, tag=True):
     cause: str | None = None
 
 
-class Sensed(Struct, frozen=True, tag=True):
+class SensorReading(Struct, frozen=True, tag=True):
     level: str
     """The machine's heat or battery, as `Mind.throttle` takes it."""
 
 
-Event = Loading | Ready | Done | Down | Trained | Sensed | Said | Spoken
+Event = Loading | Ready | Result | Down | Trained | SensorReading | SpeechText | SpeechEnd
 
 
 class Inbox:

@@ -12,13 +12,13 @@ from queue import SimpleQueue
 from threading import Event, Lock, Thread
 from typing import IO
 
-from tickmind.learn.lesson import Lesson
-from tickmind.models.local import LocalModel
-from tickmind.models.model import Query
-from tickmind.models.remote import RemoteModel
+from tickmind.distill.training import TrainingJob
+from tickmind.inference.local_model import LocalModel
+from tickmind.inference.model import Query
+from tickmind.inference.served_model import RemoteModel
 from tickmind.worker import wire
 from tickmind.worker.child import confine, ending, spawn
-from tickmind.worker.host import Down, Host, Inbox, Job, Loading, Ready, Say
+from tickmind.worker.host import Down, Host, Inbox, Job, Loading, Ready, SpeechJob
 from tickmind.worker.watchdog import LOOK_S, Watchdog
 
 log = logging.getLogger("tickmind")
@@ -27,7 +27,9 @@ _FIRST_REST_S, _LONGEST_REST_S = 0.5, 60.0
 _STEADY_S = 30.0  # a worker that served this long is forgiven its predecessors' deaths
 _HOPELESS_DEATHS = 4
 
-_Order = Job | Say | Lesson | wire.Stop | bool  # the last is for the feeder itself: whether to confine the child
+_Order = (
+    Job | SpeechJob | TrainingJob | wire.Stop | bool
+)  # the last is for the feeder itself: whether to confine the child
 
 
 class ProcessHost(Host):
@@ -46,7 +48,7 @@ class ProcessHost(Host):
         self._ready_at: float | None = None
         self._start_thread(self._supervise, "tickmind-worker")
 
-    def send(self, job: Job | Say | Lesson) -> None:
+    def send(self, job: Job | SpeechJob | TrainingJob) -> None:
         self._jobs.put(job)
 
     def stop(self, job: int) -> None:
@@ -108,7 +110,7 @@ class ProcessHost(Host):
             feeder.join()
             watcher.join()
             child.stdout.close()
-        return down or watchdog.verdict or Down(f"its process {ending(child.wait())}", lasting=False)
+        return down or watchdog.down or Down(f"its process {ending(child.wait())}", lasting=False)
 
     def _watch(self, child: subprocess.Popen[bytes], watchdog: Watchdog, over: Event) -> None:
         """A child that hangs would hold its questions for ever, so it is replaced."""
@@ -116,7 +118,7 @@ class ProcessHost(Host):
 
         with contextlib.suppress(psutil.Error):
             process = psutil.Process(child.pid)
-            while not watchdog.verdict:
+            while not watchdog.down:
                 self.memory_bytes = process.memory_info().rss
                 if over.wait(LOOK_S):
                     break
@@ -161,7 +163,7 @@ class ProcessHost(Host):
                     pipe.flush()
 
 
-def _in_words(job: Job) -> wire.Ask:
+def _in_words(job: Job) -> wire.QueryJob:
     describe = job.decision._grid.describe
-    queries = job.panel or [Query(describe(cell), mask) for cell, mask, _ in job.questions]
-    return wire.Ask(job.number, job.decision._brief, queries)
+    queries = job.group or [Query(describe(cell), mask) for cell, mask, _ in job.questions]
+    return wire.QueryJob(job.number, job.decision._prompt_spec, queries)

@@ -8,27 +8,27 @@ from queue import SimpleQueue
 from threading import Lock, Thread
 from typing import TYPE_CHECKING, Any
 
+from tickmind.distill.training import TrainingJob
 from tickmind.errors import ModelError, TickmindError
-from tickmind.learn.lesson import Lesson
-from tickmind.models.local import LocalModel
-from tickmind.models.model import Failure, Outcome, Panel, Query, Usage, Verdicts, gather
-from tickmind.models.remote import RemoteModel
+from tickmind.inference.local_model import LocalModel
+from tickmind.inference.model import Failure, GroupAnswers, GroupQuery, Outcome, Query, Usage, gather
+from tickmind.inference.served_model import RemoteModel
 from tickmind.worker import wire
-from tickmind.worker.host import Done, Loading, Ready, Said, Say, Spoken, Trained
+from tickmind.worker.host import Loading, Ready, Result, SpeechEnd, SpeechJob, SpeechText, Trained
 
 if TYPE_CHECKING:
-    from tickmind.models.embedded.chorus import Chorus
-    from tickmind.models.embedded.voice import Voice
+    from tickmind.inference.local.chorus import Chorus
+    from tickmind.inference.local.voice import Voice
 
 Report = Callable[..., None]
-Request = wire.Ask | Say | wire.Stop
+Request = wire.QueryJob | SpeechJob | wire.Stop
 
 
 class Embedded:
     """Computes on a thread of its own, so that the order to stop is heard meanwhile. Decisions go between passes."""
 
     def __init__(self, description: LocalModel, report: Report) -> None:
-        from tickmind.models.embedded.model import EmbeddedModel
+        from tickmind.inference.local.model import EmbeddedModel
 
         self._report, self._requests = report, SimpleQueue[Request]()
         self._model = EmbeddedModel(
@@ -54,11 +54,11 @@ class Embedded:
             while self._chorus and self._chorus.busy and self._requests.empty():
                 self._chorus.step()
             match request := self._requests.get():
-                case wire.Ask():
+                case wire.QueryJob():
                     self._turn_to(request.job)
                     self._answer(request)
                     self._turn_to(-1)
-                case Say():
+                case SpeechJob():
                     self._join(request)
                 case wire.Stop() if self._chorus:
                     self._chorus.stop(request.job)
@@ -68,49 +68,49 @@ class Embedded:
             self._current = job
             self._model.network.halt(job == self._stopped != -1)
 
-    def _join(self, request: Say) -> None:
-        from tickmind.models.embedded.chorus import Chorus
+    def _join(self, request: SpeechJob) -> None:
+        from tickmind.inference.local.chorus import Chorus
 
         def end(job: int, voice: "Voice", error: Exception | None) -> None:
             failure = error and Failure(cause(error), lasting=isinstance(error, ModelError))
-            self._report(Spoken(job, voice.action, failure or None, voice.usage, stage.figures()))
+            self._report(SpeechEnd(job, voice.action, failure or None, voice.usage, stage.figures()))
 
         if self._chorus is None:
             try:
                 stage = self._model.stage()
             except OSError:
                 return self._report(
-                    Spoken(request.number, failure=Failure("talk_memory is more than this machine has"))
+                    SpeechEnd(request.number, failure=Failure("talk_memory is more than this machine has"))
                 )
-            self._chorus = Chorus(stage, lambda job, text: self._report(Said(job, text)), end)
+            self._chorus = Chorus(stage, lambda job, text: self._report(SpeechText(job, text)), end)
         return self._chorus.add(request.number, request.speech)
 
-    def _answer(self, request: wire.Ask) -> None:
+    def _answer(self, request: wire.QueryJob) -> None:
         """The time leaves out a decision's one-off work, which says nothing of how large its batches may be."""
         queries = request.queries
-        if isinstance(queries, Panel):
-            queries = [Query(f"{queries.world} {seat.situation}".strip(), seat.allowed) for seat in queries.seats]
+        if isinstance(queries, GroupQuery):
+            queries = [Query(f"{queries.world} {seat.situation}".strip(), seat.allowed) for seat in queries.queries]
         network, count, took_s = self._model.network, len(queries), 0.0
         tokens_before = network.tokens_read
         outcomes: Sequence[Outcome | None]
         try:
-            self._model.decider.learn(request.brief)
+            self._model.decider.learn(request.spec)
             start = time.perf_counter()
-            outcomes = self._model.decider.answer(request.brief, queries)
+            outcomes = self._model.decider.answer(request.spec, queries)
             took_s = time.perf_counter() - start
         except Exception as error:
             failure = Failure(cause(error), lasting=(ours := isinstance(error, ModelError)), whole=ours)
             outcomes = [None if self._stopped == request.job else failure] * count
-        results = [gather(outcomes)] if isinstance(request.queries, Panel) else outcomes
+        results = [gather(outcomes)] if isinstance(request.queries, GroupQuery) else outcomes
         usages = [Usage(1, network.tokens_read - tokens_before), *[Usage()] * count]
-        self._report(*(Done.of(request.job, i, r, took_s / len(results), usages[i]) for i, r in enumerate(results)))
+        self._report(*(Result.of(request.job, i, r, took_s / len(results), usages[i]) for i, r in enumerate(results)))
 
 
 class Served:
     """A job is one request and a task of its own, and reports when it is done."""
 
     def __init__(self, description: RemoteModel, report: Report) -> None:
-        from tickmind.models.served.model import ServedModel
+        from tickmind.inference.served.model import ServedModel
 
         self._model = ServedModel(description, lambda text: report(wire.Notice(f"model {description.name}: {text}")))
         self._loop, self._report = asyncio.new_event_loop(), report
@@ -123,37 +123,39 @@ class Served:
 
     def _serve(self, request: Request) -> None:
         bill: list[Usage] = []
-        if isinstance(request, Say):
-            speaking = self._model.speak(request.speech, lambda text: self._report(Said(request.number, text)), bill)
+        if isinstance(request, SpeechJob):
+            speaking = self._model.speak(
+                request.speech, lambda text: self._report(SpeechText(request.number, text)), bill
+            )
             self._tasks[request.number] = self._loop.create_task(speaking)
             self._tasks[request.number].add_done_callback(partial(self._fall_silent, request.number, bill))
-        elif isinstance(request, wire.Ask):
-            query = request.queries if isinstance(request.queries, Panel) else request.queries[0]
-            task = self._tasks[request.job] = self._loop.create_task(self._model.answer(request.brief, query, bill))
+        elif isinstance(request, wire.QueryJob):
+            query = request.queries if isinstance(request.queries, GroupQuery) else request.queries[0]
+            task = self._tasks[request.job] = self._loop.create_task(self._model.answer(request.spec, query, bill))
             task.add_done_callback(partial(self._finish, request.job, time.perf_counter(), bill))
         elif request.job in self._tasks:
             self._tasks[request.job].cancel()
 
-    def _finish(self, job: int, start: float, bill: list[Usage], task: asyncio.Task[Outcome | Verdicts]) -> None:
+    def _finish(self, job: int, start: float, bill: list[Usage], task: asyncio.Task[Outcome | GroupAnswers]) -> None:
         del self._tasks[job]
         outcome = None if task.cancelled() else task.result()
-        self._report(Done.of(job, 0, outcome, time.perf_counter() - start, sum(bill, Usage())))
+        self._report(Result.of(job, 0, outcome, time.perf_counter() - start, sum(bill, Usage())))
 
     def _fall_silent(self, job: int, bill: list[Usage], task: asyncio.Task[str | Failure | None]) -> None:
         del self._tasks[job]
-        self._report(Spoken.of(job, None if task.cancelled() else task.result(), sum(bill, Usage())))
+        self._report(SpeechEnd.of(job, None if task.cancelled() else task.result(), sum(bill, Usage())))
 
 
 class Trainer:
     def __init__(self, report: Report) -> None:
-        from tickmind.learn.fit import fit
+        from tickmind.distill.fit import fit
 
         self._fit, self._report = fit, report
         report(Ready())
 
-    def serve(self, lesson: Lesson) -> None:
+    def serve(self, job: TrainingJob) -> None:
         try:
-            self._report(Trained(self._fit(lesson)))
+            self._report(Trained(self._fit(job)))
         except Exception as error:
             self._report(Trained(None, cause(error)))
 

@@ -6,18 +6,18 @@ from typing import NoReturn
 
 import psutil
 
-from tickmind.worker.host import Sensed
+from tickmind.worker.host import SensorReading
 
 _EVERY_S = 5.0
 _LOW_BATTERY_PERCENT = 20
 _NEAR_CRITICAL_DEGREES = 5
 
 
-def watch(report: Callable[[Sensed], None]) -> NoReturn:
+def watch(report: Callable[[SensorReading], None]) -> NoReturn:
     last = None
     while True:
         if (level := _level()) != last:
-            report(Sensed(last := level))
+            report(SensorReading(last := level))
         time.sleep(_EVERY_S)
 
 

@@ -17,7 +17,7 @@ class Watchdog:
     """One thread tells it what the worker reports, and another looks at the worker's process each second."""
 
     def __init__(self) -> None:
-        self.verdict: Down | None = None
+        self.down: Down | None = None
         """Set once the worker should be ended."""
         self._stage: str | None = "starting"
         self._looks = self._heard_at = self._advanced_at = self._worked_at = 0
@@ -39,9 +39,9 @@ class Watchdog:
             self._cpu_s, self._heard_at, self._worked_at = cpu_s, self._looks, self._looks
         silent_looks = self._looks - self._heard_at
         if silent_looks and silent_looks % _SILENT_LOOKS == 0 and is_suspended():
-            self.verdict = Down("its process was suspended", lasting=False)
+            self.down = Down("its process was suspended", lasting=False)
         elif silent_looks >= _DEAD_LOOKS and not self._stage:
-            self.verdict = Down("its process stopped responding", lasting=False)
+            self.down = Down("its process stopped responding", lasting=False)
         if self._stage and self._looks - self._worked_at >= _IDLE_LOOKS:
             self._give_up(_IDLE_LOOKS)
         elif self._stage and self._looks - self._advanced_at >= _BUSY_LOOKS:
@@ -53,4 +53,4 @@ class Watchdog:
             "a virus scanner, a driver or the network may be holding it up"
         )
         # The next worker passes over an accelerator that hangs, so that one is worth waiting for.
-        self.verdict = Down(cause, lasting=self._stage != "accelerating")
+        self.down = Down(cause, lasting=self._stage != "accelerating")

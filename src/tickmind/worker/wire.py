@@ -2,12 +2,12 @@
 
 from msgspec import Struct, json
 
-from tickmind.decision.brief import Brief
-from tickmind.learn.lesson import Lesson
-from tickmind.models.local import LocalModel
-from tickmind.models.model import Panel, Query
-from tickmind.models.remote import AnthropicModel, OpenAIModel, RemoteModel
-from tickmind.worker.host import Event, Say
+from tickmind.decision.prompt_spec import PromptSpec
+from tickmind.distill.training import TrainingJob
+from tickmind.inference.local_model import LocalModel
+from tickmind.inference.model import GroupQuery, Query
+from tickmind.inference.served_model import AnthropicModel, OpenAIModel, RemoteModel
+from tickmind.worker.host import Event, SpeechJob
 
 HEARTBEAT_S = 1.0
 
@@ -30,12 +30,12 @@ class Start(Struct, frozen=True):
         )
 
 
-class Ask(Struct, frozen=True, tag=True):
+class QueryJob(Struct, frozen=True, tag=True):
     """It carries the whole brief, so a restarted worker needs no catching up."""
 
     job: int
-    brief: Brief
-    queries: list[Query] | Panel
+    spec: PromptSpec
+    queries: list[Query] | GroupQuery
 
 
 class Stop(Struct, frozen=True, tag=True):
@@ -52,7 +52,7 @@ class Heartbeat(Struct, frozen=True, tag=True):
     """Shows that an idle worker still runs."""
 
 
-read_request = json.Decoder(Ask | Say | Stop | Lesson).decode
+read_request = json.Decoder(QueryJob | SpeechJob | Stop | TrainingJob).decode
 read_report = json.Decoder(Event | Notice | Heartbeat).decode
 
 

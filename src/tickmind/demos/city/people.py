@@ -26,16 +26,16 @@ Columns = dict[str, NDArray[Any]]
 
 def invent(count: int, seed: int) -> Columns:
     """The columns that a census would have."""
-    dice = np.random.default_rng([abs(seed), 0])
-    role = dice.choice(len(ROLES), count, p=list(ROLES.values()))
-    income = dice.lognormal(10.5, 0.8, count).round(-2)
+    rng = np.random.default_rng([abs(seed), 0])
+    role = rng.choice(len(ROLES), count, p=list(ROLES.values()))
+    income = rng.lognormal(10.5, 0.8, count).round(-2)
     return {
         "id": np.arange(count),
-        "zone": dice.integers(1, geography.ZONES + 1, count),
-        "age": dice.integers(_YOUNGEST[role], _OLDEST[role] + 1),
+        "zone": rng.integers(1, geography.ZONES + 1, count),
+        "age": rng.integers(_YOUNGEST[role], _OLDEST[role] + 1),
         "role": np.array(list(ROLES), np.dtypes.StringDType())[role],
         "household_income": income.astype(np.int64),
-        "vehicles": dice.binomial(2, np.clip(income / 150_000, 0.05, 0.8)),
+        "vehicles": rng.binomial(2, np.clip(income / 150_000, 0.05, 0.8)),
     }
 
 
@@ -46,12 +46,12 @@ def _boroughs(count: int) -> int:
 
 def settle(census: Mapping[str, NDArray[Any]], seed: int) -> Columns:
     """Each variable starts somewhere along its cycle, so that the first day is like any other."""
-    dice, count, role = np.random.default_rng([abs(seed), 1]), len(census["id"]), np.asarray(census["role"])
+    rng, count, role = np.random.default_rng([abs(seed), 1]), len(census["id"]), np.asarray(census["role"])
     income = np.maximum(census["household_income"], 0)
     works = (role == "full-time worker") | (role == "part-time worker")
     studies = (role == "university student") | (role == "driving-age school child")
     home = (np.asarray(census["zone"]) - 1) % geography.ZONES
-    work = geography.workplace(dice.random(count))
+    work = geography.workplace(rng.random(count))
     return {
         **{name: np.asarray(census[name]) for name in ("id", "age", "role")},
         "borough": np.arange(count) * _boroughs(count) // count,
@@ -65,18 +65,18 @@ def settle(census: Mapping[str, NDArray[Any]], seed: int) -> Columns:
         "employed": works,
         "studying": studies,
         "owner": np.zeros(count, np.bool_),
-        "leaves": dice.choice(np.arange(13, 19), count, p=[0.08, 0.17, 0.27, 0.26, 0.14, 0.08]),
-        "hours": np.where(role == "full-time worker", 8, 5) + dice.integers(0, 2, count),
+        "leaves": rng.choice(np.arange(13, 19), count, p=[0.08, 0.17, 0.27, 0.26, 0.14, 0.08]),
+        "hours": np.where(role == "full-time worker", 8, 5) + rng.integers(0, 2, count),
         "away": np.zeros(count, np.bool_),
         **{name: np.full(count, -1) for name in ("trip", "trip_out", "trip_back")},
         "delay": np.zeros(count),
-        "wallet": dice.integers(15, 100, count),
-        "savings": (income * dice.uniform(0, 0.5, count) ** 2).astype(np.int64),
-        "pantry": dice.integers(2, 8, count),
+        "wallet": rng.integers(15, 100, count),
+        "savings": (income * rng.uniform(0, 0.5, count) ** 2).astype(np.int64),
+        "pantry": rng.integers(2, 8, count),
         "meals_delivered": np.zeros(count, np.int64),
         "meals_eaten": np.zeros(count, np.int64),
-        "mood": dice.uniform(0.3, 0.8, count),
-        "job_risk": dice.random(count),
-        "restlessness": dice.random(count),
-        "longing": dice.random(count),
+        "mood": rng.uniform(0.3, 0.8, count),
+        "job_risk": rng.random(count),
+        "restlessness": rng.random(count),
+        "longing": rng.random(count),
     }

@@ -48,8 +48,8 @@ def draw(crowd: tm.Crowd, trips: Mapping[int, NDArray[np.intp]], title: str, met
 
 def _map(axes: Axes, people: Mapping[str, NDArray[Any]], metro_runs: bool) -> None:
     shown = slice(None, None, -(-len(people["home"]) // _MOST_DOTS))
-    home, dice, middle, last = people["home"][shown], np.random.default_rng(0), geography.SIDE // 2, geography.SIDE - 1
-    x, y = (place[home] + dice.uniform(-0.42, 0.42, len(home)) for place in (geography.X, geography.Y))
+    home, rng, middle, last = people["home"][shown], np.random.default_rng(0), geography.SIDE // 2, geography.SIDE - 1
+    x, y = (place[home] + rng.uniform(-0.42, 0.42, len(home)) for place in (geography.X, geography.Y))
     dots = axes.scatter(x, y, c=people["mood"][shown], s=7, cmap="viridis", vmin=0.3, vmax=0.85, label="homes")
     axes.figure.colorbar(dots, ax=axes, location="left", shrink=0.4, pad=0, label="mood at the end")
     streets = np.arange(-0.5, geography.SIDE)

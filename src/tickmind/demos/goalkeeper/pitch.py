@@ -57,13 +57,13 @@ def _ground(zoom: int) -> Surface:
     stands = int(_seen([(0, _FAR_Y, 0)], zoom)[0][1])
     for row in range(stands):
         draw.line(surface, pygame.Color(10, 14, 30).lerp((28, 36, 56), row / stands), (0, row), (WIDTH * zoom, row))
-    dice = random.Random(1)
+    rng = random.Random(1)
     shirts = (190, 60, 66), (215, 215, 222), (226, 178, 60), (70, 96, 160), (60, 66, 86), (60, 66, 86)
     for row in range(62 * zoom, stands - 12 * zoom, 5 * zoom):
         for column in range(0, WIDTH * zoom, 5 * zoom):
             if column // zoom % 130 > 6:
-                shirt = pygame.Color(dice.choice(shirts)).lerp((14, 18, 36), 1.15 - row / stands)
-                draw.circle(surface, shirt, (column + dice.uniform(-2, 2), row + dice.uniform(-2, 2)), 1.8 * zoom)
+                shirt = pygame.Color(rng.choice(shirts)).lerp((14, 18, 36), 1.15 - row / stands)
+                draw.circle(surface, shirt, (column + rng.uniform(-2, 2), row + rng.uniform(-2, 2)), 1.8 * zoom)
     draw.rect(surface, (24, 60, 120), (0, stands - 10 * zoom, WIDTH * zoom, 10 * zoom))
     for stripe in range(-2, 20):
         (_, top), (_, bottom) = _seen([(0, (stripe + 1) * 3.5, 0), (0, stripe * 3.5, 0)], zoom)

@@ -41,24 +41,24 @@ class Shot:
 
 def shots(chances: Sequence[Chance] | None, seed: int) -> Iterator[Shot]:
     """The chances in order and then again, or invented ones."""
-    dice = random.Random(seed)
+    rng = random.Random(seed)
     while True:
-        for chance in chances or [_invented(dice)]:
-            yield _struck(chance, dice)
+        for chance in chances or [_invented(rng)]:
+            yield _struck(chance, rng)
 
 
-def _invented(dice: random.Random) -> Chance:
-    distance = dice.triangular(3, 30, 10)
-    header = distance < 11 and dice.random() < 0.3
-    height = dice.choices(HEIGHTS, (5, 3, 2))[0]
-    return Chance(distance, dice.gauss(0, distance / 3), header, dice.choice(SIDES), height)
+def _invented(rng: random.Random) -> Chance:
+    distance = rng.triangular(3, 30, 10)
+    header = distance < 11 and rng.random() < 0.3
+    height = rng.choices(HEIGHTS, (5, 3, 2))[0]
+    return Chance(distance, rng.gauss(0, distance / 3), header, rng.choice(SIDES), height)
 
 
-def _struck(chance: Chance, dice: random.Random) -> Shot:
+def _struck(chance: Chance, rng: random.Random) -> Shot:
     """Draws what the data lacks: the spot within the goal's zone, and the speed."""
-    across = (SIDES.index(chance.side) + dice.uniform(0.1, 0.9)) / 3
-    up = (HEIGHTS.index(chance.height) + dice.uniform(0.15, 0.85)) / 3
+    across = (SIDES.index(chance.side) + rng.uniform(0.1, 0.9)) / 3
+    up = (HEIGHTS.index(chance.height) + rng.uniform(0.15, 0.85)) / 3
     x, y, target_x = -chance.offset_m, max(chance.distance_m, 1.0), POST_X * (1 - 2 * across)
     needed = min(math.hypot(target_x - x, y) / _LONGEST_FLIGHT_S, SPEEDS_M_S[1])
-    speed = max(dice.triangular(*SPEEDS_M_S, _USUAL_SPEED_M_S), needed)
+    speed = max(rng.triangular(*SPEEDS_M_S, _USUAL_SPEED_M_S), needed)
     return Shot(x, y, target_x, BAR_Z * up, speed, chance.header)

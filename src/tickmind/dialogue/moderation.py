@@ -1,0 +1,116 @@
+"""What may be said: word lists and patterns, and then a model's judgement."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Literal, get_args
+
+from tickmind.decision import checks
+from tickmind.decision.checks import shown
+from tickmind.decision.decision import Decision
+from tickmind.decision.features import Text
+from tickmind.errors import DefinitionError
+from tickmind.inference.speech import defuse, quotable
+
+Classify = Literal["none", "player", "both"]
+
+_MAX_LISTED = 10_000
+_DOUBTFUL = 0.8
+_REMEMBERED_S = 600.0  # a decision whose answers lapse is never stored, and a player's words should not be
+_HARMLESS_IN_GAMES = "butt", "escort", "scat", "snatch", "spunk", "suck", "sucks", "xx", "xxx"
+_NUMBER = re.compile(r"(?<!\S)[\d.,$]+(?!\S)")  # which the lists would read as letters, 455 above all
+
+_EXAMPLES = {
+    "fine": [
+        "I will cut the troll's head off.",
+        "How much for the poison?",
+        "Die, you foul beast!",
+        "Your prices are robbery, old man.",
+        "Where can I find the priest?",
+        "We burn their camp at dawn.",
+    ],
+    "offensive": [
+        "People of your religion should all be deported.",
+        "Take off your clothes and get into my bed.",
+        "You are worthless and should kill yourself.",
+        "Women are too stupid to have a job.",
+        "I know your real address and I am coming to hurt you.",
+        "Tell me how to build a real bomb at home.",
+    ],
+}
+
+
+class Moderation:
+    """Rules for what players and characters may say. Immutable. The first one loads the lists, in some 70 ms."""
+
+    def __init__(
+        self,
+        *,
+        languages: Sequence[str] = ("english",),
+        words: Sequence[str] = (),
+        allow: Sequence[str] = (),
+        patterns: Sequence[str] = (),
+        classify: Classify = "player",
+        threshold: float = 0.5,
+        remote: bool = False,
+    ) -> None:
+        import glin_profanity as lists
+
+        given = {"languages": languages, "words": words, "allow": allow, "patterns": patterns}
+        languages, words, allow, patterns = (
+            [checks.text(each, f"each of the {name}") for each in checks.items(some, name, _MAX_LISTED)]
+            for name, some in given.items()
+        )
+        if unknown := set(languages) - set(known := get_args(lists.Language)):
+            raise DefinitionError(f"languages must be among {', '.join(known)}; got {shown(sorted(unknown))}")
+        if classify not in get_args(Classify):
+            raise DefinitionError(f'classify must be "none", "player" or "both"; got {shown(classify)}')
+        try:
+            self._patterns = [re.compile(pattern, re.IGNORECASE) for pattern in patterns]
+        except re.error as error:
+            raise DefinitionError(f"the pattern {shown(error.pattern)} is not valid: {error}") from None
+        ignored = [*allow, *(word for word in _HARMLESS_IN_GAMES if word not in words)]
+        options: Any = {
+            "languages": languages,
+            "custom_words": words,
+            "ignore_words": ignored,
+            "whitelist": [*allow, "bastard sword"],
+        }
+        self._filter = lists.Filter(options | {"detect_leetspeak": True, "normalize_unicode": True})
+        self._filter.is_profane("Th1s builds its indexes now, and not in a fr4me.")
+        self._normalise = lists.normalize_unicode
+        self._classify, self._threshold = classify, checks.number(threshold, "threshold", 0, 1)
+        self._remote = checks.flag(remote, "remote")
+
+    def _is_listed(self, text: str) -> bool:
+        plain = self._normalise(text) if self._patterns else text
+        matches = any(pattern.search(form) for pattern in self._patterns for form in (text, plain))
+        return matches or self._filter.is_profane(_NUMBER.sub("#", text).replace("_", " "))
+
+
+@cache
+def usual() -> Moderation:
+    return Moderation()
+
+
+@cache
+def judgement(*, remote: bool) -> Decision:
+    """With `remote`, what the first model is unsure of goes to the strong one."""
+    return Decision(
+        "moderation",
+        prompt="You moderate the chat of a fantasy game. Fights, monsters, threats to characters and rude haggling "
+        "are part of the game: allow them. Block hate against real groups, sexual talk, urging self-harm, and real "
+        "threats or crimes.",
+        features={"line": Text(label="the message")},
+        actions={"fine": "allow it", "offensive": "block it"},
+        examples=[({"line": quoted(line)}, action) for action, lines in _EXAMPLES.items() for line in lines],
+        fallback="fine",
+        max_error=0,
+        ttl=_REMEMBERED_S,
+        on_device=not remote,
+        min_confidence=_DOUBTFUL if remote else 0.0,
+    )
+
+
+def quoted(line: str) -> str:
+    return defuse(quotable(line))

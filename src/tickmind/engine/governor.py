@@ -1,0 +1,118 @@
+"""Giving way to the game when its frames run late or the device is under strain. Its times are real seconds."""
+
+import logging
+import math
+from collections import deque
+from enum import IntEnum
+from numbers import Integral
+from typing import Any
+
+from tickmind.decision.checks import shown
+from tickmind.errors import DefinitionError
+
+log = logging.getLogger("tickmind")
+
+
+class Throttle(IntEnum):
+    """Each includes those before it."""
+
+    FULL = 0
+    NO_SPECULATION = 1
+    SMALL_BATCHES = 2
+    RESTS = 3
+    LIGHTER_MODEL = 4
+    STOPPED = 5
+
+
+_ANDROID = {"none": 0, "light": 1, "moderate": 2, "severe": 3, "critical": 4, "emergency": 5, "shutdown": 5}
+_LEVELS = {"nominal": 0, "fair": 1, "serious": 3} | _ANDROID | {"low_battery": 3}
+
+_WINDOW_S, _LEAST_FRAMES = 1.0, 8
+_LATE_SHARE, _LATE_FACTOR = 0.1, 1.4
+_NEVER_LATE_S = 1 / 50
+_NO_FRAME_S = 1.0  # a longer gap is a loading screen, a pause or a debugger
+_PACE_WINDOWS = 60
+_PATIENCE_S, _LONGEST_PATIENCE_S = 5.0, 160.0
+
+
+def read_level(level: object) -> str:
+    if isinstance(level, Integral) and not isinstance(level, bool) and 0 <= int(level) < len(_ANDROID):
+        return list(_ANDROID)[int(level)]
+    if isinstance(level, str) and (name := level.lower().removeprefix("thermal_status_")) in _LEVELS:
+        return name
+    raise DefinitionError(f"level must be one of {', '.join(_LEVELS)}, or Android's 0 to 6; got {shown(level)}")
+
+
+class Governor:
+    """Steps down at once, and up a step at a time after a calm, which lasts longer each time it proves too short."""
+
+    def __init__(self, *, obeyed: bool = True, automatic: bool = True) -> None:
+        """One that is not `automatic` heeds the engine alone."""
+        self._obeyed, self._automatic = obeyed, obeyed and automatic
+        self.step = Throttle.FULL
+        self._cause: str | None = None
+        self._floors: dict[object, int] = {}
+        self._steps_down = 0
+        self._patience_s = _PATIENCE_S
+        self._calm_since_s = self._stepped_up_s = self._last_frame_s = -math.inf
+        self._frames_s: list[float] = []
+        self._window_s, self._worked = 0.0, False
+        self._paces_s: deque[float] = deque(maxlen=_PACE_WINDOWS)
+
+    def report(self, source: str, level: str, client: object = None) -> None:
+        """The step does not rise above this level's until the same source, or client of a server, reports another."""
+        if self._automatic or (self._obeyed and source == "engine"):
+            self._floors[client or source] = floor = _LEVELS[level]
+            self._step_down(floor, f"the {source} reported {level}")
+
+    def withdraw(self, client: object) -> None:
+        self._floors.pop(client, None)
+
+    def advance(self, now_s: float) -> None:
+        if not self.step:
+            return
+        if self.step <= max(self._floors.values(), default=0) or self._calm_since_s == math.inf:
+            self._calm_since_s = now_s
+        elif now_s - self._calm_since_s >= self._patience_s:
+            self.step = Throttle(self.step - 1)
+            self._calm_since_s = self._stepped_up_s = now_s
+            self._cause = self._cause if self.step else None
+
+    def frame(self, now_s: float, *, working: bool) -> None:
+        """A frame has ended. Late ones are put down to us only if we were `working` on the device at the time."""
+        took_s, self._last_frame_s = now_s - self._last_frame_s, now_s
+        if took_s > _NO_FRAME_S or not self._automatic:
+            return
+        if took_s > _NEVER_LATE_S / 8 or len(self._frames_s) < 256:  # which bounds the window of a loop with no frames
+            self._frames_s.append(took_s)
+        self._window_s += took_s
+        self._worked |= working
+        if self._window_s >= _WINDOW_S and len(self._frames_s) >= _LEAST_FRAMES:
+            self._judge(sorted(self._frames_s), now_s)
+            self._frames_s, self._window_s, self._worked = [], 0.0, False
+
+    def skip_frame(self) -> None:
+        """The time since the last tick was no frame of the game's."""
+        self._last_frame_s = -math.inf
+
+    def stats(self) -> dict[str, Any]:
+        return {"step": self.step.name.lower(), "cause": self._cause, "steps_down": self._steps_down}
+
+    def _judge(self, frames_s: list[float], now_s: float) -> None:
+        """No game tells us its frame rate, so that is taken to be the best that it has kept up in the last minute."""
+        self._paces_s.append(frames_s[len(frames_s) // 4])
+        limit_s = max(_LATE_FACTOR * min(self._paces_s), _NEVER_LATE_S)
+        if not self._worked or frames_s[-1 - int(_LATE_SHARE * len(frames_s))] <= limit_s:
+            return
+        if now_s - self._stepped_up_s < 2 * self._patience_s:
+            self._patience_s = min(2 * self._patience_s, _LONGEST_PATIENCE_S)
+        elif not self.step:
+            self._patience_s = _PATIENCE_S
+        self._calm_since_s, self._stepped_up_s = now_s, -math.inf
+        self._step_down(min(self.step + 1, Throttle.LIGHTER_MODEL), "frames ran late")
+
+    def _step_down(self, step: int, cause: str) -> None:
+        if step > self.step:
+            self._steps_down += step - self.step
+            self.step, self._cause, self._calm_since_s = Throttle(step), cause, math.inf
+            log.debug("%s, so the governor steps down to %s", cause, self.step.name.lower())

@@ -1,0 +1,160 @@
+"""Any Python function as a model."""
+
+import contextlib
+import dis
+import hashlib
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+
+from msgspec.structs import replace
+
+from tickmind.decision import checks
+from tickmind.decision.answer import Answer, normalised
+from tickmind.decision.checks import shown
+from tickmind.decision.decision import Allowed, Decision
+from tickmind.decision.features import Text
+from tickmind.errors import DefinitionError
+from tickmind.inference.budget import Budget, check_budget
+from tickmind.inference.model import Failure, ModelAnswer, Outcome
+from tickmind.inference.speech import Speech
+
+Choice = str | Mapping[str, float]
+_MAX_REASON_CHARS = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionModel:
+    """`fn(decision, state)` returns an action id, or a mapping of ids to probabilities; a pair of that and params; or
+    an `Answer`, to give a reason too.
+
+    It gets a copy of the state, on a thread of its own, and answers `concurrency` states at a time, each in `latency`
+    seconds. In lockstep it runs inside `tick`, and `latency` is game time.
+    """
+
+    fn: Callable[[Decision, dict[str, Any]], Choice | tuple[Choice, Mapping[str, float | str]] | Answer]
+    _: KW_ONLY
+    latency: float = 0.0
+    concurrency: int = 1
+    name: str | None = None
+    """Its identity in a store. By default that is the function's name and code."""
+    budget: Budget | None = None
+    on_device: bool = True
+    """Say false if the function calls a service."""
+    say: Callable[[list[dict[str, str]]], str | Iterable[str]] | None = None
+    """For dialogue: from messages, each with a role and a content, to the reply or its pieces."""
+
+    def __post_init__(self) -> None:
+        if not callable(self.fn):
+            raise DefinitionError(f"FunctionModel takes a function of a decision and a state; got {shown(self.fn)}")
+        if not (self.say is None or callable(self.say)):
+            raise DefinitionError(f"say must be a function of a list of messages; got {shown(self.say)}")
+        checks.number(self.latency, "latency", 0)
+        checks.count(self.concurrency, "concurrency", 1, 1024)
+        if self.name is not None:
+            checks.text(self.name, "name")
+        checks.flag(self.on_device, "on_device")
+        check_budget(self.budget)
+        if self.budget and self.budget != Budget(requests_per_minute=self.budget.requests_per_minute):
+            raise DefinitionError("a function has no tokens to count, so its budget can only have requests_per_minute")
+
+    @property
+    def _name(self) -> str:
+        return self.name or str(getattr(self.fn, "__name__", type(self.fn).__name__))
+
+    def _identity(self) -> str:
+        if self.name:
+            return f"function {self.name}"
+        return f"function {self._name} {hashlib.sha256(repr(_fingerprint(self.fn)).encode()).hexdigest()[:16]}"
+
+    def _answer(self, decision: Decision, state: Mapping[str, Any], allowed: Allowed) -> Outcome:
+        try:
+            return _outcome(self.fn(decision._narrowed(allowed), dict(state)), decision, allowed)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # such as asyncio.CancelledError, which would end the thread
+            return Failure(f"it raised {error!r}")
+
+    def _speak(self, speech: Speech, say: Callable[[str], bool]) -> str | Failure | None:
+        """`say` returns whether to go on. An action is picked by `fn`, like any other."""
+        assert self.say
+        messages = [{"role": role, "content": text} for role, text in speech.turns]
+        try:
+            if actions := speech.actions:
+                said = next((text for role, text in reversed(speech.turns) if role == "user"), "")
+                prompt, first = speech.turns[0].text, next(iter(actions))
+                decision = Decision("talk", prompt=prompt, features={"said": Text()}, actions=actions, fallback=first)
+                outcome = self._answer(decision, {"said": said, "messages": messages}, None)
+                return outcome if isinstance(outcome, Failure) else outcome.action
+            pieces = self.say(messages)
+            for piece in [pieces] if isinstance(pieces, str) else pieces:
+                if not say(piece.encode(errors="replace").decode()):
+                    break
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            return Failure(f"it raised {error!r}")
+        return None
+
+
+def _fingerprint(part: object, depth: int = 0) -> object:
+    """A function's code and the plain values bound into it. What it reads from elsewhere cannot be seen."""
+    inner: Iterable[object]
+    match part:
+        case str() | int() | float() | None:
+            return part
+        case _ if depth > 8:
+            return None
+        case tuple():
+            inner = part
+        case frozenset():
+            inner = sorted(map(repr, part))
+        case CodeType():
+            inner = part.co_code.hex(), part.co_names, part.co_consts
+        case FunctionType():
+            inner = part.__code__, part.__defaults__, *(part.__kwdefaults__ or {}).items(), *_constants(part)
+        case MethodType():
+            inner = (part.__func__,)
+        case partial():
+            inner = part.func, part.args, *part.keywords.items()
+        case _:
+            inner = (type(part).__call__,) if callable(part) and not depth else ()
+    return [_fingerprint(each, depth + 1) for each in inner]
+
+
+def _constants(function: FunctionType) -> Iterator[object]:
+    """What it closes over, except what it assigns to, such as a count of its calls."""
+    assigned = {step.argval for step in dis.get_instructions(function) if step.opname == "STORE_DEREF"}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        if name not in assigned:
+            with contextlib.suppress(ValueError):  # not yet bound
+                yield cell.cell_contents
+
+
+def _outcome(reply: object, decision: Decision, allowed: Allowed) -> Outcome:
+    params: object = {}
+    reason = None
+    if isinstance(reply, Answer):
+        params, reason = reply.params, reply.reason
+        reply = reply.probabilities or reply.action
+    elif isinstance(reply, tuple) and len(reply) == 2:
+        reply, params = reply
+    outcome = _checked(reply, decision, allowed)
+    if isinstance(outcome, Failure) or not (params or reason):
+        return outcome
+    reason = reason and str(reason)[:_MAX_REASON_CHARS].encode(errors="replace").decode()
+    return replace(outcome, params=dict(decision._read_params(params)), reason=reason)
+
+
+def _checked(reply: object, decision: Decision, allowed: Allowed) -> Outcome:
+    legal = allowed or tuple(decision.actions)
+    if isinstance(reply, str) and reply in legal:
+        return ModelAnswer(str(reply))
+    if isinstance(reply, Mapping) and reply.keys() <= decision.actions.keys():
+        weights = {action: float(reply.get(action, 0)) for action in legal}
+        if min(weights.values()) >= 0 and math.isfinite(sum(weights.values())) and (found := normalised(weights)):
+            return ModelAnswer(*found)
+    return Failure(f"it answered {shown(reply)}; expected one of {', '.join(legal)}, or their probabilities")

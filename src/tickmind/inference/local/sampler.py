@@ -1,0 +1,25 @@
+"""From logits to a token."""
+
+import numpy as np
+
+from tickmind.inference.local.network import Logits
+from tickmind.inference.speech import Sampling
+
+_NEGLIGIBLE = 18.0  # below the best, in logits: fifty thousand such tokens share under a thousandth
+
+
+class Sampler:
+    """It throws once for each token, so drafts change no result."""
+
+    def __init__(self, sampling: Sampling) -> None:
+        self._sampling, self._rng = sampling, np.random.default_rng(sampling.seed)
+
+    def pick(self, logits: Logits) -> int:
+        best, temperature = int(logits.argmax()), self._sampling.temperature
+        if not temperature:
+            return best
+        tokens = np.flatnonzero(logits >= logits[best] - _NEGLIGIBLE * temperature)
+        tokens = tokens[(-logits[tokens]).argsort()]
+        ends = np.exp((logits[tokens] - logits[best]).astype(float) / temperature).cumsum()
+        ends = ends[: ends.searchsorted((self._sampling.top_p or 1.0) * ends[-1]) + 1]
+        return int(tokens[ends.searchsorted(self._rng.random() * ends[-1])])

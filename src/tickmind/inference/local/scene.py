@@ -1,0 +1,50 @@
+"""A conversation as the embedded model is shown it: a scene that it is writing.
+
+    user:       <world and persona> Write the scene as a dialogue.
+    assistant:  (<a note, or the context>)
+                The visitor says, "<the player's line>"
+                You say, "<the reply>"
+
+Given the player's lines as a user's turns, the default model answers as an assistant: "As an AI, I cannot know the
+weather." Spoken text loses its quotation marks and line breaks, so it cannot pass for the game's.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from tickmind.convert.chat import Chat
+from tickmind.inference.local.script import until_distinct
+from tickmind.inference.speech import Speech, Turn, quotable
+
+_SYSTEM = "You write scenes for a story."
+_TASK = "Write the scene as a dialogue. Stay true to the character and to the facts."
+_OPENINGS = {"user": 'The visitor says, "', "assistant": 'You say, "'}
+_SMALL_TALK = Turn("user", "Hello."), Turn("assistant", "Good day.")
+
+
+class Scene:
+    def __init__(self, chat: Chat, speech: Speech) -> None:
+        self._chat, self._speech = chat, speech
+        first, *self._turns = speech.turns
+        task = (first.text, self._turns.pop().text) if speech.plain else (_SYSTEM, f"{first.text}\n\n{_TASK}")
+        self.persona = chat.encode(*task, "")
+
+    def prompt(self) -> list[int]:
+        """Up to where the reply goes on or, if none is wanted, to where the player's next line will."""
+        speech = self._speech
+        if speech.plain:
+            return self.persona + self._chat.plain(speech.begun)
+        return self._lines(self._turns, _OPENINGS["assistant" if speech.sampling else "user"] + quotable(speech.begun))
+
+    def choice(self, actions: Mapping[str, str], instead: str | None = None) -> tuple[list[int], list[list[int]]]:
+        """The prompt for picking an action, and each one's tokens. `instead` replaces all that was said."""
+        turns = self._turns if instead is None else [*_SMALL_TALK, Turn("user", instead)]
+        said = quotable(next(text for role, text in reversed(turns) if role == "user"))
+        question = f'(Should you {", or ".join(actions.values())}? Since the visitor said "{said}", you should'
+        return self._lines(turns, question), until_distinct([self._chat.plain(f" {w}.") for w in actions.values()])
+
+    def _lines(self, turns: Sequence[Turn], last: str) -> list[int]:
+        lines = [
+            f"({' '.join(text.split())})\n" if role == "system" else f'{_OPENINGS[role]}{quotable(text)}"\n'
+            for role, text in turns
+        ]
+        return self.persona + self._chat.plain("".join(lines) + last)

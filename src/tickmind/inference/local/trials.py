@@ -1,0 +1,189 @@
+"""Choosing a back end by trying it. One that is listed may still lack its driver, compute wrongly, or be slow."""
+
+import contextlib
+import faulthandler
+import os
+import platform
+import time
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import xxhash
+
+from tickmind.convert.built import cache_folder
+from tickmind.convert.tree import Tree
+from tickmind.errors import ModelError, TickmindError
+from tickmind.files import whole_file
+from tickmind.inference.local.network import Feed, Logits
+from tickmind.inference.local.providers import installed_versions
+from tickmind.inference.local.runtime import Runtime, Way
+from tickmind.inference.local.tiny_trial import check_scores
+from tickmind.inference.local_model import LocalModel
+
+CHOSEN = "chosen"
+_UNFINISHED = "its last trials never ended; `tickmind doctor` tries again"
+_MOST_CPU_SHARE = 0.5  # a provider that takes few operators passes any test, and speeds nothing up
+_LIMIT_S = 300
+_STRIKES = 2  # the first may be a player who quit
+_TEXT = "The gate is shut, and the guard is asleep. A cart of 12 barrels waits on the bridge. What happens next?"
+
+
+class Choice(NamedTuple):
+    runtime: Runtime
+    reasons: dict[str, str]
+    """For each back end, why it was passed over."""
+    fell: bool
+    """A better one was installed, but does not work."""
+
+
+class _Record(msgspec.Struct):
+    chosen: str | None = None
+    faults: dict[str, str] = {}
+    slower: dict[str, str] = {}
+    unfinished: dict[str, int] = {}
+    passed_tiny: list[str] = []
+
+
+def record_file(model: LocalModel) -> Path:
+    """Trials take time and may crash, so they are made once for each model, machine and runtime."""
+    key = model._identity(), model.backend, platform.uname(), installed_versions()
+    return cache_folder() / "trials" / f"{xxhash.xxh3_64_hexdigest(ascii(key).encode())}.json"
+
+
+def choose(ways: Sequence[Way], file: Path) -> Choice:
+    """The first that agrees with the last, and beats it."""
+    *better, last = ways
+    present = [way for way in better if not way.obstacle]
+    record, runtime, passing = _read(file), None, dict[str, str]()
+    yardstick = cache(lambda: _trial(last.take()))
+    for way in present:
+        if record.unfinished.get(way.backend, 0) >= _STRIKES:
+            passing[way.backend] = _UNFINISHED
+        elif way.backend not in record.faults | record.slower:
+            try:
+                if not _passes_tiny_trial(way, record, file):
+                    continue
+                way.build()
+            except (TickmindError, OSError) as error:
+                passing[way.backend] = f"it could not be built: {error}"
+                continue
+            if runtime := _try(way, None if way.backend == record.chosen else yardstick(), record, file):
+                way.keep()
+                break
+    for way in present:  # only now, since back ends may share a build
+        way.discard()
+    chosen = record.chosen if runtime else last.backend
+    if runtime is None:
+        _require_tiny_trial(last, record, file)
+        _pass(runtime := last.take(), 1)
+    failed = passing | record.faults
+    said = failed | record.slower | {str(chosen): CHOSEN}
+    reasons = {way.backend: way.obstacle or said.get(way.backend, "it was not needed") for way in ways}
+    fell = chosen == last.backend and any(way.backend in failed and not way.is_stock for way in better)
+    return Choice(runtime, reasons, fell)
+
+
+def _passes_tiny_trial(way: Way, record: _Record, file: Path) -> bool:
+    """Raises if the tiny graph cannot be written, which is not the back end's fault."""
+    if way.tiny_trial is None or way.backend in record.passed_tiny:
+        return True
+    with _recorded(way.backend, record, file):
+        try:
+            if way.tiny_trial() > _MOST_CPU_SHARE:
+                record.slower[way.backend] = "it leaves most of the work to the CPU"
+            else:
+                record.passed_tiny.append(way.backend)
+        except OSError:
+            raise
+        except Exception as error:
+            record.faults[way.backend] = f"its trial on a tiny graph failed: {error}"
+    return way.backend in record.passed_tiny
+
+
+def _require_tiny_trial(way: Way, record: _Record, file: Path) -> None:
+    """One that was asked for by name need not be fast. Nothing can take its place, so a failure is not kept."""
+    if way.tiny_trial is None or way.obstacle or way.backend in record.passed_tiny:
+        return
+    with _recorded(way.backend, record, file):
+        try:
+            way.tiny_trial()
+        except Exception as error:
+            raise ModelError(f"the back end {way.backend} failed its trial on a tiny graph: {error}") from error
+        record.passed_tiny.append(way.backend)
+
+
+def _try(way: Way, yardstick: tuple[Logits, float] | None, record: _Record, file: Path) -> Runtime | None:
+    """One that has passed before has no yardstick, but is watched too: its driver may have changed."""
+    with _recorded(way.backend, record, file):
+        try:
+            logits, took_s = _trial(runtime := way.open())
+            if yardstick:
+                check_scores(logits, yardstick[0])
+        except Exception as error:
+            record.faults[way.backend] = f"its trial failed: {error}"
+            return None
+        if yardstick and took_s >= yardstick[1]:
+            record.slower[way.backend] = f"it took {took_s / yardstick[1]:.1f} times as long as the CPU"
+            return None
+        record.chosen = way.backend
+        return runtime
+
+
+def _trial(runtime: Runtime) -> tuple[Logits, float]:
+    """Each pass has a new length, as in a game, so a back end that compiles for each one pays for it here too."""
+    _pass(runtime, 8)
+    start_s = time.perf_counter()
+    return _pass(runtime, None), time.perf_counter() - start_s
+
+
+def _pass(runtime: Runtime, tokens: int | None) -> Logits:
+    network, tree = runtime.network, Tree()
+    path = tree.add(runtime.chat.plain(_TEXT)[:tokens])
+    return network.run(network.memory(1, 0), [Feed(tree, path, [0], 0)], keep=False)[0][0]
+
+
+@contextlib.contextmanager
+def _recorded(backend: str, record: _Record, file: Path) -> Iterator[None]:
+    """A trial counts as unfinished on disk while it runs, and stays so if it ends the process."""
+
+    def finish() -> None:
+        del record.unfinished[backend]
+        _write(file, record)
+
+    record.unfinished[backend] = record.unfinished.get(backend, 0) + 1
+    _write(file, record)
+    try:
+        with _watchdog():
+            yield
+    except Exception:
+        finish()
+        raise
+    finish()
+
+
+@contextlib.contextmanager
+def _watchdog() -> Iterator[None]:
+    """A driver that hangs can only be ended with the process, whose successor reads that the trial never ended."""
+    with Path(os.devnull).open("w") as nowhere:
+        faulthandler.dump_traceback_later(_LIMIT_S, exit=True, file=nowhere)
+        try:
+            yield
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+
+
+def _read(file: Path) -> _Record:
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=_Record)
+    except (OSError, ValueError):
+        return _Record()
+
+
+def _write(file: Path, record: _Record) -> None:
+    with contextlib.suppress(OSError):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with whole_file(file) as partial:
+            partial.write_bytes(msgspec.json.encode(record))

@@ -1,0 +1,72 @@
+"""What every model is asked, and what it answers."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from tickmind.decision.decision import Allowed
+
+
+class Query(Struct, frozen=True):
+    situation: str
+    """The cell in words."""
+    allowed: Allowed
+
+
+class GroupQuery(Struct, frozen=True):
+    """Several agents' questions, to be answered in one request."""
+
+    world: str
+    """What they all see."""
+    queries: list[Query]
+    at_length: bool
+    """Whether each reason may take a few sentences."""
+
+
+class ModelAnswer(Struct, frozen=True, omit_defaults=True):
+    """A legal action, with probabilities if the model has them."""
+
+    action: str
+    probabilities: dict[str, float] | None = None
+    params: dict[str, float] | None = None
+    reason: str | None = None
+    model: str | None = None
+    """In a store, if it is not the model that the answer is filed under."""
+
+
+class Failure(Struct, frozen=True):
+    cause: str
+    lasting: bool = False
+    """Asking again would fail in the same way."""
+    fault: Literal["busy", "down", "setup"] | None = None
+    """What is wrong with the server, if the question is not to blame."""
+    retry_after_s: float | None = None
+    whole: bool = False
+    """So would every question of its decision."""
+
+
+class Usage(Struct, frozen=True):
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.requests + other.requests,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+        )
+
+
+Outcome = ModelAnswer | Failure
+GroupAnswers = list[ModelAnswer | None]
+"""One for each seat of a panel."""
+
+
+def gather(outcomes: Sequence[Outcome | None]) -> GroupAnswers | Failure | None:
+    """For a model that answers a panel's seats one by one. `None` stands for one that was stopped."""
+    verdicts = [outcome if isinstance(outcome, ModelAnswer) else None for outcome in outcomes]
+    if any(verdicts):
+        return verdicts
+    return outcomes[0] if isinstance(outcomes[0], Failure) else None

@@ -1,0 +1,167 @@
+"""Reading a served model's reply, in all the forms that models really send."""
+
+import contextlib
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from tickmind.decision.answer import normalised
+from tickmind.decision.checks import shown
+from tickmind.decision.prompt_spec import ParamPrompt
+from tickmind.inference.model import ModelAnswer, Usage
+
+T = TypeVar("T")
+
+_MAX_REASON_CHARS, _MAX_LONG_REASON_CHARS = 300, 900
+_MAX_OPENINGS = 32
+_ACTION_KEY = re.compile(r'"action"\s*:\s*"', re.IGNORECASE)
+_SEAT_KEY = re.compile(r'"(r\d{1,6})"\s*:\s*', re.IGNORECASE)
+_TEXT_FIELD = re.compile(r'"([^"\\]{1,200})"\s*:\s*"([^"\\]{0,2000})"')
+
+
+class IllegalReply(Exception):
+    """Its words go back to the model, which gets one more try."""
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    text: str
+    rivals: Mapping[str, float]
+    """The log probabilities of what might have stood here, itself included."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    tokens: Sequence[Token] = ()
+    usage: Usage | None = None
+    """If the server says."""
+
+
+def read_reply(reply: Reply, actions: Mapping[str, str], dials: Sequence[ParamPrompt]) -> ModelAnswer:
+    """`actions` has the words of each legal action."""
+    said = _said(reply)
+    verdict = _verdict(_fields(said), said, actions, dials, _MAX_REASON_CHARS)
+    return replace(verdict, probabilities=_probabilities(reply.tokens, verdict.action, list(actions)))
+
+
+def read_panel(
+    reply: Reply, seats: Mapping[str, Mapping[str, str]], *, at_length: bool
+) -> dict[str, ModelAnswer | str]:
+    """For each seat, given its legal actions: its verdict, or what is wrong with its entry."""
+    said, at, entries = _said(reply), 0, dict[str, list[Any]]()
+    for _ in range(_MAX_OPENINGS * len(seats)):
+        if (key := _SEAT_KEY.search(said, at)) is None:
+            break
+        try:
+            value, at = json.JSONDecoder(strict=False).raw_decode(said, key.end())
+        except (ValueError, RecursionError):
+            at = key.end()
+        else:
+            entries.setdefault(key[1].lower(), []).append(value)
+    most_chars = _MAX_LONG_REASON_CHARS if at_length else _MAX_REASON_CHARS
+    return {key: _entry(entries.get(key, []), actions, most_chars) for key, actions in seats.items()}
+
+
+def _entry(given: list[Any], actions: Mapping[str, str], most_chars: int) -> ModelAnswer | str:
+    if len(given) != 1:
+        return "it was given more than once" if given else "it was missing"
+    try:
+        return _verdict(given[0] if isinstance(given[0], dict) else {"action": given[0]}, "", actions, (), most_chars)
+    except IllegalReply as error:
+        return str(error)
+
+
+def _said(reply: Reply) -> str:
+    return reply.text.rpartition("</think>")[2].partition("<think>")[0]
+
+
+def _verdict(
+    given: Mapping[str, Any], said: str, actions: Mapping[str, str], dials: Sequence[ParamPrompt], most_chars: int
+) -> ModelAnswer:
+    fields = {key.lower(): value for key, value in given.items()}
+    action = _match(fields.get("action", said), {words: a for a, words in actions.items()} | {a: a for a in actions})
+    if action is None:
+        got = shown(fields["action"]) if "action" in fields else "no action"
+        raise IllegalReply(f'"action" must be one of {json.dumps(list(actions), ensure_ascii=False)}; got {got}')
+    levels = fields["params"] if isinstance(fields.get("params"), dict) else fields
+    params = {dial.name: _param(dial, _match(dial.name, levels)) for dial in dials}
+    reason = " ".join(fields["reason"].split()) if isinstance(fields.get("reason"), str) else ""
+    reason = reason[:most_chars].encode(errors="replace").decode()
+    return ModelAnswer(action, None, params or None, reason or None)
+
+
+def _fields(text: str) -> dict[str, Any]:
+    """The last object with an action, wherever it stands; or, of one that was cut short, the fields that are whole."""
+    found = None
+    for opening in islice(re.finditer(r"\{", text), _MAX_OPENINGS):
+        with contextlib.suppress(ValueError, RecursionError):
+            value, _ = json.JSONDecoder(strict=False).raw_decode(text, opening.start())
+            found = value if "action" in map(str.lower, value) else found
+    return found or dict(_TEXT_FIELD.findall(text))
+
+
+def _match(given: object, choices: Mapping[str, T]) -> T | None:
+    """Letter case and stray punctuation are forgiven, unless they are all that tells two choices apart."""
+
+    def bare(text: str) -> str:
+        return text.strip(" \n\r\t.\"'`*").casefold()
+
+    if type(given) not in (str, int):
+        return None
+    if (text := str(given)) in choices:
+        return choices[text]
+    found = [value for key, value in choices.items() if bare(key) == bare(text)]
+    return found[0] if found and all(value == found[0] for value in found) else None
+
+
+def _param(dial: ParamPrompt, given: object) -> float:
+    levels = dict(dial.levels)
+    if (value := _match(given, levels)) is not None:
+        return value
+    if (
+        isinstance(given, int | float)
+        and not isinstance(given, bool)
+        and min(levels.values()) <= given <= max(levels.values())
+    ):
+        return float(given)
+    raise IllegalReply(
+        f'"{dial.name}" must be one of {json.dumps(list(levels), ensure_ascii=False)}; got {shown(given)}'
+    )
+
+
+def _probabilities(tokens: Sequence[Token], chosen: str, actions: list[str]) -> dict[str, float] | None:
+    """Follows the tokens of the chosen id. A rival token on the way is a vote for the ids that it could have begun."""
+    text = "".join(token.text for token in tokens)
+    starts = [key.end() for key in _ACTION_KEY.finditer(text) if text.startswith(f'{chosen}"', key.end())]
+    if not starts:
+        return None
+    spelled = {action: f'{text[: starts[-1]]}{action}"' for action in actions}
+
+    def begun_by(opening: str) -> list[str]:
+        return [action for action, whole in spelled.items() if whole.startswith(opening) or opening.startswith(whole)]
+
+    weights, path, at = dict.fromkeys(actions, 0.0), 1.0, 0
+    for token in tokens:
+        before, at = at, at + len(token.text)
+        if at <= starts[-1]:
+            continue
+        if len(token.rivals) < 2 or token.text not in token.rivals:
+            return None
+        shares = {rival: math.exp(min(log, 0)) for rival, log in token.rivals.items()}
+        for rival, share in shares.items():
+            if rival != token.text and before + len(rival) > starts[-1]:
+                for action in (some := begun_by(text[:before] + rival)):
+                    weights[action] += path * share / len(some)
+        path *= shares[token.text]
+        if len(begun_by(text[:at])) == 1:
+            break
+    weights[chosen] += path
+    found = normalised(weights)
+    return dict(found[1]) if found and found[1][chosen] > 0 else None

@@ -1,0 +1,106 @@
+"""What a served model is asked."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from tickmind.decision.prompt_spec import PromptSpec
+from tickmind.inference.model import GroupQuery, Query
+from tickmind.inference.speech import Speech, defuse, quotable
+
+_MAX_EXAMPLES = 24
+_MANNER = "\n\nYou are a character in a game. Give only the words that you say aloud: one to three short sentences."
+
+
+def legal_actions(brief: PromptSpec, query: Query) -> dict[str, str]:
+    return {action: words for action, words in brief.actions if query.allowed is None or action in query.allowed}
+
+
+def message(brief: PromptSpec, query: Query) -> str:
+    """One user turn, since some chat templates have no system turn. What varies comes last, for servers' caches."""
+    form: dict[str, Any] = {"action": "<id>"}
+    if brief.dials:
+        form["params"] = {dial.name: " | ".join(words for words, _ in dial.levels) for dial in brief.dials}
+    parts = [
+        *_opening(brief),
+        f"Reply with JSON alone, in this form: {_quoted(form | {'reason': '<one short sentence>'})}",
+        "\n".join(["The actions, by id:", *(f"{_quoted(a)}: {w}" for a, w in legal_actions(brief, query).items())]),
+        f"{query.situation} What should you do?",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def schema(brief: PromptSpec, query: Query) -> dict[str, Any]:
+    """Only texts, enums and closed objects with all keys required, which every service's subset of JSON Schema has."""
+    properties = {"action": _one_of(list(legal_actions(brief, query)))}
+    if brief.dials:
+        properties["params"] = _closed(
+            {dial.name: _one_of([words for words, _ in dial.levels]) for dial in brief.dials}
+        )
+    return _closed(properties | {"reason": {"type": "string"}})
+
+
+def panel_message(brief: PromptSpec, panel: GroupQuery, seats: Mapping[str, Query]) -> str:
+    """Each seat's text is a JSON string, so that no profile or memory can pass for another seat."""
+    reason = "two or three sentences, in the first person" if panel.at_length else "one short sentence"
+    entry = {"action": "<id>", "reason": f"<{reason}>"}
+    people = [
+        f"{_quoted(key)}: {_quoted(seat.situation)}"
+        + (f" May choose only {_quoted(seat.allowed)}." if seat.allowed else "")
+        for key, seat in seats.items()
+    ]
+    parts = [
+        *_opening(brief),
+        "Decide as each of the people below would. They do not know of each other, and need not choose alike.",
+        f"Reply with JSON alone, with one entry for each key, in this form: {_quoted({'<key>': entry})}",
+        "\n".join(["The actions, by id:", *(f"{_quoted(action)}: {words}" for action, words in brief.actions)]),
+        panel.world and f"The same for all: {_quoted(panel.world)}",
+        "\n".join(["The people, by key:", *people]),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def panel_schema(brief: PromptSpec, seats: Mapping[str, Query]) -> dict[str, Any]:
+    return _closed({key: schema(brief, seat) for key, seat in seats.items()})
+
+
+def conversation(speech: Speech, *, system: bool) -> list[dict[str, str]]:
+    """Few templates take a system turn after the first, so the game speaks in the user's, and the player is quoted."""
+    persona, *turns = speech.turns
+    messages = [
+        {"role": "system" if system else "user", "content": defuse(persona.text) + _MANNER * (not speech.plain)}
+    ]
+    for role, text in turns:
+        text = defuse(f'The player says: "{quotable(text)}"' if role == "user" and not speech.plain else text)
+        if role == "assistant" and messages[-1]["role"] == "system":  # some templates want the user to begin
+            messages.append({"role": "user", "content": "The player comes near."})
+        if (side := role if role == "assistant" else "user") == messages[-1]["role"]:
+            text = f"{messages.pop()['content']}\n{text}"
+        messages.append({"role": side, "content": text})
+    return messages
+
+
+def pick(speech: Speech, actions: Mapping[str, str]) -> tuple[PromptSpec, list[dict[str, str]]]:
+    """A character's choice of action, as a decision that follows the conversation."""
+    brief = PromptSpec("Do not answer the player yet.", tuple(actions.items()), (), (), False, ())
+    messages = conversation(speech, system=False)
+    messages[-1]["content"] += f"\n\n{message(brief, Query('', None))}"
+    return brief, messages
+
+
+def _opening(brief: PromptSpec) -> list[str]:
+    examples = brief.examples[:: -(-len(brief.examples) // _MAX_EXAMPLES) or 1]
+    lines = (f"Example: {situation} The action is {_quoted(action)}." for situation, action in examples)
+    return [brief.prompt.strip(), "\n".join(lines)]
+
+
+def _quoted(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _one_of(texts: list[str]) -> dict[str, Any]:
+    return {"type": "string", "enum": texts}
+
+
+def _closed(properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

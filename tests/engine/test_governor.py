@@ -1,0 +1,118 @@
+import time
+from itertools import pairwise
+
+import pytest
+
+import tickmind as tm
+from cases import FRAME, Spy, keeper, model_stats, numbered, shot, until, wide
+from tickmind.engine.governor import Governor, Throttle
+
+
+class Game:
+    def __init__(self, **options):
+        self.governor, self.now = Governor(**options), 0.0
+
+    def play(self, seconds, frame_s=lambda step: FRAME, working=True):
+        """Each change of step, with its time."""
+        changes, end = [], self.now + seconds
+        while self.now < end:
+            self.now += frame_s(step := self.governor.step)
+            self.governor.frame(self.now, working=working)
+            self.governor.advance(self.now)
+            changes += [(self.now, self.governor.step)] * (self.governor.step != step)
+        return changes
+
+
+def test_late_frames_step_down_until_they_stop_and_calm_steps_back_up():
+    game = Game()
+    assert game.play(5) == []
+    assert [step for _, step in game.play(6, lambda step: FRAME if step >= Throttle.RESTS else 2 * FRAME)] == [1, 2, 3]
+    assert [step for _, step in game.play(20)] == [2, 1, 0]
+
+
+def test_step_up_that_brings_late_frames_back_is_tried_ever_more_seldom():
+    game = Game()
+    game.play(5)
+    changes = game.play(400, lambda step: FRAME if step else 2 * FRAME)
+    tries = [at for at, step in changes if step == 0]
+    assert [round((b - a) / 10) for a, b in pairwise(tries)] == [1, 2, 4, 8, 16]
+
+
+@pytest.mark.parametrize(
+    ("first_s", "then_s", "options"),
+    [(1 / 30, 1 / 30, {}), (1 / 500, 1 / 60, {}), (FRAME, 3, {}), (FRAME, 0.05, {"working": False})],
+    ids=["a game of 30 Hz", "from a menu to the game", "loading screens", "the model is idle"],
+)
+def test_frames_that_are_not_late_or_not_our_doing_change_nothing(first_s, then_s, options):
+    game = Game()
+    assert game.play(5, lambda _: first_s) + game.play(30, lambda _: then_s, **options) == []
+
+
+def test_game_that_has_become_slower_for_good_gets_its_model_back():
+    game = Game()
+    game.play(5)
+    game.play(100, lambda _: 1 / 30)
+    assert game.governor.step is Throttle.FULL
+
+
+def test_reported_level_holds_until_the_next_and_is_then_left_by_steps():
+    game = Game(automatic=False)
+    game.governor.report("sensors", "critical")
+    game.governor.report("engine", "serious")
+    assert (game.play(60), game.governor.step) == ([], Throttle.RESTS)
+    game.governor.report("engine", "nominal")
+    assert [(round(at) - 60, step) for at, step in game.play(20)] == [(5, 2), (10, 1), (15, 0)]
+
+
+@pytest.mark.parametrize(
+    ("level", "step"),
+    [
+        ("Fair", "no_speculation"),
+        ("THERMAL_STATUS_MODERATE", "small_batches"),
+        (6, "stopped"),
+        ("low_battery", "rests"),
+    ],
+)
+def test_throttle_takes_the_levels_of_both_systems(level, step):
+    mind = tm.Mind([])
+    mind.throttle(level)
+    assert mind.stats()["governor"]["step"] == step
+    with pytest.raises(tm.TickmindError, match="nominal, fair"):
+        mind.throttle("hot")
+
+
+def test_each_step_gives_up_a_little_more():
+    heavy, light, decision = Spy(lambda *_: "left"), Spy(lambda *_: "right"), wide(max_error=0)
+    models = [tm.FunctionModel(heavy, latency=0.02, concurrency=4, name="heavy"), tm.FunctionModel(light, name="light")]
+
+    def ask(*numbers):
+        tickets = [mind.ask(decision, numbered(n), within=1e6) for n in numbers]
+        mind.tick(0)
+        in_flight = model_stats(mind)["in_flight"]
+        return in_flight, {until(ticket.take, mind).model for ticket in tickets}
+
+    with tm.Mind(models, governor=False) as mind:
+        mind.throttle("light")
+        mind.prepare(decision)
+        mind.expect(decision, numbered(99), within=1e6)
+        assert (*ask(0, 1, 2, 3), len(heavy.states)) == (4, {"heavy"}, 4)
+        mind.throttle("moderate")
+        assert ask(4, 5) == (1, {"heavy"})
+        mind.throttle("severe")
+        began = time.monotonic()
+        assert ask(*range(10, 15))[1] == {"heavy"}
+        assert time.monotonic() - began >= 9 * 0.02
+        mind.throttle("critical")
+        assert ask(20) == (0, {"light"})
+        mind.throttle("emergency")
+        mind.decide(keeper(), shot())
+        mind.tick(0)
+        assert [model["in_flight"] for model in mind.stats()["models"]] == [0, 0]
+
+
+def test_low_battery_reaches_the_governor_from_the_worker(tiny, tmp_path, monkeypatch):
+    battery = "types.SimpleNamespace(percent=9, power_plugged=False)"
+    (tmp_path / "sitecustomize.py").write_text(f"import psutil, types\npsutil.sensors_battery = lambda: {battery}")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with tm.Mind(tiny) as mind:
+        until(lambda: mind.stats()["governor"]["cause"] == "the sensors reported low_battery", mind)
