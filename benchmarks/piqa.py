@@ -9,7 +9,7 @@ import numpy as np
 from report import DATA, SMALL_MODEL, figure, hardware
 from tickmind.convert.built import ensure_built
 from tickmind.convert.chat import Chat, FileTokenizer
-from tickmind.inference.local.onnx_network import PagedNetwork
+from tickmind.inference.local.backends.onnx_network import PagedNetwork
 from tickmind.inference.local.scorer import Scorer
 
 PUBLISHED = 66.3

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tickmind.cli import main
 from tickmind.convert.export import convert
 from tickmind.convert.manifest import read_manifest, seal
-from tickmind.inference.local.runtime import present_backends
+from tickmind.inference.local.backends.loader import present_backends
 
 STAND_IN_LLAMA = """
 llama_log_callback = lambda function: function
@@ -30,7 +30,7 @@ from tickmind.inference.local.model import EmbeddedModel
 for options in {}, {"precision": "int4"}, {"backend": "llama"}:
     try:
         choice = EmbeddedModel(tm.LocalModel(sys.argv[1], threads=1, **options), lambda *_: None, print).choice
-        print(choice.runtime.backend, choice.fell, choice.reasons["llama"])
+        print(choice.runtime.backend, choice.fell_back, choice.reasons["llama"])
     except tm.TickmindError as error:
         print(error)
 """

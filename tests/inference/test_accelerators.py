@@ -18,10 +18,10 @@ from tickmind.convert.built import all_built, cache_folder, ensure_built
 from tickmind.convert.export import convert
 from tickmind.convert.files import PRECISIONS
 from tickmind.inference.backends import ACCELERATORS
+from tickmind.inference.local.backends.loader import Candidate, Loader, present_backends
+from tickmind.inference.local.backends.tiny_trial import tiny_trial
+from tickmind.inference.local.backends.trials import choose
 from tickmind.inference.local.model import EmbeddedModel
-from tickmind.inference.local.runtime import Opener, Way, present_backends
-from tickmind.inference.local.tiny_trial import tiny_trial
-from tickmind.inference.local.trials import choose
 
 CPU, QNN = "CPUExecutionProvider", "QNNExecutionProvider"
 RealSession = onnxruntime.InferenceSession
@@ -114,14 +114,14 @@ def test_stock_mac_builds_one_model_and_gets_no_notice(install, tiny):
     opened = install("coreml", refuse_empty_past)
     for _ in range(2):
         choice = start(tiny)
-        assert (choice.runtime.backend, choice.fell, len(opened)) == ("cpu", False, 1)
+        assert (choice.runtime.backend, choice.fell_back, len(opened)) == ("cpu", False, 1)
         assert "zero elements" in choice.reasons["coreml"]
     assert (formats_built(), standard_was_built()) == (["onnx"], False)
     assert present_backends(None) == ["cpu"]
 
 
 @pytest.mark.parametrize(
-    ("traits", "reason", "fell"),
+    ("traits", "reason", "fell_back"),
     [
         ({"starts": lambda: False}, "is its driver installed", True),
         ({"spoil": wrong_below_a_past}, "scores are wrong", True),
@@ -129,11 +129,11 @@ def test_stock_mac_builds_one_model_and_gets_no_notice(install, tiny):
     ],
 )
 def test_nothing_is_built_for_an_installed_accelerator_that_loses_on_the_tiny_graph(
-    install, tiny, traits, reason, fell
+    install, tiny, traits, reason, fell_back
 ):
     install("cuda", **traits)
     choice = start(tiny)
-    assert (choice.runtime.backend, choice.fell, standard_was_built()) == ("cpu", fell, False)
+    assert (choice.runtime.backend, choice.fell_back, standard_was_built()) == ("cpu", fell_back, False)
     assert reason in choice.reasons["cuda"]
 
 
@@ -182,20 +182,23 @@ def test_build_that_the_user_fetched_outlives_a_lost_trial(install, own_tiny, fi
 def test_winner_keeps_the_build_that_it_shares_with_a_loser(install, tiny, tmp_path):
     install("tensorrt")
     (file := tmp_path / "trials.json").write_text(json.dumps({"chosen": "cuda", "slower": {"tensorrt": "slow"}}))
-    ways = Opener(tm.LocalModel(tiny, threads=1), lambda *_: None, pytest.fail).ways()
-    assert choose(ways, file).runtime.backend == "cuda"
+    candidates = Loader(tm.LocalModel(tiny, threads=1), lambda *_: None, pytest.fail).candidates()
+    assert choose(candidates, file).runtime.backend == "cuda"
     assert formats_built() == ["onnx-standard"]
 
 
 def test_tiny_trial_that_took_the_process_down_twice_is_not_made_again(tiny, tmp_path):
-    floor = Opener(tm.LocalModel(tiny, threads=1), lambda *_: None, pytest.fail).ways()[-1]
-    ways, file = [Way("gpu", pytest.fail, build=pytest.fail, tiny_trial=sys.exit), floor], tmp_path / "trials.json"
-    unwritable = ways[0]._replace(tiny_trial=(tmp_path / "absent").read_text)
+    floor = Loader(tm.LocalModel(tiny, threads=1), lambda *_: None, pytest.fail).candidates()[-1]
+    candidates, file = (
+        [Candidate("gpu", pytest.fail, build=pytest.fail, tiny_trial=sys.exit), floor],
+        tmp_path / "trials.json",
+    )
+    unwritable = candidates[0]._replace(tiny_trial=(tmp_path / "absent").read_text)
     assert "could not be built" in choose([unwritable, floor], file).reasons["gpu"]  # which is not held against it
     for _ in range(2):
         with pytest.raises(SystemExit):
-            choose(ways, file)
-    assert "never ended" in choose(ways, file).reasons["gpu"]
+            choose(candidates, file)
+    assert "never ended" in choose(candidates, file).reasons["gpu"]
 
 
 def test_waiting_for_another_process_to_build_is_reported(tiny):

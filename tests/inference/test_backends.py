@@ -17,18 +17,18 @@ from tickmind.convert.built import ensure_built
 from tickmind.convert.checkpoint import Checkpoint
 from tickmind.convert.tree import Tree
 from tickmind.evaluate.networks import ReferenceNetwork
+from tickmind.inference.local.backends.loader import Candidate, Loader
+from tickmind.inference.local.backends.trials import CHOSEN, choose
 from tickmind.inference.local.decider import Decider
 from tickmind.inference.local.network import Feed, squared_error
-from tickmind.inference.local.runtime import Opener, Way
 from tickmind.inference.local.scorer import Scorer
-from tickmind.inference.local.trials import CHOSEN, choose
 from tickmind.inference.model import Failure, Query
 
 PAST = list(range(300, 330))
 
 
 def opened(name, **options):
-    return Opener(tm.LocalModel(name, threads=1, **options), lambda *_: None, pytest.fail).ways()[-1].take()
+    return Loader(tm.LocalModel(name, threads=1, **options), lambda *_: None, pytest.fail).candidates()[-1].load()
 
 
 def in_format(name, format):
@@ -105,7 +105,9 @@ def test_damaged_gguf_is_named_and_the_cloud_takes_over_with_a_notice(tmp_path):
 
 def test_llama_that_does_not_load_is_an_obstacle_and_no_error(tmp_path):
     (tmp_path / "llama_cpp.py").write_text("raise OSError('no libcuda')")
-    code = "import sys; sys.path.insert(0, sys.argv.pop()); from tickmind.inference.local.runtime import _obstacle"
+    code = (
+        "import sys; sys.path.insert(0, sys.argv.pop()); from tickmind.inference.local.backends.loader import _obstacle"
+    )
     said = subprocess.check_output([sys.executable, "-c", f"{code}; print(_obstacle('llama'))", tmp_path], text=True)
     assert "does not load: no libcuda" in said
 
@@ -113,7 +115,7 @@ def test_llama_that_does_not_load_is_an_obstacle_and_no_error(tmp_path):
 def test_each_back_end_is_tried_once_and_the_first_that_is_right_and_faster_wins(tiny, tmp_path):
     opens = []
 
-    def way(name, pause_s=0.0, spoil=lambda logits: logits):
+    def candidate(name, pause_s=0.0, spoil=lambda logits: logits):
         def open():
             opens.append(name)
             runtime = opened(tiny)._replace(backend=name)
@@ -121,34 +123,47 @@ def test_each_back_end_is_tried_once_and_the_first_that_is_right_and_faster_wins
             runtime.network._pass = lambda *a: time.sleep(pause_s) or [(spoil(x), new) for x, new in run(*a)]
             return runtime
 
-        return Way(name, open)
+        return Candidate(name, open)
 
-    ways = [Way("absent", pytest.fail, "not here"), Way("broken", partial(opened, tiny, backend="directml"))]
-    ways += [way("wrong", spoil=np.flip), way("slow", 0.6), way("good"), way("spare"), way("floor", 0.3)]
-    first = choose(ways, tmp_path / "trials.json")
-    assert (first.runtime.backend, first.reasons["good"], first.fell) == ("good", CHOSEN, False)
+    candidates = [
+        Candidate("absent", pytest.fail, "not here"),
+        Candidate("broken", partial(opened, tiny, backend="directml")),
+    ]
+    candidates += [
+        candidate("wrong", spoil=np.flip),
+        candidate("slow", 0.6),
+        candidate("good"),
+        candidate("spare"),
+        candidate("floor", 0.3),
+    ]
+    first = choose(candidates, tmp_path / "trials.json")
+    assert (first.runtime.backend, first.reasons["good"], first.fell_back) == ("good", CHOSEN, False)
     for name, words in {"broken": "failed", "wrong": "wrong", "slow": "as long", "spare": "not needed"}.items():
         assert words in first.reasons[name]
     opens.clear()
-    assert (choose(ways, tmp_path / "trials.json").reasons, opens) == (first.reasons, ["good"])
+    assert (choose(candidates, tmp_path / "trials.json").reasons, opens) == (first.reasons, ["good"])
 
 
 @pytest.mark.parametrize("earlier", ["{}", '{"chosen": "crashing"}'])
 def test_back_end_that_took_the_process_down_twice_is_not_tried_again(tiny, tmp_path, earlier):
     (tmp_path / "trials.json").write_text(earlier)
-    ways = [Way("crashing", sys.exit), Way("cpu", partial(opened, tiny))]
+    candidates = [Candidate("crashing", sys.exit), Candidate("cpu", partial(opened, tiny))]
     for _ in range(2):
         with pytest.raises(SystemExit):
-            choose(ways, tmp_path / "trials.json")
-    choice = choose(ways, tmp_path / "trials.json")
-    assert (choice.runtime.backend, choice.fell, "never ended" in choice.reasons["crashing"]) == ("cpu", True, True)
+            choose(candidates, tmp_path / "trials.json")
+    choice = choose(candidates, tmp_path / "trials.json")
+    assert (choice.runtime.backend, choice.fell_back, "never ended" in choice.reasons["crashing"]) == (
+        "cpu",
+        True,
+        True,
+    )
 
 
 def test_build_that_fails_or_is_quit_is_not_held_against_the_back_end(tiny, tmp_path):
-    floor, file = Way("cpu", partial(opened, tiny)), tmp_path / "trials.json"
+    floor, file = Candidate("cpu", partial(opened, tiny)), tmp_path / "trials.json"
     with pytest.raises(SystemExit):
-        choose([Way("gpu", pytest.fail, build=sys.exit), floor], file)
-    assert "built" in choose([Way("gpu", pytest.fail, build=file.read_text), floor], file).reasons["gpu"]
+        choose([Candidate("gpu", pytest.fail, build=sys.exit), floor], file)
+    assert "built" in choose([Candidate("gpu", pytest.fail, build=file.read_text), floor], file).reasons["gpu"]
     assert not file.exists()
 
 

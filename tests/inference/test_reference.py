@@ -7,7 +7,7 @@ from cases import SMALL, keeper
 from tickmind.convert.built import ensure_built
 from tickmind.convert.chat import Chat, FileTokenizer
 from tickmind.convert.tree import Tree
-from tickmind.inference.local.onnx_network import PagedNetwork
+from tickmind.inference.local.backends.onnx_network import PagedNetwork
 from tickmind.inference.local.scorer import Scorer
 
 pytestmark = pytest.mark.slow

@@ -18,8 +18,8 @@ from tickmind.tables import printable
 @model_options
 def doctor(model: Model) -> None:
     """Show which model and back end this machine gets, and why. Each back end is tried afresh."""
-    from tickmind.inference.local.runtime import precision_of
-    from tickmind.inference.local.trials import record_file
+    from tickmind.inference.local.backends.loader import precision_of
+    from tickmind.inference.local.backends.trials import record_file
 
     def line(title: str, text: object) -> None:
         click.echo(printable(f"{title:12}{text}"))

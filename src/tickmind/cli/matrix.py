@@ -96,7 +96,7 @@ def _plan(
     names: tuple[str, ...], backends: tuple[str, ...], bits: tuple[str, ...], threads: int | None
 ) -> list[LocalModel]:
     """A model that is converted already has one precision, and runs on few back ends."""
-    from tickmind.inference.local.runtime import converted, present_backends
+    from tickmind.inference.local.backends.loader import converted, present_backends
 
     plan = []
     for name in names:

@@ -24,7 +24,7 @@ _POLL_S = 0.002
 
 def measure(model: LocalModel, runs: int, task_done: Callable[[], object]) -> Entry:
     """Blocks. Each cell of the suite is asked once, `runs` of them alone and the others in batches."""
-    from tickmind.inference.local.runtime import precision_of
+    from tickmind.inference.local.backends.loader import precision_of
 
     path = Path(model.name).expanduser()
     with Mind(model) as mind:  # the first start may download and build

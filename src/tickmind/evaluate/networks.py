@@ -10,7 +10,7 @@ from tickmind.convert.checkpoint import Checkpoint
 from tickmind.convert.reference import last_states
 from tickmind.convert.tree import Tree
 from tickmind.errors import ModelError
-from tickmind.inference.local.network import Call, Logits, TokenNetwork
+from tickmind.inference.local.network import Logits, TokenFeed, TokenNetwork
 
 
 class ReferenceNetwork(TokenNetwork):
@@ -18,8 +18,8 @@ class ReferenceNetwork(TokenNetwork):
         super().__init__(checkpoint.shape.context_tokens)
         self._checkpoint = checkpoint
 
-    def _logits(self, calls: Sequence[Call], keep: bool) -> list[Logits]:
-        return [self._one(*call) for call in calls]
+    def _logits(self, feeds: Sequence[TokenFeed], keep: bool) -> list[Logits]:
+        return [self._one(*feed) for feed in feeds]
 
     def _one(self, past: list[int], tree: Tree, rows: Sequence[int]) -> Logits:
         whole = Tree()
@@ -39,8 +39,8 @@ class MlxNetwork(TokenNetwork):
         super().__init__(context_tokens)
         self._model, _ = load_model(folder)
 
-    def _logits(self, calls: Sequence[Call], keep: bool) -> list[Logits]:
-        return [self._one(*call) for call in calls]
+    def _logits(self, feeds: Sequence[TokenFeed], keep: bool) -> list[Logits]:
+        return [self._one(*feed) for feed in feeds]
 
     def _one(self, past: list[int], tree: Tree, rows: Sequence[int]) -> Logits:
         """Branch by branch, each from where it leaves the last."""

@@ -21,9 +21,9 @@ from tickmind.decision.decision import Decision
 from tickmind.errors import ModelError, TickmindError
 from tickmind.evaluate import operators
 from tickmind.evaluate.networks import MlxNetwork, ReferenceNetwork
+from tickmind.inference.local.backends.loader import Loader, need_llama
 from tickmind.inference.local.decider import Decider
 from tickmind.inference.local.network import Feed, Network, squared_error
-from tickmind.inference.local.runtime import Opener, need_llama
 from tickmind.inference.local_model import LocalModel
 from tickmind.inference.model import ModelAnswer, Query
 
@@ -46,7 +46,8 @@ class Check(NamedTuple):
 
 def verify(model: LocalModel, source: str | None, demands: Demands, watch: Watcher, warn: Warn) -> Iterator[Check]:
     """`model` names the converted folder. A check that leaves nothing to run ends the list."""
-    if not ((folder := Path(model.name)) / MANIFEST_FILE).exists():
+    folder = Path(model.name)
+    if not (folder / MANIFEST_FILE).exists():
         raise ModelError(f"it has no {MANIFEST_FILE}, so it is not a folder that `tickmind convert` has finished")
     manifest = read_manifest(folder)
     if manifest.format not in formats.WRITERS:
@@ -97,7 +98,7 @@ def _open(model: LocalModel, manifest: Manifest, watch: Watcher, warn: Warn) -> 
     if manifest.format == formats.MLX:
         folder = Path(model.name)
         return "mlx", MlxNetwork(folder, manifest.shape.context_tokens), Chat(FileTokenizer(folder), manifest.chat)
-    return Opener(model, watch, warn).ways()[-1].take()[:3]
+    return Loader(model, watch, warn).candidates()[-1].load()[:3]
 
 
 def _compare(
@@ -108,7 +109,8 @@ def _compare(
     with Bar(watch=watch, stage="checking", total=checkpoint.shape.layers + len(trees), unit="step") as bar:
         states = last_states(checkpoint, trees, partial(bar.update, 1))
         for tree in trees:
-            truth = states[count : (count := count + len(tree))] @ checkpoint.tensor(checkpoint.shape.head).T
+            truth = states[count : count + len(tree)] @ checkpoint.tensor(checkpoint.shape.head).T
+            count += len(tree)
             ((logits, _),) = network.run(network.memory(1, 0), [Feed(tree, range(len(tree)), [0], 0)], keep=False)
             errors += squared_error(logits, truth) * len(tree)
             differing += int(np.count_nonzero(logits.argmax(1) != truth.argmax(1)))

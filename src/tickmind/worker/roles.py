@@ -38,8 +38,8 @@ class Embedded:
         self._current = self._stopped = -1
         self._halting = Lock()
         Thread(target=self._work, daemon=True).start()
-        runtime, reasons, fell = self._model.choice
-        report(Ready(self._model.size_bytes, runtime.backend, reasons, fell))
+        runtime, reasons, fell_back = self._model.choice
+        report(Ready(self._model.size_bytes, runtime.backend, reasons, fell_back))
 
     def serve(self, request: Request) -> None:
         if isinstance(request, wire.Stop):

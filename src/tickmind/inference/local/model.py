@@ -3,19 +3,19 @@
 from tickmind.convert.built import Warn, cache_folder
 from tickmind.convert.progress import Watcher
 from tickmind.errors import ModelError
+from tickmind.inference.local.backends.loader import Loader
+from tickmind.inference.local.backends.trials import choose, record_file
 from tickmind.inference.local.decider import Decider
 from tickmind.inference.local.drafts import Drafter, DraftModel, Lookup
 from tickmind.inference.local.pool import Pool
-from tickmind.inference.local.runtime import Opener
 from tickmind.inference.local.shelf import Shelf
-from tickmind.inference.local.trials import choose, record_file
 from tickmind.inference.local.voice import Stage
 from tickmind.inference.local_model import LOOKUP, LocalModel
 
 
 class EmbeddedModel:
     def __init__(self, description: LocalModel, watch: Watcher, warn: Warn) -> None:
-        self.choice = choose(Opener(description, watch, warn).ways(), record_file(description))
+        self.choice = choose(Loader(description, watch, warn).candidates(), record_file(description))
         self._runtime = runtime = self.choice.runtime
         self.network, self.size_bytes = runtime.network, runtime.size_bytes
         self.decider = Decider(runtime.network, runtime.chat)
@@ -23,7 +23,7 @@ class EmbeddedModel:
         self._drafter: Drafter | None = Lookup() if description.draft == LOOKUP else None
         if description.draft not in (LOOKUP, None):
             draft = LocalModel(description.draft, threads=description.threads, precision=description.precision)
-            self._load_draft(Opener(draft, watch, warn))
+            self._load_draft(Loader(draft, watch, warn))
 
     def stage(self) -> Stage:
         """Sets the conversations' memory aside. The system commits it page by page."""
@@ -32,11 +32,11 @@ class EmbeddedModel:
         pool = Pool(self.network, self._talk_bytes)
         return Stage(self.network, self._runtime.chat, pool, shelf, self._drafter, self._warn)
 
-    def _load_draft(self, opener: Opener) -> None:
+    def _load_draft(self, loader: Loader) -> None:
         """The two share the memory so that each holds as many tokens."""
-        draft = opener.ways()[-1].take()
+        draft = loader.candidates()[-1].load()
         if not draft.chat.shares_tokens_with(self._runtime.chat):
-            raise ModelError(f"the draft model {opener.model.name} has another tokenizer; take one of the same family")
+            raise ModelError(f"the draft model {loader.model.name} has another tokenizer; take one of the same family")
         own_bytes = self._talk_bytes / (1 + self.network.token_bytes / draft.network.token_bytes)
         self._drafter, self._talk_bytes = DraftModel(draft.network, own_bytes), self._talk_bytes - own_bytes
         self.size_bytes += draft.size_bytes

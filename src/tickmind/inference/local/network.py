@@ -65,7 +65,9 @@ class Network(ABC):
         return results
 
 
-class Call(NamedTuple):
+class TokenFeed(NamedTuple):
+    """A `Feed` whose past is given as tokens."""
+
     past: list[int]
     tree: Tree
     rows: Sequence[int]
@@ -79,15 +81,15 @@ class TokenNetwork(Network):
         self._halted = False
 
     @abstractmethod
-    def _logits(self, calls: Sequence[Call], keep: bool) -> list[Logits]: ...
+    def _logits(self, feeds: Sequence[TokenFeed], keep: bool) -> list[Logits]: ...
 
     def halt(self, halted: bool) -> None:
         self._halted = halted
 
     def _pass(self, memory: Memory, feeds: Sequence[Feed], keep: bool) -> list[tuple[Logits, Memory]]:
-        calls = [Call(feed.past_in(memory).ravel().tolist(), feed.tree, feed.rows) for feed in feeds]
+        token_feeds = [TokenFeed(feed.past_in(memory).ravel().tolist(), feed.tree, feed.rows) for feed in feeds]
         pages = (np.array(feed.tree.tokens, np.int32).reshape(1, 1, 1, -1, 1) for feed in feeds)
-        return list(zip(self._logits(calls, keep), pages, strict=True))
+        return list(zip(self._logits(token_feeds, keep), pages, strict=True))
 
 
 def log_shares(logits: Logits) -> Logits:

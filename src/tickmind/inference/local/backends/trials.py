@@ -17,17 +17,17 @@ from tickmind.convert.built import cache_folder
 from tickmind.convert.tree import Tree
 from tickmind.errors import ModelError, TickmindError
 from tickmind.files import whole_file
+from tickmind.inference.local.backends.loader import Candidate, Runtime
+from tickmind.inference.local.backends.providers import installed_versions
+from tickmind.inference.local.backends.tiny_trial import check_scores
 from tickmind.inference.local.network import Feed, Logits
-from tickmind.inference.local.providers import installed_versions
-from tickmind.inference.local.runtime import Runtime, Way
-from tickmind.inference.local.tiny_trial import check_scores
 from tickmind.inference.local_model import LocalModel
 
 CHOSEN = "chosen"
 _UNFINISHED = "its last trials never ended; `tickmind doctor` tries again"
 _MOST_CPU_SHARE = 0.5  # a provider that takes few operators passes any test, and speeds nothing up
 _LIMIT_S = 300
-_STRIKES = 2  # the first may be a player who quit
+_MAX_UNFINISHED_TRIALS = 2  # the first may be a player who quit
 _TEXT = "The gate is shut, and the guard is asleep. A cart of 12 barrels waits on the bridge. What happens next?"
 
 
@@ -35,7 +35,7 @@ class Choice(NamedTuple):
     runtime: Runtime
     reasons: dict[str, str]
     """For each back end, why it was passed over."""
-    fell: bool
+    fell_back: bool
     """A better one was installed, but does not work."""
 
 
@@ -53,82 +53,90 @@ def record_file(model: LocalModel) -> Path:
     return cache_folder() / "trials" / f"{xxhash.xxh3_64_hexdigest(ascii(key).encode())}.json"
 
 
-def choose(ways: Sequence[Way], file: Path) -> Choice:
-    """The first that agrees with the last, and beats it."""
-    *better, last = ways
-    present = [way for way in better if not way.obstacle]
-    record, runtime, passing = _read(file), None, dict[str, str]()
-    yardstick = cache(lambda: _trial(last.take()))
-    for way in present:
-        if record.unfinished.get(way.backend, 0) >= _STRIKES:
-            passing[way.backend] = _UNFINISHED
-        elif way.backend not in record.faults | record.slower:
-            try:
-                if not _passes_tiny_trial(way, record, file):
-                    continue
-                way.build()
-            except (TickmindError, OSError) as error:
-                passing[way.backend] = f"it could not be built: {error}"
+def choose(candidates: Sequence[Candidate], file: Path) -> Choice:
+    """Loads the first candidate that agrees with the last one and is faster. If none does, loads the last one."""
+    *better, last = candidates
+    present = [candidate for candidate in better if not candidate.obstacle]
+    record = _read(file)
+    runtime = None
+    skipped: dict[str, str] = {}  # for this start only, so these reasons are not recorded
+    baseline = cache(lambda: _trial(last.load()))
+    for candidate in present:
+        backend = candidate.backend
+        if record.unfinished.get(backend, 0) >= _MAX_UNFINISHED_TRIALS:
+            skipped[backend] = _UNFINISHED
+            continue
+        if backend in record.faults or backend in record.slower:
+            continue
+        try:
+            if not _passes_tiny_trial(candidate, record, file):
                 continue
-            if runtime := _try(way, None if way.backend == record.chosen else yardstick(), record, file):
-                way.keep()
-                break
-    for way in present:  # only now, since back ends may share a build
-        way.discard()
+            candidate.build()
+        except (TickmindError, OSError) as error:
+            skipped[backend] = f"it could not be built: {error}"
+            continue
+        runtime = _try(candidate, None if backend == record.chosen else baseline(), record, file)
+        if runtime:
+            candidate.keep()
+            break
+    for candidate in present:  # only now, since back ends may share a build
+        candidate.discard()
     chosen = record.chosen if runtime else last.backend
     if runtime is None:
         _require_tiny_trial(last, record, file)
-        _pass(runtime := last.take(), 1)
-    failed = passing | record.faults
-    said = failed | record.slower | {str(chosen): CHOSEN}
-    reasons = {way.backend: way.obstacle or said.get(way.backend, "it was not needed") for way in ways}
-    fell = chosen == last.backend and any(way.backend in failed and not way.is_stock for way in better)
-    return Choice(runtime, reasons, fell)
+        runtime = last.load()
+        _pass(runtime, 1)
+    failed = skipped | record.faults
+    outcomes = failed | record.slower | {str(chosen): CHOSEN}
+    reasons = {each.backend: each.obstacle or outcomes.get(each.backend, "it was not needed") for each in candidates}
+    fell_back = chosen == last.backend and any(each.backend in failed and not each.is_stock for each in better)
+    return Choice(runtime, reasons, fell_back)
 
 
-def _passes_tiny_trial(way: Way, record: _Record, file: Path) -> bool:
+def _passes_tiny_trial(candidate: Candidate, record: _Record, file: Path) -> bool:
     """Raises if the tiny graph cannot be written, which is not the back end's fault."""
-    if way.tiny_trial is None or way.backend in record.passed_tiny:
+    if candidate.tiny_trial is None or candidate.backend in record.passed_tiny:
         return True
-    with _recorded(way.backend, record, file):
+    with _recorded(candidate.backend, record, file):
         try:
-            if way.tiny_trial() > _MOST_CPU_SHARE:
-                record.slower[way.backend] = "it leaves most of the work to the CPU"
+            if candidate.tiny_trial() > _MOST_CPU_SHARE:
+                record.slower[candidate.backend] = "it leaves most of the work to the CPU"
             else:
-                record.passed_tiny.append(way.backend)
+                record.passed_tiny.append(candidate.backend)
         except OSError:
             raise
         except Exception as error:
-            record.faults[way.backend] = f"its trial on a tiny graph failed: {error}"
-    return way.backend in record.passed_tiny
+            record.faults[candidate.backend] = f"its trial on a tiny graph failed: {error}"
+    return candidate.backend in record.passed_tiny
 
 
-def _require_tiny_trial(way: Way, record: _Record, file: Path) -> None:
+def _require_tiny_trial(candidate: Candidate, record: _Record, file: Path) -> None:
     """One that was asked for by name need not be fast. Nothing can take its place, so a failure is not kept."""
-    if way.tiny_trial is None or way.obstacle or way.backend in record.passed_tiny:
+    if candidate.tiny_trial is None or candidate.obstacle or candidate.backend in record.passed_tiny:
         return
-    with _recorded(way.backend, record, file):
+    with _recorded(candidate.backend, record, file):
         try:
-            way.tiny_trial()
+            candidate.tiny_trial()
         except Exception as error:
-            raise ModelError(f"the back end {way.backend} failed its trial on a tiny graph: {error}") from error
-        record.passed_tiny.append(way.backend)
+            raise ModelError(f"the back end {candidate.backend} failed its trial on a tiny graph: {error}") from error
+        record.passed_tiny.append(candidate.backend)
 
 
-def _try(way: Way, yardstick: tuple[Logits, float] | None, record: _Record, file: Path) -> Runtime | None:
-    """One that has passed before has no yardstick, but is watched too: its driver may have changed."""
-    with _recorded(way.backend, record, file):
+def _try(candidate: Candidate, baseline: tuple[Logits, float] | None, record: _Record, file: Path) -> Runtime | None:
+    """One that has passed before has no baseline, but is watched too: its driver may have changed."""
+    with _recorded(candidate.backend, record, file):
         try:
-            logits, took_s = _trial(runtime := way.open())
-            if yardstick:
-                check_scores(logits, yardstick[0])
+            runtime = candidate.open()
+            logits, took_s = _trial(runtime)
+            if baseline:
+                check_scores(logits, baseline[0])
         except Exception as error:
-            record.faults[way.backend] = f"its trial failed: {error}"
+            record.faults[candidate.backend] = f"its trial failed: {error}"
             return None
-        if yardstick and took_s >= yardstick[1]:
-            record.slower[way.backend] = f"it took {took_s / yardstick[1]:.1f} times as long as the CPU"
+        if baseline and took_s >= baseline[1]:
+            record.slower[candidate.backend] = f"it took {took_s / baseline[1]:.1f} times as long as the CPU"
             return None
-        record.chosen = way.backend
+        record.chosen = candidate.backend
         return runtime
 
 

@@ -11,13 +11,13 @@ from tickmind.convert.shape import Shape
 from tickmind.convert.tree import Tree
 from tickmind.errors import ModelError
 from tickmind.inference.backends import Accelerator
+from tickmind.inference.local.backends.onnx_network import StandardNetwork
+from tickmind.inference.local.backends.providers import CPU_PROVIDER
 from tickmind.inference.local.network import Feed, Logits, squared_error
-from tickmind.inference.local.onnx_network import StandardNetwork
-from tickmind.inference.local.providers import CPU_PROVIDER
 
 _MOST_ERROR = 0.1  # two good roundings of a small model to 4 bits differ by 0.02, and nonsense by 1
 _LENGTHS = 12, 5, 1
-"""As in a game: a prompt with no past, a question below it, and one token of a reply."""
+"""As in a game: a prompt with no past, a request below it, and one token of a reply."""
 _COSTLY = "MatMul", "Gemm", "DequantizeLinear"
 """Parts of the names of the operators that work on whole matrices, fused or not."""
 
@@ -27,7 +27,8 @@ def tiny_trial(accelerator: Accelerator, precision: str) -> float:
     from tickmind.convert.tiny import write_tiny  # imports onnx, which a start with no trial is spared
 
     with TemporaryDirectory(prefix="tickmind-", ignore_cleanup_errors=True) as name:
-        shape = write_tiny(folder := Path(name), precision)
+        folder = Path(name)
+        shape = write_tiny(folder, precision)
         truth, all_work = _run(folder, shape, None)
         try:
             logits, cpu_work = _run(folder, shape, accelerator)

@@ -17,12 +17,12 @@ _errors: deque[str] = deque(maxlen=3)
 
 
 @llama.llama_log_callback  # type: ignore[untyped-decorator]
-def _note(level: int, text: bytes, _: object) -> None:
+def _log(level: int, text: bytes, _: object) -> None:
     if level == _ERROR_LEVEL:
         _errors.append(text.decode(errors="replace").strip())
 
 
-def trouble(what: str) -> ModelError:
+def llama_error(what: str) -> ModelError:
     """With what llama.cpp has said of it."""
     error = ModelError(f"llama.cpp {what} ({'; '.join(_errors)})")
     _errors.clear()
@@ -30,7 +30,7 @@ def trouble(what: str) -> ModelError:
 
 
 def has_gpu() -> bool:
-    llama.llama_log_set(_note, None)
+    llama.llama_log_set(_log, None)
     llama.llama_backend_init()
     return bool(llama.llama_supports_gpu_offload())
 
@@ -42,10 +42,10 @@ class LlamaFile:
         options = llama.llama_model_default_params()
         options.n_gpu_layers = 999 if has_gpu() and on_gpu else 0
         if not (model := llama.llama_model_load_from_file(os.fsencode(path), options)):
-            raise trouble(f"cannot load {path}")
+            raise llama_error(f"cannot load {path}")
         weakref.finalize(self, llama.llama_model_free, model).atexit = False
         if llama.llama_model_is_recurrent(model) or llama.llama_model_is_hybrid(model):
-            raise ModelError("it has recurrent layers, whose state cannot be shared between questions")
+            raise ModelError("it has recurrent layers, whose state cannot be shared between requests")
         self.model, self._vocabulary = model, llama.llama_model_get_vocab(model)
         self.size = int(llama.llama_vocab_n_tokens(self._vocabulary))
         self.special = {

@@ -49,7 +49,7 @@ def open_session(graph: Path, options: Any, accelerator: Accelerator | None) -> 
 
 
 def _add_plugin(options: Any, accelerator: Accelerator) -> None:
-    """QNN is the only one so far. A library can be registered only once in a process."""
+    """QNN is the only plug-in. A library can be registered only once in a process."""
     plugin, provider = import_module(accelerator.plugin), _full_name(accelerator.providers[0])
     if provider not in onnxruntime.get_available_providers():
         onnxruntime.register_execution_provider_library(provider, plugin.get_library_path())

@@ -11,8 +11,8 @@ import onnxruntime
 from tickmind.convert.files import GRAPH_FILE
 from tickmind.convert.shape import Shape
 from tickmind.inference.backends import Accelerator
+from tickmind.inference.local.backends.providers import open_session
 from tickmind.inference.local.network import Feed, Logits, Memory, Network
-from tickmind.inference.local.providers import open_session
 
 _HIDDEN = np.float32(-1e9)
 _HIDDEN_AT_16_BITS = np.float32(-3e4)

@@ -15,8 +15,8 @@ import llama_cpp as llama
 import numpy as np
 
 from tickmind.errors import ModelError
-from tickmind.inference.local.llama_file import LlamaFile, trouble
-from tickmind.inference.local.network import Call, Logits, TokenNetwork
+from tickmind.inference.local.backends.llama_file import LlamaFile, llama_error
+from tickmind.inference.local.network import Logits, TokenFeed, TokenNetwork
 
 _KEPT, _BRANCHES = 96, 128  # llama.cpp allows 256 sequences in all
 _STEP_TOKENS = 128  # at which it is fastest; a batch over its limit would abort the process
@@ -29,7 +29,7 @@ class _Full(Exception):
     pass
 
 
-class _Entry(NamedTuple):
+class _BatchEntry(NamedTuple):
     token: int
     position: int
     sequences: Sequence[int]
@@ -40,7 +40,8 @@ class _Entry(NamedTuple):
 class LlamaNetwork(TokenNetwork):
     def __init__(self, file: LlamaFile, threads: int, memory_bytes: float) -> None:
         """The cache is committed whole, so it starts small, and doubles while it stays within `memory_bytes`."""
-        super().__init__(llama.llama_model_n_ctx_train(model := file.model))
+        model = file.model
+        super().__init__(llama.llama_model_n_ctx_train(model))
         head_size = file.head_size()
         self.token_bytes = 4 * llama.llama_model_n_layer(model) * llama.llama_model_n_head_kv(model) * head_size
         self._file, self._threads, self._most_cells = file, threads, memory_bytes / self.token_bytes
@@ -55,7 +56,7 @@ class LlamaNetwork(TokenNetwork):
         options.n_batch, options.n_ubatch = _KEPT + _BRANCHES, _STEP_TOKENS
         options.n_threads = options.n_threads_batch = self._threads
         if not (context := llama.llama_init_from_model(self._file.model, options)):
-            raise trouble(f"has no room for {cells:,} tokens")
+            raise llama_error(f"has no room for {cells:,} tokens")
         self._free_context()
         self._free_context = weakref.finalize(self, llama.llama_free, context)
         self._context, self._cache, self._cells = context, llama.llama_get_memory(context), cells
@@ -63,49 +64,49 @@ class LlamaNetwork(TokenNetwork):
         self._kept: OrderedDict[int, list[int]] = OrderedDict()
         """Least recently used first."""
 
-    def _logits(self, calls: Sequence[Call], keep: bool) -> list[Logits]:
+    def _logits(self, feeds: Sequence[TokenFeed], keep: bool) -> list[Logits]:
         while True:
             try:
-                return self._try(calls, keep)
+                return self._try(feeds, keep)
             except _Full:
                 self._release_branches()
-                if len(self._kept) > len(calls) and 2 * self._cells > self._most_cells:
+                if len(self._kept) > len(feeds) and 2 * self._cells > self._most_cells:
                     self._forget(next(iter(self._kept)))
                 else:
                     self._open(2 * self._cells)
             finally:
                 self._release_branches()
 
-    def _try(self, calls: Sequence[Call], keep: bool) -> list[Logits]:
-        while len(self._kept) > _KEPT - 2 * len(calls):
+    def _try(self, feeds: Sequence[TokenFeed], keep: bool) -> list[Logits]:
+        while len(self._kept) > _KEPT - 2 * len(feeds):
             self._forget(next(iter(self._kept)))
-        sources = [self._source(call.past) for call in calls]
-        results = [np.empty((len(call.rows), self._file.size), np.float32) for call in calls]
-        leaves, share = [call.tree.leaves() for call in calls], _BRANCHES // len(calls)
+        sources = [self._source(feed.past) for feed in feeds]
+        results = [np.empty((len(feed.rows), self._file.size), np.float32) for feed in feeds]
+        leaves, share = [feed.tree.leaves() for feed in feeds], _BRANCHES // len(feeds)
         for start in range(0, max(map(len, leaves)), share):
             self._release_branches()
             entries, grown = [], {}
-            for call, source, own, logits in zip(calls, sources, leaves, results, strict=True):
-                sequences_of, tree = defaultdict(list), call.tree
+            for feed, source, own, logits in zip(feeds, sources, leaves, results, strict=True):
+                sequences_of, tree = defaultdict(list), feed.tree
                 for leaf in own[start : start + share]:
-                    branch, path = self._copy(source, len(call.past)), tree.path(leaf)
+                    branch, path = self._copy(source, len(feed.past)), tree.path(leaf)
                     for node in path:
                         sequences_of[node].append(branch)
                     if keep and leaf == own[0]:
-                        grown[branch] = call.past + [tree.tokens[node] for node in path]
-                rows = dict(zip(call.rows, logits, strict=True))
+                        grown[branch] = feed.past + [tree.tokens[node] for node in path]
+                rows = dict(zip(feed.rows, logits, strict=True))
                 entries += [
-                    _Entry(tree.tokens[node], len(call.past) + tree.depths[node], sequences, rows.get(node))
+                    _BatchEntry(tree.tokens[node], len(feed.past) + tree.depths[node], sequences, rows.get(node))
                     for node, sequences in sorted(sequences_of.items())
                 ]
             self._decode(entries)
             self._kept |= grown
-        for call, logits in zip(calls, results, strict=True):
-            last = {row: place for place, row in enumerate(call.rows)}
+        for feed, logits in zip(feeds, results, strict=True):
+            last = {row: place for place, row in enumerate(feed.rows)}
             if len(last) < len(logits):  # a row was asked for twice
-                logits[:] = logits[[last[row] for row in call.rows]]
-        for call, source in zip(calls, sources, strict=True):
-            if keep and source is not None and 0 < len(self._kept.get(source, ())) < len(call.past) + _CHEAP_TOKENS:
+                logits[:] = logits[[last[row] for row in feed.rows]]
+        for feed, source in zip(feeds, sources, strict=True):
+            if keep and source is not None and 0 < len(self._kept.get(source, ())) < len(feed.past) + _CHEAP_TOKENS:
                 self._forget(source)
         return results
 
@@ -113,9 +114,10 @@ class LlamaNetwork(TokenNetwork):
         """A kept sequence that begins with the past. What none has is read now."""
         shared = {number: sum(takewhile(bool, map(eq, tokens, past))) for number, tokens in self._kept.items()}
         best = max(shared, key=lambda number: (shared[number], -len(self._kept[number])), default=None)
-        if (known := 0 if best is None else shared[best]) < len(past):
+        known = 0 if best is None else shared[best]
+        if known < len(past):
             best = self._copy(best, known)
-            self._decode([_Entry(past[position], position, [best]) for position in range(known, len(past))])
+            self._decode([_BatchEntry(past[position], position, [best]) for position in range(known, len(past))])
             self._kept[best] = past
         if best is None or not past:
             return None
@@ -137,7 +139,7 @@ class LlamaNetwork(TokenNetwork):
         for sequence in set(range(_KEPT + _BRANCHES)).difference(self._free, self._kept):
             self._forget(sequence)
 
-    def _decode(self, entries: Sequence[_Entry]) -> None:
+    def _decode(self, entries: Sequence[_BatchEntry]) -> None:
         batch = self._batch
         for start in range(0, len(entries), _STEP_TOKENS):
             if self._halted:
@@ -150,7 +152,7 @@ class LlamaNetwork(TokenNetwork):
                 for j, sequence in enumerate(sequences):
                     batch.seq_id[i][j] = sequence
             if status := llama.llama_decode(self._context, batch):
-                raise _Full if status == _NO_ROOM else trouble("failed on a pass")
+                raise _Full if status == _NO_ROOM else llama_error("failed on a pass")
             for i, entry in enumerate(some):
                 if entry.logits is not None:
                     row = llama.llama_get_logits_ith(self._context, i)

@@ -1,4 +1,4 @@
-"""Opening a model on one back end."""
+"""Listing the back ends that could run a model, and loading it on one of them."""
 
 import sys
 from collections.abc import Callable
@@ -19,10 +19,10 @@ from tickmind.convert.progress import Watcher
 from tickmind.errors import ModelError
 from tickmind.extras import need_extra
 from tickmind.inference.backends import ACCELERATORS, AUTO, CPU, LLAMA, Accelerator
+from tickmind.inference.local.backends.onnx_network import PagedNetwork, StandardNetwork
+from tickmind.inference.local.backends.providers import is_installed
+from tickmind.inference.local.backends.tiny_trial import tiny_trial
 from tickmind.inference.local.network import Network
-from tickmind.inference.local.onnx_network import PagedNetwork, StandardNetwork
-from tickmind.inference.local.providers import is_installed
-from tickmind.inference.local.tiny_trial import tiny_trial
 from tickmind.inference.local_model import LocalModel
 
 _RUNS_ON = {
@@ -42,7 +42,9 @@ class Runtime(NamedTuple):
     """Changes whenever its keys and values would. `None` if it keeps those to itself."""
 
 
-class Way(NamedTuple):
+class Candidate(NamedTuple):
+    """A back end that could run the model, with the steps to try it."""
+
     backend: str
     open: Callable[[], Runtime]
     obstacle: str | None = None
@@ -57,25 +59,27 @@ class Way(NamedTuple):
     is_stock: bool = False
     """Nobody asked for it, so its failure is no news to the player."""
 
-    def take(self) -> Runtime:
+    def load(self) -> Runtime:
         if self.obstacle:
             raise ModelError(f"the back end {self.backend} cannot be used: {self.obstacle}")
         return self.open()
 
 
 @dataclass(frozen=True, slots=True)
-class Opener:
+class Loader:
     model: LocalModel
     watch: Watcher
     warn: Warn
 
-    def ways(self) -> list[Way]:
+    def candidates(self) -> list[Candidate]:
         """In order of preference. The last is the one to fall back on."""
-        model, (format, precision) = self.model, converted(Path(self.model.name).expanduser())
+        model = self.model
+        format, precision = converted(Path(model.name).expanduser())
         if format and model.precision not in (precision, "int8"):
             raise ModelError(f'it is converted already, so it takes no precision="{model.precision}"')
         usable = _RUNS_ON.get(format, [])
-        if not (backends := [backend for backend in usable if model.backend in (AUTO, backend)]):
+        backends = [backend for backend in usable if model.backend in (AUTO, backend)]
+        if not backends:
             raise ModelError(
                 f"it is in the format {format}, which runs on {', '.join(usable) or 'other runtimes only'}"
             )
@@ -84,22 +88,27 @@ class Opener:
             build = cache(partial(self._build, LLAMA, format, for_trial=False))
             on_cpu = partial(self._open, LLAMA, build, on_gpu=False)
             if _obstacle(LLAMA):
-                return [Way(LLAMA, on_cpu)]
-            return [Way(LLAMA, partial(self._open, LLAMA, build), build=build), Way(f"{LLAMA} on the CPU", on_cpu)]
-        return [self._way(each, format, precision or model.precision, each != backends[-1]) for each in backends]
+                return [Candidate(LLAMA, on_cpu)]
+            return [
+                Candidate(LLAMA, partial(self._open, LLAMA, build), build=build),
+                Candidate(f"{LLAMA} on the CPU", on_cpu),
+            ]
+        return [self._candidate(each, format, precision or model.precision, each != backends[-1]) for each in backends]
 
-    def _way(self, backend: str, format: str | None, precision: str, for_trial: bool) -> Way:
+    def _candidate(self, backend: str, format: str | None, precision: str, for_trial: bool) -> Candidate:
         build = cache(partial(self._build, backend, format, for_trial=for_trial))
-        way = Way(backend, partial(self._open, backend, build), _obstacle(backend), build)
+        candidate = Candidate(backend, partial(self._open, backend, build), _obstacle(backend), build)
         if accelerator := ACCELERATORS.get(backend):
             trial = partial(self._tiny_trial, accelerator, precision)
-            way = way._replace(tiny_trial=trial, is_stock=accelerator.is_stock)
-        if backend == LLAMA and not way.obstacle and not find_spec("gguf"):
-            way = way._replace(obstacle="the extra gguf, which builds its model, is not installed")
+            candidate = candidate._replace(tiny_trial=trial, is_stock=accelerator.is_stock)
+        if backend == LLAMA and not candidate.obstacle and not find_spec("gguf"):
+            candidate = candidate._replace(obstacle="the extra gguf, which builds its model, is not installed")
         if for_trial and format is None:
             which = self.model.name, precision, _format_for(backend)
-            way = way._replace(keep=partial(keep_build, *which), discard=partial(discard_trial_build, *which))
-        return way
+            candidate = candidate._replace(
+                keep=partial(keep_build, *which), discard=partial(discard_trial_build, *which)
+            )
+        return candidate
 
     def _tiny_trial(self, accelerator: Accelerator, precision: str) -> float:
         self.watch("accelerating", 0.0)
@@ -123,8 +132,8 @@ class Opener:
             raise ModelError(f"it needs {size / 1e9:.1f} GB of memory, and this machine has {total / 1e9:.1f}")
         self.watch("accelerating" if backend != CPU and on_gpu else "loading", 0.0)
         if built is None or backend == LLAMA:
-            from tickmind.inference.local.llama_file import LlamaFile
-            from tickmind.inference.local.llama_network import LlamaNetwork
+            from tickmind.inference.local.backends.llama_file import LlamaFile
+            from tickmind.inference.local.backends.llama_network import LlamaNetwork
 
             file = LlamaFile(built.folder / GGUF_FILE if built else path, on_gpu=on_gpu)
             chat = Chat(file, file.chat_settings())
@@ -179,7 +188,7 @@ def _obstacle(backend: str) -> str | None:
         if not find_spec("llama_cpp"):
             return "the extra llama is not installed"
         try:
-            from tickmind.inference.local.llama_file import has_gpu
+            from tickmind.inference.local.backends.llama_file import has_gpu
         except Exception as error:  # such as a build for CUDA on a machine that has none
             return f"its library does not load: {error}"
         return None if has_gpu() else "it was built for no GPU, and is slower on the CPU"

@@ -1,0 +1,1 @@
+"""The runtimes that can run the embedded model, and the trials that choose among them."""
