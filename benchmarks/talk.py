@@ -14,7 +14,7 @@ import tickmind as tm
 from report import DATA, DEFAULT_MODEL, SMALL_MODEL, figure, run_parts
 from tickmind.convert.built import ensure_built
 from tickmind.convert.chat import Chat, FileTokenizer
-from tickmind.inference.local.scene import Scene
+from tickmind.inference.local.dialogue_prompt import DialoguePrompt
 from tickmind.inference.speech import Sampling, Speech, Turn
 
 MODELS = SMALL_MODEL, "HuggingFaceTB/SmolLM2-360M-Instruct", DEFAULT_MODEL
@@ -49,7 +49,7 @@ def spent(mind, key):
 
 def prompt(chat, persona, talk, line):
     turns = [Turn("system", persona), *(Turn(m["role"], m["content"]) for m in talk.save()["messages"])]
-    return Scene(chat, Speech([*turns, Turn("user", line)], Sampling(1, 0, None, 0))).prompt()
+    return DialoguePrompt(chat, Speech([*turns, Turn("user", line)], Sampling(1, 0, None, 0))).tokens()
 
 
 def llama_times_s(llama, tokens, count):

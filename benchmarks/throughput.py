@@ -11,7 +11,7 @@ from report import DEFAULT_MODEL, figure, hardware
 from tickmind.convert.built import ensure_built
 from tickmind.convert.chat import Chat, FileTokenizer
 from tickmind.demos.goalkeeper import keeper
-from tickmind.inference.local.script import Script
+from tickmind.inference.local.decision_prompt import DecisionPrompt
 
 BATCH, ROUNDS = 16, 3
 
@@ -33,8 +33,8 @@ if __name__ == "__main__":
     grid = decision._grid
     folder, manifest = ensure_built(name, "int8", lambda *_: None, print)
     chat = Chat(FileTokenizer(folder), manifest.chat)
-    script, model = Script(chat, decision._prompt_spec), llama_baseline.load(name)
-    scorer = llama_baseline.TreeScorer(model, script.opening)
+    prompt, model = DecisionPrompt(chat, decision._prompt_spec), llama_baseline.load(name)
+    scorer = llama_baseline.TreeScorer(model, prompt.prefix)
     ask_json = f'{demo.prompt} Reply with JSON alone: {{"action": ...}}, one of "left", "stay" or "right".'
 
     def ours(cells):
@@ -42,7 +42,7 @@ if __name__ == "__main__":
         return [list(answer.probabilities.values()) for answer in mind.ask_and_wait(decision, map(grid.sample, cells))]
 
     def theirs(cells):
-        scores = np.exp(scorer.score([script.context(grid.describe(cell)) for cell in cells], script.actions))
+        scores = np.exp(scorer.score([prompt.context(grid.describe(cell)) for cell in cells], prompt.actions))
         return scores / scores.sum(axis=1, keepdims=True)
 
     def generated(cells):

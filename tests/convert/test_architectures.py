@@ -60,7 +60,7 @@ def source(request, checkpoint, tmp_path_factory):
 def logits(network):
     scorer, tree = Scorer(network), Tree()
     rows = [node for branch in BRANCHES for node in tree.add(branch)]
-    return scorer._run(scorer.remember(OPENING, scorer.no_past), tree, rows)[0]
+    return scorer._run(scorer.prefill(OPENING, scorer.no_past), tree, rows)[0]
 
 
 def test_reference_in_numpy_gives_the_logits_of_transformers(source):

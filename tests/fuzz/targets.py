@@ -266,7 +266,7 @@ def replies(folder):
         reply, actions = Reply("".join(token.text for token in tokens), tokens), {"left": "go left", "lean": "wait"}
         verdicts = list(read_panel(reply, {"r1": actions, "r2": actions}, at_length=False).values())
         with suppress(IllegalReply):
-            verdicts.append(read_reply(reply, actions, FIELD._prompt_spec.dials))
+            verdicts.append(read_reply(reply, actions, FIELD._prompt_spec.params))
         msgspec.json.encode(verdicts)  # as a worker sends them
         for verdict in (each for each in verdicts if not isinstance(each, str)):
             check(tm.Answer(verdict.action, "model", verdict.probabilities, None, verdict.params), FIELD, actions)

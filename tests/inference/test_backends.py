@@ -51,7 +51,7 @@ def test_wide_trees_and_many_pasts_give_the_checkpoints_logits(format, tiny):
     rows = [wide.add([5, 100 + n % 200, n])[-1] for n in range(300)]
     for past, tree, wanted in [(PAST, wide, rows), *(([n] * 12, chain, chain.add([1, 2])) for n in range(110))]:
         ours, theirs = (
-            scorer._run(scorer.remember(past, scorer.no_past), tree, wanted)[0]
+            scorer._run(scorer.prefill(past, scorer.no_past), tree, wanted)[0]
             for scorer in map(Scorer, (network, truth))
         )
         assert squared_error(ours, theirs) < 0.01
@@ -59,7 +59,7 @@ def test_wide_trees_and_many_pasts_give_the_checkpoints_logits(format, tiny):
 
 def test_feeds_of_one_pass_do_not_see_each_other_and_a_halted_pass_raises(format, tiny):
     network, trees = opened(in_format(tiny, format)).network, [Tree(), Tree()]
-    past = Scorer(network).remember(PAST, network.memory(1, 0))
+    past = Scorer(network).prefill(PAST, network.memory(1, 0))
     feeds = [Feed(tree, tree.add([n, 9, 9]), [0], n) for n, tree in zip((10, 30), trees, strict=True)]
     for feed, (together, _) in zip(feeds, network.run(past, feeds, keep=True), strict=True):
         assert squared_error(together, network.run(past, [feed], keep=False)[0][0]) < 1e-3

@@ -8,8 +8,8 @@ from cases import keeper, shot
 from tickmind.convert.chat import Chat, FileTokenizer
 from tickmind.convert.tree import Tree
 from tickmind.inference.local.calibration import Calibration
+from tickmind.inference.local.decision_prompt import DecisionPrompt
 from tickmind.inference.local.model import EmbeddedModel
-from tickmind.inference.local.script import Script
 from tickmind.inference.model import Failure, ModelAnswer, Query
 
 KICKS = "a shot", "a header"
@@ -87,8 +87,8 @@ def test_text_cannot_forge_a_turn(chat):
 
 def test_actions_are_scored_up_to_where_they_differ(chat):
     actions = {"a": "run", "b": "run far north today", "c": "run far south today", "stay": "hide well"}
-    script = Script(chat, keeper(actions=actions)._prompt_spec)
-    assert script.actions == [chat.plain(words) for words in (" run.", " run far north", " run far south", " hide")]
+    prompt = DecisionPrompt(chat, keeper(actions=actions)._prompt_spec)
+    assert prompt.actions == [chat.plain(words) for words in (" run.", " run far north", " run far south", " hide")]
 
 
 @given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=6), min_size=1, max_size=8))

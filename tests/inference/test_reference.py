@@ -44,7 +44,7 @@ def test_tree_over_a_reused_opening_gives_the_logits_of_transformers(
     opening = chat.encode(TURNS[0]["content"], TURNS[1]["content"], "")
     branches = [chat.plain(keeper()._grid.describe(cell) + " I should dive") for cell in (0, 1, 5, 17)]
     rows = [node for branch in branches for node in tree.add(branch)]
-    past = scorer.remember(opening[10:], scorer.remember(opening[:10], scorer.no_past))
+    past = scorer.prefill(opening[10:], scorer.prefill(opening[:10], scorer.no_past))
     ours = torch.tensor(scorer._run(past, tree, rows)[0])
     theirs = torch.cat([reference(opening + branch)[len(opening) :] for branch in branches])
     assert len(tree) < len(rows)

@@ -20,4 +20,4 @@ class PromptSpec(Struct, frozen=True):
     probes: tuple[str, ...]
     """A fixed spread of described cells, which shows what the model says whatever the state."""
     calibrate: bool
-    dials: tuple[ParamPrompt, ...]
+    params: tuple[ParamPrompt, ...]

@@ -4,8 +4,8 @@
     user:       <prompt> What should you do?
     assistant:  <the cell in words> I should <an action's words>
 
-With the prompt in the user's turn instead of the system's, agreement with its rule rose from 90% to 97%. With the cell
-in the reply, only two tokens follow it, where the end of a turn takes thirteen; agreement did not fall.
+The prompt is in the user's turn, where the model agrees with its rule 97% of the time, against 90% in the system's.
+The cell is in the reply, so only two tokens follow it; the end of a turn would take thirteen, and agree no better.
 """
 
 from tickmind.decision.prompt_spec import PromptSpec
@@ -13,8 +13,8 @@ from tickmind.decision.prompt_spec import PromptSpec
 SYSTEM = "You follow the rules of a game exactly."
 
 
-def task(brief: PromptSpec) -> str:
-    return f"{brief.prompt.strip()} What should you do?"
+def task(spec: PromptSpec) -> str:
+    return f"{spec.prompt.strip()} What should you do?"
 
 
 def reply(situation: str) -> str:

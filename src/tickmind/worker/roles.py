@@ -17,8 +17,8 @@ from tickmind.worker import wire
 from tickmind.worker.host import Loading, Ready, Result, SpeechEnd, SpeechJob, SpeechText, Trained
 
 if TYPE_CHECKING:
-    from tickmind.inference.local.chorus import Chorus
-    from tickmind.inference.local.voice import Voice
+    from tickmind.inference.local.batcher import Batcher
+    from tickmind.inference.local.sequence import Sequence
 
 Report = Callable[..., None]
 Request = wire.QueryJob | SpeechJob | wire.Stop
@@ -34,7 +34,7 @@ class Embedded:
         self._model = EmbeddedModel(
             description, lambda *step: report(Loading(*step)), lambda text: report(wire.Notice(text))
         )
-        self._chorus: Chorus | None = None
+        self._batcher: Batcher | None = None
         self._current = self._stopped = -1
         self._halting = Lock()
         Thread(target=self._work, daemon=True).start()
@@ -51,55 +51,56 @@ class Embedded:
 
     def _work(self) -> None:
         while True:
-            while self._chorus and self._chorus.busy and self._requests.empty():
-                self._chorus.step()
+            while self._batcher and self._batcher.busy and self._requests.empty():
+                self._batcher.step()
             match request := self._requests.get():
                 case wire.QueryJob():
-                    self._turn_to(request.job)
+                    self._set_current(request.job)
                     self._answer(request)
-                    self._turn_to(-1)
+                    self._set_current(-1)
                 case SpeechJob():
-                    self._join(request)
-                case wire.Stop() if self._chorus:
-                    self._chorus.stop(request.job)
+                    self._add_speech(request)
+                case wire.Stop() if self._batcher:
+                    self._batcher.stop(request.job)
 
-    def _turn_to(self, job: int) -> None:
+    def _set_current(self, job: int) -> None:
         with self._halting:
             self._current = job
             self._model.network.halt(job == self._stopped != -1)
 
-    def _join(self, request: SpeechJob) -> None:
-        from tickmind.inference.local.chorus import Chorus
+    def _add_speech(self, request: SpeechJob) -> None:
+        from tickmind.inference.local.batcher import Batcher
 
-        def end(job: int, voice: "Voice", error: Exception | None) -> None:
+        def end(job: int, sequence: "Sequence", error: Exception | None) -> None:
             failure = error and Failure(cause(error), lasting=isinstance(error, ModelError))
-            self._report(SpeechEnd(job, voice.action, failure or None, voice.usage, stage.figures()))
+            self._report(SpeechEnd(job, sequence.action, failure or None, sequence.usage, context.stats()))
 
-        if self._chorus is None:
+        if self._batcher is None:
             try:
-                stage = self._model.stage()
+                context = self._model.new_generation_context()
             except OSError:
                 return self._report(
                     SpeechEnd(request.number, failure=Failure("talk_memory is more than this machine has"))
                 )
-            self._chorus = Chorus(stage, lambda job, text: self._report(SpeechText(job, text)), end)
-        return self._chorus.add(request.number, request.speech)
+            self._batcher = Batcher(context, lambda job, text: self._report(SpeechText(job, text)), end)
+        return self._batcher.add(request.number, request.speech)
 
     def _answer(self, request: wire.QueryJob) -> None:
         """The time leaves out a decision's one-off work, which says nothing of how large its batches may be."""
         queries = request.queries
         if isinstance(queries, GroupQuery):
-            queries = [Query(f"{queries.world} {seat.situation}".strip(), seat.allowed) for seat in queries.queries]
+            queries = [Query(f"{queries.world} {query.situation}".strip(), query.allowed) for query in queries.queries]
         network, count, took_s = self._model.network, len(queries), 0.0
         tokens_before = network.tokens_read
         outcomes: Sequence[Outcome | None]
         try:
-            self._model.decider.learn(request.spec)
+            self._model.decider.prepare(request.spec)
             start = time.perf_counter()
             outcomes = self._model.decider.answer(request.spec, queries)
             took_s = time.perf_counter() - start
         except Exception as error:
-            failure = Failure(cause(error), lasting=(ours := isinstance(error, ModelError)), whole=ours)
+            is_model_error = isinstance(error, ModelError)
+            failure = Failure(cause(error), lasting=is_model_error, whole=is_model_error)
             outcomes = [None if self._stopped == request.job else failure] * count
         results = [gather(outcomes)] if isinstance(request.queries, GroupQuery) else outcomes
         usages = [Usage(1, network.tokens_read - tokens_before), *[Usage()] * count]
@@ -128,7 +129,7 @@ class Served:
                 request.speech, lambda text: self._report(SpeechText(request.number, text)), bill
             )
             self._tasks[request.number] = self._loop.create_task(speaking)
-            self._tasks[request.number].add_done_callback(partial(self._fall_silent, request.number, bill))
+            self._tasks[request.number].add_done_callback(partial(self._finish_speech, request.number, bill))
         elif isinstance(request, wire.QueryJob):
             query = request.queries if isinstance(request.queries, GroupQuery) else request.queries[0]
             task = self._tasks[request.job] = self._loop.create_task(self._model.answer(request.spec, query, bill))
@@ -141,7 +142,7 @@ class Served:
         outcome = None if task.cancelled() else task.result()
         self._report(Result.of(job, 0, outcome, time.perf_counter() - start, sum(bill, Usage())))
 
-    def _fall_silent(self, job: int, bill: list[Usage], task: asyncio.Task[str | Failure | None]) -> None:
+    def _finish_speech(self, job: int, bill: list[Usage], task: asyncio.Task[str | Failure | None]) -> None:
         del self._tasks[job]
         self._report(SpeechEnd.of(job, None if task.cancelled() else task.result(), sum(bill, Usage())))
 

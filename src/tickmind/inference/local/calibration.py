@@ -1,8 +1,9 @@
-"""Correcting a small model's taste for certain phrases.
+"""Correcting a small model's bias towards certain phrases.
 
 Scores are centred, which removes what the model says whatever the state. Examples then fit an offset for each action,
 and a small correction of how each action's score bears on the others: "lightning" may be right just when the model
-cannot choose between "fire" and "water". Offsets alone agreed with the prompt's rule 95% of the time, and both 98%.
+cannot choose between "fire" and "water". Agreement with the prompt's rule is 98% with both, and 95% with
+offsets alone.
 """
 
 from dataclasses import dataclass

@@ -1,11 +1,12 @@
 """The embedded model's decisions: from a batch of queries to their outcomes."""
 
-from collections import OrderedDict
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
 import numpy as np
+from cachetools import FIFOCache, LRUCache
 from msgspec.structs import replace
 from scipy.special import softmax
 
@@ -13,107 +14,117 @@ from tickmind.convert.chat import Chat
 from tickmind.decision.prompt_spec import PromptSpec
 from tickmind.errors import ModelError
 from tickmind.inference.local.calibration import Calibration, Scores
+from tickmind.inference.local.decision_prompt import DecisionPrompt
 from tickmind.inference.local.network import Memory, Network
 from tickmind.inference.local.scorer import Item, Scorer
-from tickmind.inference.local.script import Script
 from tickmind.inference.model import Failure, ModelAnswer, Outcome, Query
 
-PAST_BUDGET_BYTES = 400_000_000
+_PREFIX_BUDGET_BYTES = 400_000_000
 _MAX_CALIBRATIONS = 4096
-_EXAMPLES_PER_ACTION = 8  # each costs as much as a question, and more of them add little
+_EXAMPLES_PER_ACTION = 8  # each costs as much as a request, and more of them add little
 
 
 @dataclass(frozen=True, slots=True)
-class _Opened:
-    script: Script
+class _Prefix:
+    """A decision's prompt, with the keys and values of the part that all of its requests share."""
+
+    prompt: DecisionPrompt
     past: Memory
+
+    def charged_bytes(self) -> int:
+        """A prefix that is over the budget alone counts as the whole budget, so that it is still kept."""
+        return min(self.past.nbytes, _PREFIX_BUDGET_BYTES)
 
 
 class Decider:
     def __init__(self, network: Network, chat: Chat) -> None:
         self._chat, self.network = chat, network
         self.scorer = Scorer(self.network)
-        self._opened: OrderedDict[PromptSpec, _Opened] = OrderedDict()
-        self._calibrations: dict[PromptSpec, list[Calibration]] = {}
+        self._prefixes: LRUCache[PromptSpec, _Prefix] = LRUCache(_PREFIX_BUDGET_BYTES, getsizeof=_Prefix.charged_bytes)
+        self._calibrations: FIFOCache[PromptSpec, list[Calibration]] = FIFOCache(_MAX_CALIBRATIONS)
         """For the actions, and then for each param."""
 
-    def learn(self, brief: PromptSpec) -> None:
-        """Does the work that all of a decision's questions share, unless it is done already."""
-        self._open(brief)
-        if brief.calibrate and brief not in self._calibrations:
-            if len(self._calibrations) >= _MAX_CALIBRATIONS:
-                del self._calibrations[next(iter(self._calibrations))]
-            self._calibrations[brief] = self._calibrate(brief)
+    def prepare(self, spec: PromptSpec) -> None:
+        """Does the work that all of a decision's requests share, unless it is done already."""
+        self._prefix(spec)
+        if spec.calibrate and spec not in self._calibrations:
+            self._calibrations[spec] = self._calibrate(spec)
 
-    def answer(self, brief: PromptSpec, queries: Sequence[Query]) -> list[Outcome]:
-        self.learn(brief)
+    def answer(self, spec: PromptSpec, queries: Sequence[Query]) -> list[Outcome]:
+        self.prepare(spec)
         try:
-            return self._answer(brief, queries)
+            return self._answer(spec, queries)
         except ModelError as error:  # a text is too long, which must not cost the others their answers
             if len(queries) == 1:
                 return [Failure(str(error), lasting=True)]
-            return [outcome for query in queries for outcome in self.answer(brief, [query])]
+            return [outcome for query in queries for outcome in self.answer(spec, [query])]
 
-    def _answer(self, brief: PromptSpec, queries: Sequence[Query]) -> list[Outcome]:
+    def _answer(self, spec: PromptSpec, queries: Sequence[Query]) -> list[Outcome]:
         def calibrated(scores: Scores, index: int) -> Scores:
-            return self._calibrations[brief][index].apply(scores) if brief.calibrate else scores
+            return self._calibrations[spec][index].apply(scores) if spec.calibrate else scores
 
-        situations, actions = [query.situation for query in queries], [action for action, _ in brief.actions]
-        rows = calibrated(self._score(brief, situations), 0)
-        verdicts = [_verdict(actions, row, query) for row, query in zip(rows, queries, strict=True)]
-        if not brief.dials:
-            return [*verdicts]
-        cases = [(situation, verdict.action) for situation, verdict in zip(situations, verdicts, strict=True)]
-        values = {
-            dial.name: softmax(calibrated(scores, index), axis=1) @ [value for _, value in dial.levels]
-            for index, (dial, scores) in enumerate(zip(brief.dials, self._score_levels(brief, cases), strict=True), 1)
-        }
-        return [
-            replace(v, params={name: float(each[i]) for name, each in values.items()}) for i, v in enumerate(verdicts)
-        ]
+        situations, actions = [query.situation for query in queries], [action for action, _ in spec.actions]
+        rows = calibrated(self._score(spec, situations), 0)
+        answers = [_model_answer(actions, row, query) for row, query in zip(rows, queries, strict=True)]
+        if not spec.params:
+            return [*answers]
+        cases = [(situation, answer.action) for situation, answer in zip(situations, answers, strict=True)]
+        values = {}
+        for index, scores in enumerate(self._score_levels(spec, cases)):
+            param = spec.params[index]
+            values[param.name] = softmax(calibrated(scores, index + 1), axis=1) @ [value for _, value in param.levels]
+        outcomes: list[Outcome] = []
+        for row, answer in enumerate(answers):
+            outcomes.append(replace(answer, params={name: float(column[row]) for name, column in values.items()}))
+        return outcomes
 
-    def _open(self, brief: PromptSpec) -> _Opened:
-        if brief not in self._opened:
-            script = Script(self._chat, brief)
-            self._opened[brief] = _Opened(script, self.scorer.remember(script.opening, self.scorer.no_past))
-            while len(self._opened) > 1 and sum(o.past.nbytes for o in self._opened.values()) > PAST_BUDGET_BYTES:
-                self._opened.popitem(last=False)
-        self._opened.move_to_end(brief)
-        return self._opened[brief]
+    def _prefix(self, spec: PromptSpec) -> _Prefix:
+        if spec not in self._prefixes:
+            prompt = DecisionPrompt(self._chat, spec)
+            self._prefixes[spec] = _Prefix(prompt, self.scorer.prefill(prompt.prefix, self.scorer.no_past))
+        return self._prefixes[spec]
 
-    def _score(self, brief: PromptSpec, situations: Sequence[str]) -> Scores:
-        opened = self._open(brief)
-        items = [(opened.script.context(situation), opened.script.actions) for situation in situations]
-        return np.array(self._sums(opened, items))
+    def _score(self, spec: PromptSpec, situations: Sequence[str]) -> Scores:
+        prefix = self._prefix(spec)
+        items = [(prefix.prompt.context(situation), prefix.prompt.actions) for situation in situations]
+        return np.array(self._sums(prefix, items))
 
-    def _score_levels(self, brief: PromptSpec, cases: Sequence[tuple[str, str]]) -> list[Scores]:
+    def _score_levels(self, spec: PromptSpec, cases: Sequence[tuple[str, str]]) -> list[Scores]:
         """For each param, its levels' scores after each situation and the action taken in it."""
-        opened, count = self._open(brief), len(brief.dials)
-        dials = list(zip(brief.dials, opened.script.levels, strict=True))
-        sums = self._sums(
-            opened, [(opened.script.context_of_param(*c, dial), levels) for c in cases for dial, levels in dials]
-        )
+        prefix, count = self._prefix(spec), len(spec.params)
+        items = []
+        for situation, action in cases:
+            for param, levels in zip(spec.params, prefix.prompt.levels, strict=True):
+                items.append((prefix.prompt.context_of_param(situation, action, param), levels))
+        sums = self._sums(prefix, items)
         return [np.array(sums[index::count]) for index in range(count)]
 
-    def _sums(self, opened: _Opened, items: Sequence[Item]) -> list[list[float]]:
-        return [[float(tokens.sum()) for tokens in item] for item in self.scorer.score(opened.past, items)]
+    def _sums(self, prefix: _Prefix, items: Sequence[Item]) -> list[list[float]]:
+        """For each item, the log probability of each continuation."""
+        sums = []
+        for continuations in self.scorer.score(prefix.past, items):
+            sums.append([float(tokens.sum()) for tokens in continuations])
+        return sums
 
-    def _calibrate(self, brief: PromptSpec) -> list[Calibration]:
+    def _calibrate(self, spec: PromptSpec) -> list[Calibration]:
         """On the decision alone, never on a live batch: an answer must not depend on who else asked."""
-        by_action = [[text for text, right in brief.examples if right == action] for action, _ in brief.actions]
-        by_action = [texts[:: -(-len(texts) // _EXAMPLES_PER_ACTION) or 1] for texts in by_action]
+        by_action = []
+        for action, _ in spec.actions:
+            texts = [text for text, example_action in spec.examples if example_action == action]
+            stride = math.ceil(len(texts) / _EXAMPLES_PER_ACTION) or 1
+            by_action.append(texts[::stride])
         right = np.repeat(np.arange(len(by_action)), [len(texts) for texts in by_action])
-        scores = self._score(brief, [text for texts in by_action for text in texts])
+        scores = self._score(spec, [text for texts in by_action for text in texts])
         if all(by_action):
             centre = np.mean([scores[right == index].mean(axis=0) for index in range(len(by_action))], axis=0)
         else:
-            centre = self._score(brief, brief.probes).mean(axis=0)
+            centre = self._score(spec, spec.probes).mean(axis=0)
         of_actions = Calibration.around(centre).fit(scores, right) if len(right) else Calibration.around(centre)
-        cases = list(zip(brief.probes, cycle(action for action, _ in brief.actions)))
-        return [of_actions, *(Calibration.around(levels.mean(axis=0)) for levels in self._score_levels(brief, cases))]
+        cases = list(zip(spec.probes, cycle(action for action, _ in spec.actions)))
+        return [of_actions, *(Calibration.around(levels.mean(axis=0)) for levels in self._score_levels(spec, cases))]
 
 
-def _verdict(actions: list[str], scores: Scores, query: Query) -> ModelAnswer:
+def _model_answer(actions: list[str], scores: Scores, query: Query) -> ModelAnswer:
     allowed = query.allowed or actions
     shares = softmax([scores[actions.index(action)] for action in allowed])
     return ModelAnswer(allowed[shares.argmax()], dict(zip(allowed, shares.tolist(), strict=True)))

@@ -5,11 +5,11 @@ from tickmind.convert.progress import Watcher
 from tickmind.errors import ModelError
 from tickmind.inference.local.backends.loader import Loader
 from tickmind.inference.local.backends.trials import choose, record_file
+from tickmind.inference.local.block_manager import BlockManager
 from tickmind.inference.local.decider import Decider
-from tickmind.inference.local.drafts import Drafter, DraftModel, Lookup
-from tickmind.inference.local.pool import Pool
-from tickmind.inference.local.shelf import Shelf
-from tickmind.inference.local.voice import Stage
+from tickmind.inference.local.drafts import Drafter, DraftModel, PromptLookup
+from tickmind.inference.local.prefix_store import PrefixStore
+from tickmind.inference.local.sequence import GenerationContext
 from tickmind.inference.local_model import LOOKUP, LocalModel
 
 
@@ -20,17 +20,19 @@ class EmbeddedModel:
         self.network, self.size_bytes = runtime.network, runtime.size_bytes
         self.decider = Decider(runtime.network, runtime.chat)
         self._talk_bytes, self._warn = description.talk_memory, warn
-        self._drafter: Drafter | None = Lookup() if description.draft == LOOKUP else None
+        self._drafter: Drafter | None = PromptLookup() if description.draft == LOOKUP else None
         if description.draft not in (LOOKUP, None):
             draft = LocalModel(description.draft, threads=description.threads, precision=description.precision)
             self._load_draft(Loader(draft, watch, warn))
 
-    def stage(self) -> Stage:
+    def new_generation_context(self) -> GenerationContext:
         """Sets the conversations' memory aside. The system commits it page by page."""
         fingerprint = self._runtime.fingerprint
-        shelf = Shelf(cache_folder() / "personas", fingerprint) if fingerprint else None
-        pool = Pool(self.network, self._talk_bytes)
-        return Stage(self.network, self._runtime.chat, pool, shelf, self._drafter, self._warn)
+        prefix_store = PrefixStore(cache_folder() / "personas", fingerprint) if fingerprint else None
+        block_manager = BlockManager(self.network, self._talk_bytes)
+        return GenerationContext(
+            self.network, self._runtime.chat, block_manager, prefix_store, self._drafter, self._warn
+        )
 
     def _load_draft(self, loader: Loader) -> None:
         """The two share the memory so that each holds as many tokens."""

@@ -8,8 +8,8 @@ from tickmind.inference.speech import Sampling
 _NEGLIGIBLE = 18.0  # below the best, in logits: fifty thousand such tokens share under a thousandth
 
 
-class Sampler:
-    """It throws once for each token, so drafts change no result."""
+class TokenSampler:
+    """It draws one random number for each token, so drafts change no result."""
 
     def __init__(self, sampling: Sampling) -> None:
         self._sampling, self._rng = sampling, np.random.default_rng(sampling.seed)

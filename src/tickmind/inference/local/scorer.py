@@ -17,12 +17,12 @@ Item = tuple[Tokens, Sequence[Tokens]]
 
 
 class Scorer:
-    """A past is the keys and values of an opening as one page, computed once and only read from then on."""
+    """A past is the keys and values of a prefix as one page, computed once and only read from then on."""
 
     def __init__(self, network: Network) -> None:
         self._network, self.no_past = network, network.memory(1, 0)
 
-    def remember(self, tokens: Tokens, past: Memory) -> Memory:
+    def prefill(self, tokens: Tokens, past: Memory) -> Memory:
         """The past, extended by these tokens."""
         self._network.check_length(past.shape[3] + len(tokens))
         for start in range(0, len(tokens), PASS_TOKENS):
@@ -52,9 +52,10 @@ class Scorer:
     ) -> dict[int, list[NDArray[np.float32]]]:
         rows = sorted({node for item in paths.values() for nodes, _ in item for node in nodes})
         logits = log_shares(self._run(past, tree, rows)[0])
-        return {
-            i: [logits[np.searchsorted(rows, nodes), tokens] for nodes, tokens in item] for i, item in paths.items()
-        }
+        scores = {}
+        for index, item in paths.items():
+            scores[index] = [logits[np.searchsorted(rows, nodes), tokens] for nodes, tokens in item]
+        return scores
 
     def _run(self, past: Memory, tree: Tree, rows: list[int], *, keep: bool = False) -> tuple[Logits, Memory]:
         return self._network.run(past, [Feed(tree, rows, [0], past.shape[3])], keep=keep)[0]

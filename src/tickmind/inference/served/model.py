@@ -63,12 +63,12 @@ class ServedModel:
 
             self._service = OpenAIService(description)
 
-    async def answer(self, brief: PromptSpec, query: Query | GroupQuery, bill: list[Usage]) -> Outcome | GroupAnswers:
+    async def answer(self, spec: PromptSpec, query: Query | GroupQuery, bill: list[Usage]) -> Outcome | GroupAnswers:
         """Never raises. Each request is added to the bill, even if this is cancelled."""
         try:
             if isinstance(query, GroupQuery):
-                return await self._answer_panel(brief, query, bill)
-            return await self._answer(brief, query, [{"role": "user", "content": request.message(brief, query)}], bill)
+                return await self._answer_panel(spec, query, bill)
+            return await self._answer(spec, query, [{"role": "user", "content": request.message(spec, query)}], bill)
         except Exception as error:
             return self._failure(error, len(query.queries) if isinstance(query, GroupQuery) else 0)
 
@@ -76,8 +76,8 @@ class ServedModel:
         """The same for a conversation. Returns the action, if one was to be picked."""
         try:
             if speech.actions:
-                brief, messages = request.pick(speech, speech.actions)
-                return (await self._answer(brief, Query("", None), messages, bill)).action
+                spec, messages = request.pick(speech, speech.actions)
+                return (await self._answer(spec, Query("", None), messages, bill)).action
             assert speech.sampling
             stream, had_room = partial(self._stream, speech, speech.sampling, say, bill), self._reasons
             if not await self._without_refused_options(stream) and not had_room:
@@ -122,24 +122,24 @@ class ServedModel:
                             break
         return bool(heard.strip())
 
-    async def _answer(self, brief: PromptSpec, query: Query, messages: Messages, bill: list[Usage]) -> ModelAnswer:
-        actions, schema = request.legal_actions(brief, query), request.schema(brief, query)
+    async def _answer(self, spec: PromptSpec, query: Query, messages: Messages, bill: list[Usage]) -> ModelAnswer:
+        actions, schema = request.legal_actions(spec, query), request.schema(spec, query)
         reply = await self._complete(messages, schema, bill)
         try:
-            return read_reply(reply, actions, brief.dials)
+            return read_reply(reply, actions, spec.params)
         except IllegalReply as error:
             messages.append({"role": "assistant", "content": reply.text[-1000:].strip() or "(nothing)"})
             messages.append({"role": "user", "content": f"That cannot be used: {error}. Reply again, with JSON alone."})
-        return read_reply(await self._complete(messages, schema, bill), actions, brief.dials)
+        return read_reply(await self._complete(messages, schema, bill), actions, spec.params)
 
-    async def _answer_panel(self, brief: PromptSpec, panel: GroupQuery, bill: list[Usage]) -> GroupAnswers:
+    async def _answer_panel(self, spec: PromptSpec, panel: GroupQuery, bill: list[Usage]) -> GroupAnswers:
         """Entries that cannot be used are asked for once more, those alone."""
         seats = {f"r{number}": seat for number, seat in enumerate(panel.queries, 1)}
 
         async def ask(some: dict[str, Query], note: str) -> dict[str, ModelAnswer | str]:
-            messages = [{"role": "user", "content": request.panel_message(brief, panel, some) + note}]
-            reply = await self._complete(messages, request.panel_schema(brief, some), bill, len(some))
-            legal = {key: request.legal_actions(brief, seat) for key, seat in some.items()}
+            messages = [{"role": "user", "content": request.panel_message(spec, panel, some) + note}]
+            reply = await self._complete(messages, request.panel_schema(spec, some), bill, len(some))
+            legal = {key: request.legal_actions(spec, seat) for key, seat in some.items()}
             return read_panel(reply, legal, at_length=panel.at_length)
 
         entries = await ask(seats, "")

@@ -44,10 +44,10 @@ class Reply:
     """If the server says."""
 
 
-def read_reply(reply: Reply, actions: Mapping[str, str], dials: Sequence[ParamPrompt]) -> ModelAnswer:
+def read_reply(reply: Reply, actions: Mapping[str, str], params: Sequence[ParamPrompt]) -> ModelAnswer:
     """`actions` has the words of each legal action."""
     said = _said(reply)
-    verdict = _verdict(_fields(said), said, actions, dials, _MAX_REASON_CHARS)
+    verdict = _verdict(_fields(said), said, actions, params, _MAX_REASON_CHARS)
     return replace(verdict, probabilities=_probabilities(reply.tokens, verdict.action, list(actions)))
 
 
@@ -83,7 +83,7 @@ def _said(reply: Reply) -> str:
 
 
 def _verdict(
-    given: Mapping[str, Any], said: str, actions: Mapping[str, str], dials: Sequence[ParamPrompt], most_chars: int
+    given: Mapping[str, Any], said: str, actions: Mapping[str, str], params: Sequence[ParamPrompt], most_chars: int
 ) -> ModelAnswer:
     fields = {key.lower(): value for key, value in given.items()}
     action = _match(fields.get("action", said), {words: a for a, words in actions.items()} | {a: a for a in actions})
@@ -91,10 +91,10 @@ def _verdict(
         got = shown(fields["action"]) if "action" in fields else "no action"
         raise IllegalReply(f'"action" must be one of {json.dumps(list(actions), ensure_ascii=False)}; got {got}')
     levels = fields["params"] if isinstance(fields.get("params"), dict) else fields
-    params = {dial.name: _param(dial, _match(dial.name, levels)) for dial in dials}
+    values = {param.name: _param(param, _match(param.name, levels)) for param in params}
     reason = " ".join(fields["reason"].split()) if isinstance(fields.get("reason"), str) else ""
     reason = reason[:most_chars].encode(errors="replace").decode()
-    return ModelAnswer(action, None, params or None, reason or None)
+    return ModelAnswer(action, None, values or None, reason or None)
 
 
 def _fields(text: str) -> dict[str, Any]:
@@ -121,8 +121,8 @@ def _match(given: object, choices: Mapping[str, T]) -> T | None:
     return found[0] if found and all(value == found[0] for value in found) else None
 
 
-def _param(dial: ParamPrompt, given: object) -> float:
-    levels = dict(dial.levels)
+def _param(param: ParamPrompt, given: object) -> float:
+    levels = dict(param.levels)
     if (value := _match(given, levels)) is not None:
         return value
     if (
@@ -132,7 +132,7 @@ def _param(dial: ParamPrompt, given: object) -> float:
     ):
         return float(given)
     raise IllegalReply(
-        f'"{dial.name}" must be one of {json.dumps(list(levels), ensure_ascii=False)}; got {shown(given)}'
+        f'"{param.name}" must be one of {json.dumps(list(levels), ensure_ascii=False)}; got {shown(given)}'
     )
 
 

@@ -12,35 +12,35 @@ _MAX_EXAMPLES = 24
 _MANNER = "\n\nYou are a character in a game. Give only the words that you say aloud: one to three short sentences."
 
 
-def legal_actions(brief: PromptSpec, query: Query) -> dict[str, str]:
-    return {action: words for action, words in brief.actions if query.allowed is None or action in query.allowed}
+def legal_actions(spec: PromptSpec, query: Query) -> dict[str, str]:
+    return {action: words for action, words in spec.actions if query.allowed is None or action in query.allowed}
 
 
-def message(brief: PromptSpec, query: Query) -> str:
+def message(spec: PromptSpec, query: Query) -> str:
     """One user turn, since some chat templates have no system turn. What varies comes last, for servers' caches."""
     form: dict[str, Any] = {"action": "<id>"}
-    if brief.dials:
-        form["params"] = {dial.name: " | ".join(words for words, _ in dial.levels) for dial in brief.dials}
+    if spec.params:
+        form["params"] = {param.name: " | ".join(words for words, _ in param.levels) for param in spec.params}
     parts = [
-        *_opening(brief),
+        *_opening(spec),
         f"Reply with JSON alone, in this form: {_quoted(form | {'reason': '<one short sentence>'})}",
-        "\n".join(["The actions, by id:", *(f"{_quoted(a)}: {w}" for a, w in legal_actions(brief, query).items())]),
+        "\n".join(["The actions, by id:", *(f"{_quoted(a)}: {w}" for a, w in legal_actions(spec, query).items())]),
         f"{query.situation} What should you do?",
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def schema(brief: PromptSpec, query: Query) -> dict[str, Any]:
+def schema(spec: PromptSpec, query: Query) -> dict[str, Any]:
     """Only texts, enums and closed objects with all keys required, which every service's subset of JSON Schema has."""
-    properties = {"action": _one_of(list(legal_actions(brief, query)))}
-    if brief.dials:
+    properties = {"action": _one_of(list(legal_actions(spec, query)))}
+    if spec.params:
         properties["params"] = _closed(
-            {dial.name: _one_of([words for words, _ in dial.levels]) for dial in brief.dials}
+            {param.name: _one_of([words for words, _ in param.levels]) for param in spec.params}
         )
     return _closed(properties | {"reason": {"type": "string"}})
 
 
-def panel_message(brief: PromptSpec, panel: GroupQuery, seats: Mapping[str, Query]) -> str:
+def panel_message(spec: PromptSpec, panel: GroupQuery, seats: Mapping[str, Query]) -> str:
     """Each seat's text is a JSON string, so that no profile or memory can pass for another seat."""
     reason = "two or three sentences, in the first person" if panel.at_length else "one short sentence"
     entry = {"action": "<id>", "reason": f"<{reason}>"}
@@ -50,18 +50,18 @@ def panel_message(brief: PromptSpec, panel: GroupQuery, seats: Mapping[str, Quer
         for key, seat in seats.items()
     ]
     parts = [
-        *_opening(brief),
+        *_opening(spec),
         "Decide as each of the people below would. They do not know of each other, and need not choose alike.",
         f"Reply with JSON alone, with one entry for each key, in this form: {_quoted({'<key>': entry})}",
-        "\n".join(["The actions, by id:", *(f"{_quoted(action)}: {words}" for action, words in brief.actions)]),
+        "\n".join(["The actions, by id:", *(f"{_quoted(action)}: {words}" for action, words in spec.actions)]),
         panel.world and f"The same for all: {_quoted(panel.world)}",
         "\n".join(["The people, by key:", *people]),
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def panel_schema(brief: PromptSpec, seats: Mapping[str, Query]) -> dict[str, Any]:
-    return _closed({key: schema(brief, seat) for key, seat in seats.items()})
+def panel_schema(spec: PromptSpec, seats: Mapping[str, Query]) -> dict[str, Any]:
+    return _closed({key: schema(spec, seat) for key, seat in seats.items()})
 
 
 def conversation(speech: Speech, *, system: bool) -> list[dict[str, str]]:
@@ -82,16 +82,16 @@ def conversation(speech: Speech, *, system: bool) -> list[dict[str, str]]:
 
 def pick(speech: Speech, actions: Mapping[str, str]) -> tuple[PromptSpec, list[dict[str, str]]]:
     """A character's choice of action, as a decision that follows the conversation."""
-    brief = PromptSpec("Do not answer the player yet.", tuple(actions.items()), (), (), False, ())
+    spec = PromptSpec("Do not answer the player yet.", tuple(actions.items()), (), (), False, ())
     messages = conversation(speech, system=False)
-    messages[-1]["content"] += f"\n\n{message(brief, Query('', None))}"
-    return brief, messages
+    messages[-1]["content"] += f"\n\n{message(spec, Query('', None))}"
+    return spec, messages
 
 
-def _opening(brief: PromptSpec) -> list[str]:
-    examples = brief.examples[:: -(-len(brief.examples) // _MAX_EXAMPLES) or 1]
+def _opening(spec: PromptSpec) -> list[str]:
+    examples = spec.examples[:: -(-len(spec.examples) // _MAX_EXAMPLES) or 1]
     lines = (f"Example: {situation} The action is {_quoted(action)}." for situation, action in examples)
-    return [brief.prompt.strip(), "\n".join(lines)]
+    return [spec.prompt.strip(), "\n".join(lines)]
 
 
 def _quoted(value: object) -> str:

@@ -12,7 +12,7 @@ weather." Spoken text loses its quotation marks and line breaks, so it cannot pa
 from collections.abc import Mapping, Sequence
 
 from tickmind.convert.chat import Chat
-from tickmind.inference.local.script import until_distinct
+from tickmind.inference.local.decision_prompt import until_distinct
 from tickmind.inference.speech import Speech, Turn, quotable
 
 _SYSTEM = "You write scenes for a story."
@@ -21,14 +21,14 @@ _OPENINGS = {"user": 'The visitor says, "', "assistant": 'You say, "'}
 _SMALL_TALK = Turn("user", "Hello."), Turn("assistant", "Good day.")
 
 
-class Scene:
+class DialoguePrompt:
     def __init__(self, chat: Chat, speech: Speech) -> None:
         self._chat, self._speech = chat, speech
         first, *self._turns = speech.turns
         task = (first.text, self._turns.pop().text) if speech.plain else (_SYSTEM, f"{first.text}\n\n{_TASK}")
         self.persona = chat.encode(*task, "")
 
-    def prompt(self) -> list[int]:
+    def tokens(self) -> list[int]:
         """Up to where the reply goes on or, if none is wanted, to where the player's next line will."""
         speech = self._speech
         if speech.plain:

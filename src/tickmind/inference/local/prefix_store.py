@@ -16,12 +16,12 @@ VERSION = 1
 MAX_BYTES = 4_000_000_000
 
 
-class Shelf:
+class PrefixStore:
     def __init__(self, folder: Path, model: str) -> None:
         """`model` changes whenever the weights do."""
         self._folder, self._model = folder, model
 
-    def take(self, tokens: Sequence[int]) -> Memory | None:
+    def get(self, tokens: Sequence[int]) -> Memory | None:
         with contextlib.suppress(OSError, SafetensorError), safe_open(path := self._path(tokens), "np") as file:
             memory: Memory = file.get_tensor("memory")
             if (file.metadata() or {}).get("checksum") == xxhash.xxh3_128_hexdigest(memory.data):
@@ -31,13 +31,14 @@ class Shelf:
         return None
 
     def put(self, tokens: Sequence[int], memory: Memory) -> None:
-        """The least recently used make room."""
+        """Deletes the least recently used files once the folder is over its limit."""
         self._folder.mkdir(parents=True, exist_ok=True)
         with whole_file(self._path(tokens)) as partial:
             save_file({"memory": memory}, partial, {"checksum": xxhash.xxh3_128_hexdigest(memory.data)})
         total = 0
         for path in sorted(self._folder.iterdir(), key=lambda path: -path.stat().st_mtime):
-            if (total := total + path.stat().st_size) > MAX_BYTES:
+            total += path.stat().st_size
+            if total > MAX_BYTES:
                 path.unlink(missing_ok=True)
 
     def _path(self, tokens: Sequence[int]) -> Path:
