@@ -25,7 +25,7 @@ from cases import ROOT, field, lockstep, lunch, roam, shot, spot, town
 from tickmind.cli.states import read_states
 from tickmind.inference.model import Failure, GroupQuery, Query
 from tickmind.inference.served.model import ServedModel
-from tickmind.inference.served.reply import IllegalReply, Reply, Token, read_panel, read_reply
+from tickmind.inference.served.reply import IllegalReply, RawReply, Token, read_group, read_reply
 from tickmind.inference.speech import Sampling, Speech, Turn
 from tickmind.policy.file import Baked
 from tickmind.report.page import write_report
@@ -86,7 +86,7 @@ def check(answer, decision, allowed=None):
         assert param.low <= answer.params[key] <= param.high or math.isclose(answer.params[key], param.high)
 
 
-def questions(decision):
+def requests(decision):
     grid, actions = decision._grid, list(decision.actions)
     for cell in {*grid.spread(4), *range(min(grid.size, 3))}:
         state = grid.sample((cell, *["hi"] * len(grid.texts)) if grid.texts else cell)
@@ -108,7 +108,7 @@ def decisions(folder):
             msgspec.json.encode(decision._prompt_spec), type=type(decision._prompt_spec)
         )  # as a worker gets it
         with lockstep(first) as mind:
-            for state, allowed in questions(decision):
+            for state, allowed in requests(decision):
                 check(mind.decide(decision, state, allowed=allowed), decision, allowed)
                 mind.tick(0.1)
 
@@ -119,7 +119,7 @@ def decisions(folder):
 def policies(folder):
     def use(path):
         policy = tm.Policy.load(path)
-        for state, allowed in questions(policy.decision):
+        for state, allowed in requests(policy.decision):
             check(policy.decide(state, allowed), policy.decision, allowed)
 
     def network(*widths):
@@ -263,19 +263,19 @@ def replies(folder):
         except (ValueError, RecursionError):
             pieces = [(data.decode(errors="replace"), {})]
         tokens = [Token(text, {text: -0.1} | rivals) for text, rivals in pieces]
-        reply, actions = Reply("".join(token.text for token in tokens), tokens), {"left": "go left", "lean": "wait"}
-        verdicts = list(read_panel(reply, {"r1": actions, "r2": actions}, at_length=False).values())
+        reply, actions = RawReply("".join(token.text for token in tokens), tokens), {"left": "go left", "lean": "wait"}
+        answers = list(read_group(reply, {"r1": actions, "r2": actions}, at_length=False).values())
         with suppress(IllegalReply):
-            verdicts.append(read_reply(reply, actions, FIELD._prompt_spec.params))
-        msgspec.json.encode(verdicts)  # as a worker sends them
-        for verdict in (each for each in verdicts if not isinstance(each, str)):
-            check(tm.Answer(verdict.action, "model", verdict.probabilities, None, verdict.params), FIELD, actions)
+            answers.append(read_reply(reply, actions, FIELD._prompt_spec.params))
+        msgspec.json.encode(answers)  # as a worker sends them
+        for answer in (each for each in answers if not isinstance(each, str)):
+            check(tm.Answer(answer.action, "model", answer.probabilities, None, answer.params), FIELD, actions)
 
     one = [['<think>Hm.</think>{"action": "', {}], ["le", {"st": -2.0}], ["ft", {"an": -1.0}], ['", "force": 4', {}]]
-    panel = [['{"r1": {"action": "left", "reason": "So."}, ', {}], ['"r2": "wait"}', {}]]
+    group = [['{"r1": {"action": "left", "reason": "So."}, ', {}], ['"r2": "wait"}', {}]]
     return [
         [*one, [', "reason": "Because."}', {}]],
-        panel,
+        group,
         [['{"action": "Wait", "params": {"force": "hard"}}', {}]],
     ], use
 
@@ -301,21 +301,21 @@ def services(kind, seeds, folder):
             asked = GroupQuery("", [query], False) if b"r1" in data else query
             outcome = loop.run_until_complete(model.answer(FIELD._prompt_spec, asked, bill))
         msgspec.json.encode([outcome, "".join(said), bill])  # as a worker sends them
-        for verdict in outcome if isinstance(outcome, list) else [outcome]:
-            if isinstance(verdict, Failure):
-                raise tm.TickmindError(verdict.cause)
-            if verdict:
-                check(tm.Answer(verdict.action, "model", verdict.probabilities), FIELD, query.allowed)
+        for answer in outcome if isinstance(outcome, list) else [outcome]:
+            if isinstance(answer, Failure):
+                raise tm.TickmindError(answer.cause)
+            if answer:
+                check(tm.Answer(answer.action, "model", answer.probabilities), FIELD, query.allowed)
 
     return seeds, use
 
 
-PIECES, SEAT = ['{"action": "', "left", '", "force": "hard"}'], '{"r1": {"action": "left"}}'
+PIECES, GROUP_REPLY = ['{"action": "', "left", '", "force": "hard"}'], '{"r1": {"action": "left"}}'
 WORDS, USAGE = ["<think>Hm.", "</think> Good ", "\ud83d", "\ude00"], {"prompt_tokens": 9, "completion_tokens": 3}
 TOKENS = [{"token": text, "logprob": -0.1, "top_logprobs": [{"token": "st", "logprob": -2.0}]} for text in PIECES]
 OPENAI = [
     {"choices": [{"message": {"content": "".join(PIECES)}, "logprobs": {"content": TOKENS}}], "usage": USAGE},
-    {"choices": [{"message": {"content": SEAT}}]},
+    {"choices": [{"message": {"content": GROUP_REPLY}}]},
     [
         *({"choices": [{"delta": {"content": word}}]} for word in WORDS),
         {"choices": [{"finish_reason": "stop"}], "usage": USAGE},
@@ -323,7 +323,7 @@ OPENAI = [
 ]
 ANTHROPIC = [
     {"content": [{"type": "text", "text": "".join(PIECES)}], "usage": {"input_tokens": 9, "output_tokens": 3}},
-    {"content": [{"type": "text", "text": SEAT}]},
+    {"content": [{"type": "text", "text": GROUP_REPLY}]},
     [
         {"type": "message_start", "message": {"usage": {"input_tokens": 9, "output_tokens": 1}}},
         *({"type": "content_block_delta", "delta": {"type": "text_delta", "text": word}} for word in WORDS),

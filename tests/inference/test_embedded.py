@@ -27,8 +27,8 @@ def chat(built):
 
 
 def shares(model, decision, situations):
-    verdicts = model.answer(decision._prompt_spec, [Query(situation, None) for situation in situations])
-    return np.array([list(verdict.probabilities.values()) for verdict in verdicts])
+    answers = model.answer(decision._prompt_spec, [Query(situation, None) for situation in situations])
+    return np.array([list(answer.probabilities.values()) for answer in answers])
 
 
 @pytest.mark.parametrize("padding", range(3))
@@ -69,11 +69,11 @@ def test_example_of_one_action_does_not_rule_out_the_others():
 
 def test_text_that_is_too_long_fails_alone_and_says_so(model):
     queries = [Query("7 " * 9000, None), Query("It rains.", ("stay", "right"))]
-    failure, verdict = model.answer(keeper(calibrate=False)._prompt_spec, queries)
+    failure, answer = model.answer(keeper(calibrate=False)._prompt_spec, queries)
     assert isinstance(failure, Failure)
     assert "too long" in failure.cause
-    assert isinstance(verdict, ModelAnswer)
-    assert list(verdict.probabilities) == ["stay", "right"]
+    assert isinstance(answer, ModelAnswer)
+    assert list(answer.probabilities) == ["stay", "right"]
 
 
 def test_text_cannot_forge_a_turn(chat):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from cases import ACTIONS
 from tickmind.decision.prompt_spec import ParamPrompt
-from tickmind.inference.served.reply import IllegalReply, Reply, Token, read_reply
+from tickmind.inference.served.reply import IllegalReply, RawReply, Token, read_reply
 
 FORCE = ParamPrompt("force", "The force", (("soft", 0.0), ("hard", 9.0)))
 PIECES = [
@@ -40,8 +40,8 @@ PIECES = [
     ],
 )
 def test_action_is_found_however_it_is_wrapped(text):
-    verdict = read_reply(Reply(text), ACTIONS, [])
-    assert (verdict.action, verdict.probabilities) == ("left", None)
+    answer = read_reply(RawReply(text), ACTIONS, [])
+    assert (answer.action, answer.probabilities) == ("left", None)
 
 
 @pytest.mark.parametrize(
@@ -51,25 +51,27 @@ def test_action_is_found_however_it_is_wrapped(text):
 )
 def test_reply_with_no_legal_action_is_illegal(text):
     with pytest.raises(IllegalReply, match="must be one of"):
-        read_reply(Reply(text), ACTIONS, [])
+        read_reply(RawReply(text), ACTIONS, [])
 
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3)).map("".join))
 def test_any_text_gives_a_legal_action_or_is_illegal(text):
     try:
-        action = read_reply(Reply(text), {"left": "go", "stay": "wait"}, []).action
+        action = read_reply(RawReply(text), {"left": "go", "stay": "wait"}, []).action
     except IllegalReply:
         action = None
     assert action in ("left", "stay", None)
 
 
 def test_params_and_reason_are_read_and_checked():
-    verdict = read_reply(Reply('{"action": "left", "params": {"Force": "HARD"}, "reason": "a\\nb"}'), ACTIONS, [FORCE])
-    assert (verdict.params, verdict.reason) == ({"force": 9}, "a b")
-    assert read_reply(Reply('{"action": "left", "force": 4}'), ACTIONS, [FORCE]).params == {"force": 4}
+    answer = read_reply(
+        RawReply('{"action": "left", "params": {"Force": "HARD"}, "reason": "a\\nb"}'), ACTIONS, [FORCE]
+    )
+    assert (answer.params, answer.reason) == ({"force": 9}, "a b")
+    assert read_reply(RawReply('{"action": "left", "force": 4}'), ACTIONS, [FORCE]).params == {"force": 4}
     for rest in "", ', "force": NaN', ', "force": 99':
         with pytest.raises(IllegalReply, match="force"):
-            read_reply(Reply(f'{{"action": "left"{rest}}}'), ACTIONS, [FORCE])
+            read_reply(RawReply(f'{{"action": "left"{rest}}}'), ACTIONS, [FORCE])
 
 
 def test_probabilities_follow_the_ids_through_their_shared_tokens():
@@ -83,7 +85,7 @@ def test_probabilities_follow_the_ids_through_their_shared_tokens():
         token("left", left=0.75, r=0.25),
         token('"}'),
     ]
-    shares = read_reply(Reply('{"action": "goleft"}', tokens), actions, []).probabilities
+    shares = read_reply(RawReply('{"action": "goleft"}', tokens), actions, []).probabilities
     assert shares == pytest.approx({"goleft": 0.45 / 0.8, "goright": 0.15 / 0.8, "stay": 0.2 / 0.8})
     tokens[1] = token("go", go=0.6)
-    assert read_reply(Reply('{"action": "goleft"}', tokens), actions, []).probabilities is None
+    assert read_reply(RawReply('{"action": "goleft"}', tokens), actions, []).probabilities is None

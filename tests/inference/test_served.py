@@ -82,7 +82,7 @@ def test_outage_is_reported_once_and_the_model_comes_back(running, warnings):
     assert (model_stats(mind)["status"], len(warnings())) == ("ready", 1)
 
 
-def test_question_that_the_server_rejects_is_an_error_that_says_why(running):
+def test_request_that_the_server_rejects_is_an_error_that_says_why(running):
     with pytest.raises(tm.TickmindError, match="maximum context length"):
         ask(running, lambda exchange: exchange.send(400, {"error": "over the maximum context length"}))
 

@@ -1,1 +1,1 @@
-"""The models that answer questions. Only the modules at this level are light enough for the game's process."""
+"""The models that answer requests. Only the modules at this level are light enough for the game's process."""

@@ -15,7 +15,7 @@ class Query(Struct, frozen=True):
 
 
 class GroupQuery(Struct, frozen=True):
-    """Several agents' questions, to be answered in one request."""
+    """Several agents' queries, to be answered in one call of the model."""
 
     world: str
     """What they all see."""
@@ -40,10 +40,10 @@ class Failure(Struct, frozen=True):
     lasting: bool = False
     """Asking again would fail in the same way."""
     fault: Literal["busy", "down", "setup"] | None = None
-    """What is wrong with the server, if the question is not to blame."""
+    """What is wrong with the server, if the request is not to blame."""
     retry_after_s: float | None = None
     whole: bool = False
-    """So would every question of its decision."""
+    """So would every request of its decision."""
 
 
 class Usage(Struct, frozen=True):
@@ -61,12 +61,12 @@ class Usage(Struct, frozen=True):
 
 Outcome = ModelAnswer | Failure
 GroupAnswers = list[ModelAnswer | None]
-"""One for each seat of a panel."""
+"""One for each query of a group."""
 
 
 def gather(outcomes: Sequence[Outcome | None]) -> GroupAnswers | Failure | None:
-    """For a model that answers a panel's seats one by one. `None` stands for one that was stopped."""
-    verdicts = [outcome if isinstance(outcome, ModelAnswer) else None for outcome in outcomes]
-    if any(verdicts):
-        return verdicts
+    """For a model that answers a group's queries one by one. `None` stands for one that was stopped."""
+    answers = [outcome if isinstance(outcome, ModelAnswer) else None for outcome in outcomes]
+    if any(answers):
+        return answers
     return outcomes[0] if isinstance(outcomes[0], Failure) else None

@@ -7,15 +7,15 @@ import anthropic
 from msgspec import Struct, json
 
 from tickmind.inference.model import Usage
-from tickmind.inference.served.reply import Reply
+from tickmind.inference.served.reply import RawReply
 from tickmind.inference.served.service import (
     MAX_TOKENS,
-    TOKENS_PER_SEAT,
+    TOKENS_PER_QUERY,
     BrokenOff,
     http_client,
     read_key,
     read_usage,
-    refusal,
+    status_error,
 )
 from tickmind.inference.served_model import RemoteModel
 from tickmind.inference.speech import Sampling
@@ -24,13 +24,13 @@ _ABOUT_SCHEMA = "output_config", "output format", "structured output", "schema",
 _INPUTS = "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"
 
 
-class _Block(Struct):
+class _ContentBlock(Struct):
     type: str
     text: str = ""
 
 
-class _Message(Struct):
-    content: list[_Block]
+class _Response(Struct):
+    content: list[_ContentBlock]
     usage: Any = None
 
 
@@ -46,18 +46,18 @@ class AnthropicService:
         self._stream: Any = client.messages.create
         self.ignored = {"temperature", "top_p", "seed"}
 
-    async def complete(self, messages: list[dict[str, str]], schema: dict[str, Any], seats: int) -> Reply:
+    async def complete(self, messages: list[dict[str, str]], schema: dict[str, Any], group_size: int) -> RawReply:
         options: dict[str, Any] = {"model": self._name, "max_tokens": MAX_TOKENS, "messages": messages}
-        options["max_tokens"] += seats * TOKENS_PER_SEAT
+        options["max_tokens"] += group_size * TOKENS_PER_QUERY
         if self._takes_schema:
             options["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
         try:
             response = await self._create(**options)
         except anthropic.APIStatusError as error:
-            raise refusal(error.response) from None
-        message = json.decode(await response.http_response.aread(), type=_Message)
+            raise status_error(error.response) from None
+        message = json.decode(await response.http_response.aread(), type=_Response)
         text = "".join(block.text for block in message.content if block.type == "text")
-        return Reply(text, usage=read_usage(message.usage, _INPUTS, "output_tokens"))
+        return RawReply(text, usage=read_usage(message.usage, _INPUTS, "output_tokens"))
 
     async def stream(self, messages: list[dict[str, str]], sampling: Sampling) -> AsyncGenerator[str | Usage]:
         options: dict[str, Any] = {"model": self._name, "max_tokens": sampling.max_tokens, "messages": messages}
@@ -66,7 +66,7 @@ class AnthropicService:
         try:
             events, counts = await self._stream(**options, stream=True), dict[str, Any]()
         except anthropic.APIStatusError as error:
-            raise refusal(error.response) from None
+            raise status_error(error.response) from None
         async with events:
             async for event in events:
                 if event.type == "message_stop":

@@ -1,4 +1,4 @@
-"""One question or one panel to a served model: asked, checked, and asked once more if need be."""
+"""One query or one group of queries to a served model: asked, checked, and asked once more if need be."""
 
 import asyncio
 import contextlib
@@ -18,9 +18,9 @@ from msgspec.structs import replace
 from tickmind.decision.prompt_spec import PromptSpec
 from tickmind.inference.model import Failure, GroupAnswers, GroupQuery, ModelAnswer, Outcome, Query, Usage
 from tickmind.inference.served import request
-from tickmind.inference.served.reply import IllegalReply, Reply, read_panel, read_reply
-from tickmind.inference.served.service import NO_KEY, Refused, Service
-from tickmind.inference.served.stream import Aloud
+from tickmind.inference.served.reply import IllegalReply, RawReply, read_group, read_reply
+from tickmind.inference.served.service import NO_KEY, Service, StatusError
+from tickmind.inference.served.stream import ReasoningFilter
 from tickmind.inference.served_model import AnthropicModel, RemoteModel
 from tickmind.inference.speech import Sampling, Speech
 
@@ -32,7 +32,7 @@ _REASONING_TOKENS = 2048
 _ABOUT_ROLES = re.compile("system (role|message|prompt)|roles must alternate")
 _REJECTIONS_TO_GIVE_UP = 5
 _ABOUT_LENGTH = re.compile("context|too (long|large|many tokens)", re.IGNORECASE)
-_SEATS_PER_TIMEOUT = 2
+_QUERIES_PER_TIMEOUT = 2
 _LONGEST_RETRY_AFTER_S = 3600.0
 _BYTES_PER_TOKEN = 3  # English has about four, so a guess errs on the dear side
 _BUSY = (429, 503, 529)
@@ -67,7 +67,7 @@ class ServedModel:
         """Never raises. Each request is added to the bill, even if this is cancelled."""
         try:
             if isinstance(query, GroupQuery):
-                return await self._answer_panel(spec, query, bill)
+                return await self._answer_group(spec, query, bill)
             return await self._answer(spec, query, [{"role": "user", "content": request.message(spec, query)}], bill)
         except Exception as error:
             return self._failure(error, len(query.queries) if isinstance(query, GroupQuery) else 0)
@@ -90,21 +90,22 @@ class ServedModel:
             self._warn(f"it takes no {' and no '.join(sorted(unheeded))}, so it speaks without")
         return None
 
-    def _failure(self, error: Exception, seats: int) -> Failure:
+    def _failure(self, error: Exception, group_size: int) -> Failure:
         match error:
             case IllegalReply():
                 return Failure(self._safe(f"its reply was illegal twice: {error}"))
-            case Refused():
-                return self._refused(error)
+            case StatusError():
+                return self._status_failure(error)
             case TimeoutError():
-                return Failure(f"it did not finish within {self._time_for(seats):g} s", fault="down")
+                return Failure(f"it did not finish within {self._time_for(group_size):g} s", fault="down")
         cause = error.__cause__ or error
         return Failure(self._safe(f"no usable reply came ({type(cause).__name__}: {cause})"), fault="down")
 
     async def _stream(self, speech: Speech, sampling: Sampling, say: Callable[[str], None], bill: list[Usage]) -> bool:
         """Whether anything was said. The time-out starts again with each piece that can be shown."""
         asked = replace(sampling, max_tokens=sampling.max_tokens + _REASONING_TOKENS * self._reasons)
-        messages, aloud, heard = request.conversation(speech, system=self._takes_system), Aloud(), ""
+        messages = request.conversation(speech, system=self._takes_system)
+        reasoning_filter, spoken = ReasoningFilter(), ""
         with self._billed(messages, bill) as charge:
             async with (
                 aclosing(self._service.stream(messages, asked)) as pieces,
@@ -115,12 +116,13 @@ class ServedModel:
                         charge.counted = piece
                         continue
                     charge.text += piece
-                    if text := aloud.add(piece):
+                    if text := reasoning_filter.add(piece):
                         say(text)
                         timer.reschedule(asyncio.get_running_loop().time() + self._timeout_s)
-                        if len(heard := heard + text) > sampling.max_chars:
+                        spoken += text
+                        if len(spoken) > sampling.max_chars:
                             break
-        return bool(heard.strip())
+        return bool(spoken.strip())
 
     async def _answer(self, spec: PromptSpec, query: Query, messages: Messages, bill: list[Usage]) -> ModelAnswer:
         actions, schema = request.legal_actions(spec, query), request.schema(spec, query)
@@ -132,41 +134,44 @@ class ServedModel:
             messages.append({"role": "user", "content": f"That cannot be used: {error}. Reply again, with JSON alone."})
         return read_reply(await self._complete(messages, schema, bill), actions, spec.params)
 
-    async def _answer_panel(self, spec: PromptSpec, panel: GroupQuery, bill: list[Usage]) -> GroupAnswers:
+    async def _answer_group(self, spec: PromptSpec, group: GroupQuery, bill: list[Usage]) -> GroupAnswers:
         """Entries that cannot be used are asked for once more, those alone."""
-        seats = {f"r{number}": seat for number, seat in enumerate(panel.queries, 1)}
+        queries = {f"r{number}": query for number, query in enumerate(group.queries, 1)}
 
         async def ask(some: dict[str, Query], note: str) -> dict[str, ModelAnswer | str]:
-            messages = [{"role": "user", "content": request.panel_message(spec, panel, some) + note}]
-            reply = await self._complete(messages, request.panel_schema(spec, some), bill, len(some))
-            legal = {key: request.legal_actions(spec, seat) for key, seat in some.items()}
-            return read_panel(reply, legal, at_length=panel.at_length)
+            messages = [{"role": "user", "content": request.group_message(spec, group, some) + note}]
+            reply = await self._complete(messages, request.group_schema(spec, some), bill, len(some))
+            legal = {key: request.legal_actions(spec, query) for key, query in some.items()}
+            return read_group(reply, legal, at_length=group.at_length)
 
-        entries = await ask(seats, "")
+        entries = await ask(queries, "")
         if faults := {key: entry for key, entry in entries.items() if isinstance(entry, str)}:
             note = "".join(f"\n{key}: {fault}" for key, fault in faults.items())
             try:
-                entries |= await ask({key: seats[key] for key in faults}, f"\n\nIn your last reply:{note}")
+                entries |= await ask({key: queries[key] for key in faults}, f"\n\nIn your last reply:{note}")
             except Exception:
-                if len(faults) == len(seats):  # else it would cost the good entries too
+                if len(faults) == len(queries):  # else it would cost the good entries too
                     raise
-        if not any(verdicts := [entry if isinstance(entry, ModelAnswer) else None for entry in entries.values()]):
+        answers = [entry if isinstance(entry, ModelAnswer) else None for entry in entries.values()]
+        if not any(answers):
             raise IllegalReply(f"r1: {entries['r1']}")
-        return verdicts
+        return answers
 
-    def _time_for(self, seats: int) -> float:
-        return self._timeout_s * max(seats / _SEATS_PER_TIMEOUT, 1)
+    def _time_for(self, group_size: int) -> float:
+        return self._timeout_s * max(group_size / _QUERIES_PER_TIMEOUT, 1)
 
-    async def _complete(self, messages: Messages, schema: dict[str, Any], bill: list[Usage], seats: int = 0) -> Reply:
+    async def _complete(
+        self, messages: Messages, schema: dict[str, Any], bill: list[Usage], group_size: int = 0
+    ) -> RawReply:
         """The time-out is of the whole, since a reply that trickles would pass any on reads."""
-        async with asyncio.timeout(self._time_for(seats)):
-            return await self._without_refused_options(partial(self._request, messages, schema, bill, seats))
+        async with asyncio.timeout(self._time_for(group_size)):
+            return await self._without_refused_options(partial(self._request, messages, schema, bill, group_size))
 
     async def _without_refused_options(self, attempt: Callable[[], Awaitable[T]]) -> T:
         for _ in range(_OPTIONS_TO_GIVE_UP):
             try:
                 return await attempt()
-            except Refused as refused:
+            except StatusError as refused:
                 complaint = refused.text.lower()
                 if self._takes_system and refused.status in (400, 422, 500) and _ABOUT_ROLES.search(complaint):
                     self._takes_system = False
@@ -174,9 +179,11 @@ class ServedModel:
                     raise
         return await attempt()
 
-    async def _request(self, messages: Messages, schema: dict[str, Any], bill: list[Usage], seats: int) -> Reply:
+    async def _request(
+        self, messages: Messages, schema: dict[str, Any], bill: list[Usage], group_size: int
+    ) -> RawReply:
         with self._billed(messages, bill) as charge:
-            reply = await self._service.complete(messages, schema, seats)
+            reply = await self._service.complete(messages, schema, group_size)
             charge.counted, charge.text = reply.usage, reply.text
         return reply
 
@@ -187,14 +194,14 @@ class ServedModel:
         try:
             yield charge
         except Exception as error:
-            if isinstance(error, Refused) or isinstance(error.__cause__, httpx2.ConnectError):
+            if isinstance(error, StatusError) or isinstance(error.__cause__, httpx2.ConnectError):
                 charge.counted = Usage(1)
             raise
         finally:
             bill.append(charge.counted or Usage(1, asked, _guess_tokens(charge.text)))
         self._rejections = -math.inf
 
-    def _refused(self, refused: Refused) -> Failure:
+    def _status_failure(self, refused: StatusError) -> Failure:
         cause = self._safe(f"the server says {refused.status}: {refused.text}")
         if refused.status in _SET_UP_WRONGLY or 300 <= refused.status < 400:
             return Failure(f"{_SET_UP_WRONGLY.get(refused.status, 'the URL has moved')}; {cause}", fault="setup")

@@ -7,15 +7,15 @@ import openai
 from msgspec import Struct, json
 
 from tickmind.inference.model import Usage
-from tickmind.inference.served.reply import Reply, Token
+from tickmind.inference.served.reply import RawReply, Token
 from tickmind.inference.served.service import (
     MAX_TOKENS,
-    TOKENS_PER_SEAT,
+    TOKENS_PER_QUERY,
     BrokenOff,
     http_client,
     read_key,
     read_usage,
-    refusal,
+    status_error,
 )
 from tickmind.inference.served_model import RemoteModel
 from tickmind.inference.speech import Sampling
@@ -24,25 +24,25 @@ _REASONING_TOKENS = 8192
 _OPTIONAL = "temperature", "top_p", "seed", "stream_options"
 
 
-class _Rival(Struct):
+class _TopLogprob(Struct):
     token: str
     logprob: float | None = None
 
 
-class _Token(_Rival):
-    top_logprobs: list[_Rival] | None = None
+class _Token(_TopLogprob):
+    top_logprobs: list[_TopLogprob] | None = None
 
 
 class _Logprobs(Struct):
     content: list[_Token] | None = None
 
 
-class _Message(Struct):
+class _ChoiceMessage(Struct):
     content: str | None = None
 
 
 class _Choice(Struct):
-    message: _Message
+    message: _ChoiceMessage
     logprobs: _Logprobs | None = None
 
 
@@ -67,24 +67,26 @@ class OpenAIService:
         self._takes_schema = True
         self.ignored: set[str] = set()
 
-    async def complete(self, messages: list[dict[str, str]], schema: dict[str, Any], seats: int) -> Reply:
+    async def complete(self, messages: list[dict[str, str]], schema: dict[str, Any], group_size: int) -> RawReply:
         options: dict[str, Any] = self._options | {"messages": messages}
-        if seats:  # log probabilities would make its reply megabytes long
+        if group_size:  # log probabilities would make its reply megabytes long
             options = {key: value for key, value in options.items() if "logprobs" not in key}
-            options["max_tokens" if "max_tokens" in options else "max_completion_tokens"] += seats * TOKENS_PER_SEAT
+            options["max_tokens" if "max_tokens" in options else "max_completion_tokens"] += (
+                group_size * TOKENS_PER_QUERY
+            )
         if self._takes_schema:
             named = {"name": "answer", "strict": True, "schema": schema}
             options["response_format"] = {"type": "json_schema", "json_schema": named}
         try:
             response = await self._create(**options)
         except openai.APIStatusError as error:
-            raise refusal(error.response) from None
+            raise status_error(error.response) from None
         completion = json.decode(await response.http_response.aread(), type=_Completion)
         usage = read_usage(completion.usage, ["prompt_tokens"], "completion_tokens")
         for choice in completion.choices:
             tokens = (choice.logprobs and choice.logprobs.content) or ()
-            return Reply(choice.message.content or "", [*map(_token, tokens)], usage)
-        return Reply("", usage=usage)
+            return RawReply(choice.message.content or "", [*map(_token, tokens)], usage)
+        return RawReply("", usage=usage)
 
     async def stream(self, messages: list[dict[str, str]], sampling: Sampling) -> AsyncGenerator[str | Usage]:
         options: dict[str, Any] = {"temperature": sampling.temperature, "top_p": sampling.top_p, "seed": sampling.seed}
@@ -96,7 +98,7 @@ class OpenAIService:
         try:
             chunks, finished = await self._stream(**options), False
         except openai.APIStatusError as error:
-            raise refusal(error.response) from None
+            raise status_error(error.response) from None
         async with chunks:
             async for chunk in chunks:
                 if usage := read_usage(chunk.usage and dict(chunk.usage), ["prompt_tokens"], "completion_tokens"):
@@ -125,5 +127,7 @@ class OpenAIService:
 
 
 def _token(token: _Token) -> Token:
-    rivals = (*reversed(token.top_logprobs or ()), token)
-    return Token(token.token, {rival.token: rival.logprob for rival in rivals if rival.logprob is not None})
+    top_logprobs = (*reversed(token.top_logprobs or ()), token)
+    return Token(
+        token.token, {candidate.token: candidate.logprob for candidate in top_logprobs if candidate.logprob is not None}
+    )

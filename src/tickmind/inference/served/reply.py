@@ -21,7 +21,7 @@ T = TypeVar("T")
 _MAX_REASON_CHARS, _MAX_LONG_REASON_CHARS = 300, 900
 _MAX_OPENINGS = 32
 _ACTION_KEY = re.compile(r'"action"\s*:\s*"', re.IGNORECASE)
-_SEAT_KEY = re.compile(r'"(r\d{1,6})"\s*:\s*', re.IGNORECASE)
+_ENTRY_KEY = re.compile(r'"(r\d{1,6})"\s*:\s*', re.IGNORECASE)
 _TEXT_FIELD = re.compile(r'"([^"\\]{1,200})"\s*:\s*"([^"\\]{0,2000})"')
 
 
@@ -32,32 +32,32 @@ class IllegalReply(Exception):
 @dataclass(frozen=True, slots=True)
 class Token:
     text: str
-    rivals: Mapping[str, float]
+    top_logprobs: Mapping[str, float]
     """The log probabilities of what might have stood here, itself included."""
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class RawReply:
     text: str
     tokens: Sequence[Token] = ()
     usage: Usage | None = None
     """If the server says."""
 
 
-def read_reply(reply: Reply, actions: Mapping[str, str], params: Sequence[ParamPrompt]) -> ModelAnswer:
+def read_reply(reply: RawReply, actions: Mapping[str, str], params: Sequence[ParamPrompt]) -> ModelAnswer:
     """`actions` has the words of each legal action."""
     said = _said(reply)
-    verdict = _verdict(_fields(said), said, actions, params, _MAX_REASON_CHARS)
-    return replace(verdict, probabilities=_probabilities(reply.tokens, verdict.action, list(actions)))
+    answer = _model_answer(_fields(said), said, actions, params, _MAX_REASON_CHARS)
+    return replace(answer, probabilities=_probabilities(reply.tokens, answer.action, list(actions)))
 
 
-def read_panel(
-    reply: Reply, seats: Mapping[str, Mapping[str, str]], *, at_length: bool
+def read_group(
+    reply: RawReply, queries: Mapping[str, Mapping[str, str]], *, at_length: bool
 ) -> dict[str, ModelAnswer | str]:
-    """For each seat, given its legal actions: its verdict, or what is wrong with its entry."""
+    """For each query, given its legal actions: its answer, or what is wrong with its entry."""
     said, at, entries = _said(reply), 0, dict[str, list[Any]]()
-    for _ in range(_MAX_OPENINGS * len(seats)):
-        if (key := _SEAT_KEY.search(said, at)) is None:
+    for _ in range(_MAX_OPENINGS * len(queries)):
+        if (key := _ENTRY_KEY.search(said, at)) is None:
             break
         try:
             value, at = json.JSONDecoder(strict=False).raw_decode(said, key.end())
@@ -66,27 +66,31 @@ def read_panel(
         else:
             entries.setdefault(key[1].lower(), []).append(value)
     most_chars = _MAX_LONG_REASON_CHARS if at_length else _MAX_REASON_CHARS
-    return {key: _entry(entries.get(key, []), actions, most_chars) for key, actions in seats.items()}
+    return {key: _entry(entries.get(key, []), actions, most_chars) for key, actions in queries.items()}
 
 
 def _entry(given: list[Any], actions: Mapping[str, str], most_chars: int) -> ModelAnswer | str:
     if len(given) != 1:
         return "it was given more than once" if given else "it was missing"
     try:
-        return _verdict(given[0] if isinstance(given[0], dict) else {"action": given[0]}, "", actions, (), most_chars)
+        return _model_answer(
+            given[0] if isinstance(given[0], dict) else {"action": given[0]}, "", actions, (), most_chars
+        )
     except IllegalReply as error:
         return str(error)
 
 
-def _said(reply: Reply) -> str:
+def _said(reply: RawReply) -> str:
     return reply.text.rpartition("</think>")[2].partition("<think>")[0]
 
 
-def _verdict(
+def _model_answer(
     given: Mapping[str, Any], said: str, actions: Mapping[str, str], params: Sequence[ParamPrompt], most_chars: int
 ) -> ModelAnswer:
     fields = {key.lower(): value for key, value in given.items()}
-    action = _match(fields.get("action", said), {words: a for a, words in actions.items()} | {a: a for a in actions})
+    by_words = {words: action for action, words in actions.items()}
+    by_id = {action: action for action in actions}
+    action = _match(fields.get("action", said), by_words | by_id)
     if action is None:
         got = shown(fields["action"]) if "action" in fields else "no action"
         raise IllegalReply(f'"action" must be one of {json.dumps(list(actions), ensure_ascii=False)}; got {got}')
@@ -137,7 +141,7 @@ def _param(param: ParamPrompt, given: object) -> float:
 
 
 def _probabilities(tokens: Sequence[Token], chosen: str, actions: list[str]) -> dict[str, float] | None:
-    """Follows the tokens of the chosen id. A rival token on the way is a vote for the ids that it could have begun."""
+    """Follows the tokens of the chosen id. Each other candidate token on the way is a vote for the ids that it could have begun."""
     text = "".join(token.text for token in tokens)
     starts = [key.end() for key in _ACTION_KEY.finditer(text) if text.startswith(f'{chosen}"', key.end())]
     if not starts:
@@ -152,13 +156,14 @@ def _probabilities(tokens: Sequence[Token], chosen: str, actions: list[str]) -> 
         before, at = at, at + len(token.text)
         if at <= starts[-1]:
             continue
-        if len(token.rivals) < 2 or token.text not in token.rivals:
+        if len(token.top_logprobs) < 2 or token.text not in token.top_logprobs:
             return None
-        shares = {rival: math.exp(min(log, 0)) for rival, log in token.rivals.items()}
-        for rival, share in shares.items():
-            if rival != token.text and before + len(rival) > starts[-1]:
-                for action in (some := begun_by(text[:before] + rival)):
-                    weights[action] += path * share / len(some)
+        shares = {candidate: math.exp(min(log, 0)) for candidate, log in token.top_logprobs.items()}
+        for candidate, share in shares.items():
+            if candidate != token.text and before + len(candidate) > starts[-1]:
+                begun = begun_by(text[:before] + candidate)
+                for action in begun:
+                    weights[action] += path * share / len(begun)
         path *= shares[token.text]
         if len(begun_by(text[:at])) == 1:
             break

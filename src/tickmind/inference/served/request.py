@@ -1,10 +1,11 @@
 """What a served model is asked."""
 
 import json
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tickmind.decision.prompt_spec import PromptSpec
+from tickmind.decision.prompt_spec import ParamPrompt, PromptSpec
 from tickmind.inference.model import GroupQuery, Query
 from tickmind.inference.speech import Speech, defuse, quotable
 
@@ -20,11 +21,11 @@ def message(spec: PromptSpec, query: Query) -> str:
     """One user turn, since some chat templates have no system turn. What varies comes last, for servers' caches."""
     form: dict[str, Any] = {"action": "<id>"}
     if spec.params:
-        form["params"] = {param.name: " | ".join(words for words, _ in param.levels) for param in spec.params}
+        form["params"] = {param.name: " | ".join(_level_words(param)) for param in spec.params}
     parts = [
         *_opening(spec),
         f"Reply with JSON alone, in this form: {_quoted(form | {'reason': '<one short sentence>'})}",
-        "\n".join(["The actions, by id:", *(f"{_quoted(a)}: {w}" for a, w in legal_actions(spec, query).items())]),
+        _action_list(legal_actions(spec, query).items()),
         f"{query.situation} What should you do?",
     ]
     return "\n\n".join(filter(None, parts))
@@ -34,34 +35,32 @@ def schema(spec: PromptSpec, query: Query) -> dict[str, Any]:
     """Only texts, enums and closed objects with all keys required, which every service's subset of JSON Schema has."""
     properties = {"action": _one_of(list(legal_actions(spec, query)))}
     if spec.params:
-        properties["params"] = _closed(
-            {param.name: _one_of([words for words, _ in param.levels]) for param in spec.params}
-        )
+        properties["params"] = _closed({param.name: _one_of(_level_words(param)) for param in spec.params})
     return _closed(properties | {"reason": {"type": "string"}})
 
 
-def panel_message(spec: PromptSpec, panel: GroupQuery, seats: Mapping[str, Query]) -> str:
-    """Each seat's text is a JSON string, so that no profile or memory can pass for another seat."""
-    reason = "two or three sentences, in the first person" if panel.at_length else "one short sentence"
+def group_message(spec: PromptSpec, group: GroupQuery, queries: Mapping[str, Query]) -> str:
+    """Each query's text is a JSON string, so that no profile or memory can pass for another query."""
+    reason = "two or three sentences, in the first person" if group.at_length else "one short sentence"
     entry = {"action": "<id>", "reason": f"<{reason}>"}
     people = [
-        f"{_quoted(key)}: {_quoted(seat.situation)}"
-        + (f" May choose only {_quoted(seat.allowed)}." if seat.allowed else "")
-        for key, seat in seats.items()
+        f"{_quoted(key)}: {_quoted(query.situation)}"
+        + (f" May choose only {_quoted(query.allowed)}." if query.allowed else "")
+        for key, query in queries.items()
     ]
     parts = [
         *_opening(spec),
         "Decide as each of the people below would. They do not know of each other, and need not choose alike.",
         f"Reply with JSON alone, with one entry for each key, in this form: {_quoted({'<key>': entry})}",
-        "\n".join(["The actions, by id:", *(f"{_quoted(action)}: {words}" for action, words in spec.actions)]),
-        panel.world and f"The same for all: {_quoted(panel.world)}",
+        _action_list(spec.actions),
+        group.world and f"The same for all: {_quoted(group.world)}",
         "\n".join(["The people, by key:", *people]),
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def panel_schema(spec: PromptSpec, seats: Mapping[str, Query]) -> dict[str, Any]:
-    return _closed({key: schema(spec, seat) for key, seat in seats.items()})
+def group_schema(spec: PromptSpec, queries: Mapping[str, Query]) -> dict[str, Any]:
+    return _closed({key: schema(spec, query) for key, query in queries.items()})
 
 
 def conversation(speech: Speech, *, system: bool) -> list[dict[str, str]]:
@@ -89,9 +88,19 @@ def pick(speech: Speech, actions: Mapping[str, str]) -> tuple[PromptSpec, list[d
 
 
 def _opening(spec: PromptSpec) -> list[str]:
-    examples = spec.examples[:: -(-len(spec.examples) // _MAX_EXAMPLES) or 1]
+    stride = math.ceil(len(spec.examples) / _MAX_EXAMPLES) or 1
+    examples = spec.examples[::stride]
     lines = (f"Example: {situation} The action is {_quoted(action)}." for situation, action in examples)
     return [spec.prompt.strip(), "\n".join(lines)]
+
+
+def _level_words(param: ParamPrompt) -> list[str]:
+    return [words for words, _ in param.levels]
+
+
+def _action_list(actions: Iterable[tuple[str, str]]) -> str:
+    lines = [f"{_quoted(action)}: {words}" for action, words in actions]
+    return "\n".join(["The actions, by id:", *lines])
 
 
 def _quoted(value: object) -> str:

@@ -10,18 +10,18 @@ import httpx2
 
 from tickmind.errors import ModelError
 from tickmind.inference.model import Usage
-from tickmind.inference.served.reply import Reply
+from tickmind.inference.served.reply import RawReply
 from tickmind.inference.served_model import RemoteModel
 from tickmind.inference.speech import Sampling
 
 MAX_REPLY_BYTES = 4_000_000  # twenty log probabilities a token make a short reply some hundred kilobytes
-MAX_TOKENS, TOKENS_PER_SEAT = 1024, 64
+MAX_TOKENS, TOKENS_PER_QUERY = 1024, 64
 NO_KEY = "none"  # both SDKs insist on a key, and a local server ignores it
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass
-class Refused(Exception):
+class StatusError(Exception):
     """The server answered with an error."""
 
     status: int
@@ -43,14 +43,17 @@ class Service(Protocol):
     ignored: set[str]
     """The options of sampling that it does not take."""
 
-    async def complete(self, messages: list[dict[str, str]], schema: dict[str, Any], seats: int) -> Reply:
-        """One request, for a panel if it has `seats`. Raises `Refused`, or what the network or a garbled body does."""
+    async def complete(self, messages: list[dict[str, str]], schema: dict[str, Any], group_size: int) -> RawReply:
+        """One request. `group_size` is 0 for a single query.
+
+        Raises `StatusError`, or what the network or a garbled body raises.
+        """
 
     def stream(self, messages: list[dict[str, str]], sampling: Sampling) -> AsyncGenerator[str | Usage]:
         """A reply's pieces, and its cost if the server tells it. Raises as `complete` does, and if it breaks off."""
 
     def give_up_option(self, complaint: str) -> bool:
-        """If the complaint is about an option that we can do without, stops sending that and returns true."""
+        """If the complaint is about an option that is not essential, stops sending that and returns true."""
 
 
 def read_key(description: RemoteModel, variable: str, url_variable: str) -> str:
@@ -69,8 +72,8 @@ def read_usage(usage: object, inputs: Sequence[str], output: str) -> Usage | Non
     return Usage(1, tokens_in, counts[output]) if tokens_in and output in counts else None
 
 
-def refusal(response: httpx2.Response) -> Refused:
-    return Refused(response.status_code, response.text[:2000], response.headers.get("retry-after"))
+def status_error(response: httpx2.Response) -> StatusError:
+    return StatusError(response.status_code, response.text[:2000], response.headers.get("retry-after"))
 
 
 def http_client(description: RemoteModel) -> httpx2.AsyncClient:
@@ -88,7 +91,7 @@ def http_client(description: RemoteModel) -> httpx2.AsyncClient:
         headers={"Accept-Encoding": "identity"},
         limits=limits,
         event_hooks={"response": [cap]},
-        trust_env=not is_local,  # or HTTP_PROXY would carry its questions off the machine
+        trust_env=not is_local,  # or HTTP_PROXY would carry its requests off the machine
     )
 
 

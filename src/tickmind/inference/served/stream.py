@@ -5,7 +5,7 @@ import codecs
 _OPEN, _CLOSE = "<think>", "</think>"
 
 
-class Aloud:
+class ReasoningFilter:
     """Leaves out an opening block of reasoning, and joins the halves of a character that JSON has sent apart."""
 
     def __init__(self) -> None:
