@@ -32,5 +32,5 @@ def convert(model: str, format: str, precision: str, rounding: str | None, pytho
         raise click.UsageError("--python is for --to coreml and --to tflite")
     with naming(model):
         export.convert(model, format, precision, folder, unwatched, warn, gptq=rounding != "nearest", python=python)
-    proof = f"`tickmind verify` cannot check it\nuntested: {tool.untested}" if tool else "`tickmind verify` checks it"
-    click.echo(f"wrote {folder}, {size_bytes(folder) / 1e9:.2f} GB; {proof}")
+    advice = f"`tickmind verify` cannot check it\nuntested: {tool.untested}" if tool else "`tickmind verify` checks it"
+    click.echo(f"wrote {folder}, {size_bytes(folder) / 1e9:.2f} GB; {advice}")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 _ADVICE = 'remove the stray ", or put the value in quotes and double each " in it'
 
 
-class Row(NamedTuple):
+class CsvRow(NamedTuple):
     line: int  # where it begins
     cells: list[str]
     source: str
@@ -20,7 +20,7 @@ class RowError(ValueError):
         super().__init__(f"line {line}: {cause}")
 
 
-def split_rows(text: str, separator: str) -> Iterator[Row]:
+def split_rows(text: str, separator: str) -> Iterator[CsvRow]:
     """The rows that are not empty."""
     taken: list[str] = []
 
@@ -33,7 +33,7 @@ def split_rows(text: str, separator: str) -> Iterator[Row]:
     try:
         for cells in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
             if any(stripped := [cell.strip() for cell in cells]):
-                yield Row(line, stripped, "".join(taken).removesuffix("\n"))
+                yield CsvRow(line, stripped, "".join(taken).removesuffix("\n"))
             line += len(taken)
             taken.clear()
     except csv.Error as error:
@@ -41,7 +41,7 @@ def split_rows(text: str, separator: str) -> Iterator[Row]:
         raise RowError(line, f"{error}{hint}") from None
 
 
-def checked_cells(row: Row, header: Row, separator: str) -> list[str]:
+def checked_cells(row: CsvRow, header: CsvRow, separator: str) -> list[str]:
     """The row's values, once it is clear that its quotation marks have taken in nothing by mistake."""
     cells = _requoted(row, separator) if '"' in row.source else row.cells
     if "\n" in row.source and _holds_other_rows(row, header, separator):
@@ -52,7 +52,7 @@ def checked_cells(row: Row, header: Row, separator: str) -> list[str]:
     return cells
 
 
-def _requoted(row: Row, separator: str) -> list[str]:
+def _requoted(row: CsvRow, separator: str) -> list[str]:
     """A value that only begins with a quotation, such as `"Big" Joe`, gets back the marks that `csv` drops."""
     mark = re.escape(separator)
     quoted, plain = r'"(?:[^"]++|"")*+"[^\S\t\n]*', rf'(?!")[^{mark}\n]*'
@@ -67,7 +67,7 @@ def _requoted(row: Row, separator: str) -> list[str]:
     return cells
 
 
-def _holds_other_rows(row: Row, header: Row, separator: str) -> bool:
+def _holds_other_rows(row: CsvRow, header: CsvRow, separator: str) -> bool:
     """Two stray marks, such as "late and 12", look like a value of several lines. But each line is then a whole row.
 
     A comma in a sentence has a space after it, so it counts only in a file whose header is written that way.

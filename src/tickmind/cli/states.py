@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tickmind.cli.numbers import NumberFormat
-from tickmind.cli.table import Table, fold, one_of, read_table
+from tickmind.cli.table import CsvTable, fold, one_of, read_table
 from tickmind.decision.checks import shown
 from tickmind.decision.decision import Decision
 from tickmind.decision.features import Category, Feature, Flag, Number, Text, Vector
@@ -36,7 +36,7 @@ def spell(value: object) -> str:
     return str(value)
 
 
-def _number_format(table: Table, decision: Decision) -> NumberFormat:
+def _number_format(table: CsvTable, decision: Decision) -> NumberFormat:
     """Only numbers count: the category "1,5" and the vector "3,4" show no decimal comma."""
     columns = []
     for key, feature in decision.features.items():

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from tickmind.cli.rows import Row, RowError, checked_cells, split_rows
+from tickmind.cli.rows import CsvRow, RowError, checked_cells, split_rows
 from tickmind.decision.checks import shown
 from tickmind.errors import TickmindError
 from tickmind.files import read_text, unix_lines
@@ -31,7 +31,7 @@ def fold(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Table:
+class CsvTable:
     path: Path
     separator: str
     lines: list[int]
@@ -70,7 +70,7 @@ def one_of(choices: Mapping[str, T]) -> Callable[[str], T]:
     return parse
 
 
-def read_table(path: Path, names: Sequence[str]) -> Table:
+def read_table(path: Path, names: Sequence[str]) -> CsvTable:
     """Those columns. The header is the first row that names them all, under any of the usual separators."""
     try:
         text = unix_lines(read_text(path, MAX_FILE_BYTES))
@@ -81,7 +81,7 @@ def read_table(path: Path, names: Sequence[str]) -> Table:
     try:
         separator, header = _find_header(path, text, names)
         places = {name: _place(path, header.cells, name) for name in names}
-        table = Table(path, separator, [], {name: [] for name in names})
+        table = CsvTable(path, separator, [], {name: [] for name in names})
         for row in split_rows(text, separator):
             if row.line > header.line and row.cells != header.cells:
                 cells = checked_cells(row, header, separator)
@@ -95,7 +95,7 @@ def read_table(path: Path, names: Sequence[str]) -> Table:
     return table
 
 
-def _find_header(path: Path, text: str, names: Sequence[str]) -> tuple[str, Row]:
+def _find_header(path: Path, text: str, names: Sequence[str]) -> tuple[str, CsvRow]:
     fewest_missing = list(names)
     declared = _EXCELS_SEPARATOR_LINE.match(text)
     for separator in (declared[1] if declared else "") + _SEPARATORS:

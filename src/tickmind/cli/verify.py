@@ -27,15 +27,16 @@ _share = click.FloatRange(0, 1)
 @click.option("--max-mse", type=click.FloatRange(0), default=1e-3)
 @click.option("--max-divergence", type=_share, default=0.05)
 @click.option("--min-agreement", type=_share, default=0.95, help="On each decision.")
-def verify(folder: Path, decision_files: tuple[Path, ...], source: str | None, backend: str, **demands: Any) -> None:
+def verify(folder: Path, decision_files: tuple[Path, ...], source: str | None, backend: str, **limits: Any) -> None:
     """Check a converted model against its checkpoint. The exit status is 1 if a check fails."""
-    from tickmind.evaluate import verify as proof
+    from tickmind.evaluate import verify as verification
 
-    wanted = proof.Demands(decisions=[Decision.load(file) for file in decision_files], **demands)
+    requirements = verification.Requirements(decisions=[Decision.load(file) for file in decision_files], **limits)
     model, failed = LocalModel(folder, backend=backend, threads=os.cpu_count()), []
     with naming(folder):
-        for check in proof.verify(model, source, wanted, unwatched, warn):
+        for check in verification.verify(model, source, requirements, unwatched, warn):
             click.echo(printable(f"{'pass' if check.passed else 'FAIL'}  {check.name}: {check.finding}"))
-            failed += [check.name] * (not check.passed)
+            if not check.passed:
+                failed.append(check.name)
     if failed:
         raise click.ClickException(f"it fails on: {', '.join(dict.fromkeys(failed))}")

@@ -38,14 +38,14 @@ def describe(checkpoint: Checkpoint, name: str, format: str, precision: str) -> 
 
 def write(checkpoint: Checkpoint, manifest: Manifest, rounded: Path | None, folder: Path, watch: Watcher) -> None:
     from tickmind.convert.gptq import write_rounded
-    from tickmind.convert.weights import Weights
+    from tickmind.convert.weights import ExportWeights
 
     stage = "rounding" if manifest.format == ROUNDED else "building"
     with Bar(watch=watch, stage=stage, total=checkpoint.shape.layers, unit="layer") as bar:
         if manifest.format == ROUNDED:
             return write_rounded(checkpoint, folder, partial(bar.update, 1))
         writer = import_module(f"{__package__}.{WRITERS[manifest.format]}")
-        writer.write(Weights(checkpoint, manifest.precision, rounded), folder, partial(bar.update, 1))
+        writer.write(ExportWeights(checkpoint, manifest.precision, rounded), folder, partial(bar.update, 1))
     for pattern in (*LICENCES, *TOKENIZER_FILES * (manifest.format != GGUF)):
         for path in checkpoint.folder.glob(pattern):
             shutil.copyfile(path, folder / path.name)

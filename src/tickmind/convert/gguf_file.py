@@ -13,7 +13,7 @@ from tickmind.convert.blocks import BLOCK
 from tickmind.convert.checkpoint import Checkpoint, read_settings
 from tickmind.convert.files import GGUF_FILE
 from tickmind.convert.shape import Shape
-from tickmind.convert.weights import Weights
+from tickmind.convert.weights import ExportWeights
 from tickmind.errors import ModelError
 
 _Type, _File = gguf.GGMLQuantizationType, gguf.LlamaFileType
@@ -23,7 +23,7 @@ _SPLITTINGS = {r"\\p{N}{1,3}|": "llama-bpe", r"\\p{N}|": "qwen2", '"individual_d
 """llama.cpp knows the ways of cutting a text into words by name. These marks tell them apart in tokenizer.json."""
 
 
-def write(weights: Weights, folder: Path, layer_done: Callable[[], object]) -> None:
+def write(weights: ExportWeights, folder: Path, layer_done: Callable[[], object]) -> None:
     shape = weights.checkpoint.shape
     writer = gguf.GGUFWriter(folder / GGUF_FILE, shape.architecture)
     writer.add_file_type(_FILE_TYPES[weights.layer_bits])
@@ -53,7 +53,7 @@ def write(weights: Weights, folder: Path, layer_done: Callable[[], object]) -> N
         writer.close()
 
 
-def _matrix(weights: Weights, name: str) -> NDArray[Any]:
+def _matrix(weights: ExportWeights, name: str) -> NDArray[Any]:
     shape, bits = weights.checkpoint.shape, weights.bits(name)
     rows: NDArray[Any]
     if bits > 8:

@@ -19,14 +19,14 @@ from tickmind.convert.blocks import grouped, pack
 from tickmind.convert.checkpoint import Floats
 from tickmind.convert.graph import Graph
 from tickmind.convert.transformer import Typical
-from tickmind.convert.weights import Weights
+from tickmind.convert.weights import ExportWeights
 
 _TURNED = 128
 _TINY = np.float32(1e-12)
 
 
 class Floating:
-    def __init__(self, graph: Graph, weights: Weights) -> None:
+    def __init__(self, graph: Graph, weights: ExportWeights) -> None:
         self._graph, self._tensor, self._half = graph, weights.checkpoint.tensor, weights.precision == "fp16"
 
     def project(self, x: str, typical: Typical, *names: str) -> list[str]:
@@ -41,7 +41,7 @@ class Floating:
 class Int4:
     """The runtime holds each scale three times over, so at one for 32 weights they would take 0.6 GB of the 1.7B."""
 
-    def __init__(self, graph: Graph, weights: Weights) -> None:
+    def __init__(self, graph: Graph, weights: ExportWeights) -> None:
         self._graph, self._weights = graph, weights
 
     def project(self, x: str, typical: Typical, *names: str) -> list[str]:
@@ -58,7 +58,7 @@ class Int4:
 class Int8:
     """Its weights are unsigned, which is right on every CPU. See `signs`."""
 
-    def __init__(self, graph: Graph, weights: Weights) -> None:
+    def __init__(self, graph: Graph, weights: ExportWeights) -> None:
         self._graph, self._tensor = graph, weights.checkpoint.tensor
         self._zero, self._weight_zero = graph.constant(np.uint8(128)), graph.constant(np.uint8(128))
         self._step = graph.constant(np.float32(1 / 127))

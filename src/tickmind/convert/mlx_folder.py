@@ -12,10 +12,10 @@ from safetensors.numpy import save
 
 from tickmind.convert.blocks import BLOCK, pack
 from tickmind.convert.checkpoint import read_settings
-from tickmind.convert.weights import Weights
+from tickmind.convert.weights import ExportWeights
 
 
-def write(weights: Weights, folder: Path, layer_done: Callable[[], object]) -> None:
+def write(weights: ExportWeights, folder: Path, layer_done: Callable[[], object]) -> None:
     """A file for each layer, so that no more than that is in memory."""
     shape = weights.checkpoint.shape
     parts = [list(names) for _, names in groupby(shape.tensors(), lambda name: name.split(".")[:3])]
@@ -40,7 +40,7 @@ def write(weights: Weights, folder: Path, layer_done: Callable[[], object]) -> N
     (folder / "config.json").write_text(json.dumps(config, indent=1))
 
 
-def _stored(weights: Weights, name: str) -> dict[str, NDArray[Any]]:
+def _stored(weights: ExportWeights, name: str) -> dict[str, NDArray[Any]]:
     tensor, bits = weights.checkpoint.tensor(name), weights.bits(name)
     if tensor.ndim == 1 or bits > 8:
         return {name: tensor.astype(np.float32 if bits == 32 else np.float16)}

@@ -19,12 +19,12 @@ from tickmind.convert.graph import Graph, Signature
 from tickmind.convert.linear import Floating, Int4, Int8
 from tickmind.convert.signs import write_probe
 from tickmind.convert.transformer import Linear, Transformer
-from tickmind.convert.weights import Weights
+from tickmind.convert.weights import ExportWeights
 
-_LINEAR: dict[int, Callable[[Graph, Weights], Linear]] = {32: Floating, 16: Floating, 8: Int8, 4: Int4}
+_LINEAR: dict[int, Callable[[Graph, ExportWeights], Linear]] = {32: Floating, 16: Floating, 8: Int8, 4: Int4}
 
 
-def write(weights: Weights, folder: Path, layer_done: Callable[[], object]) -> None:
+def write(weights: ExportWeights, folder: Path, layer_done: Callable[[], object]) -> None:
     shape, whole, real = weights.checkpoint.shape, TensorProto.INT64, TensorProto.FLOAT
     stored = real if weights.precision == "fp32" else TensorProto.FLOAT16
     with (folder / WEIGHTS_FILE).open("wb") as file:
@@ -50,7 +50,7 @@ def write(weights: Weights, folder: Path, layer_done: Callable[[], object]) -> N
 
 
 class _Paged(Transformer):
-    def __init__(self, graph: Graph, weights: Weights, stored: int) -> None:
+    def __init__(self, graph: Graph, weights: ExportWeights, stored: int) -> None:
         layers, head = (_LINEAR[bits](graph, weights) for bits in (weights.layer_bits, weights.table_bits))
         super().__init__(graph, weights.checkpoint, layers, head)
         self._stored = stored

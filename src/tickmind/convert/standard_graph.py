@@ -16,10 +16,10 @@ from tickmind.convert.files import GRAPH_FILE, WEIGHTS_FILE
 from tickmind.convert.graph import Graph, Signature
 from tickmind.convert.linear import Floating
 from tickmind.convert.transformer import Transformer, Typical
-from tickmind.convert.weights import Weights
+from tickmind.convert.weights import ExportWeights
 
 
-def write(weights: Weights, folder: Path, layer_done: Callable[[], object]) -> None:
+def write(weights: ExportWeights, folder: Path, layer_done: Callable[[], object]) -> None:
     shape, whole, real = weights.checkpoint.shape, TensorProto.INT64, TensorProto.FLOAT
     opset, ir_version = (21, 10) if weights.precision == "int4" else (15, 8)
     with (folder / WEIGHTS_FILE).open("wb") as file:
@@ -43,7 +43,7 @@ def write(weights: Weights, folder: Path, layer_done: Callable[[], object]) -> N
 class _Dequantising:
     """Only the weights are integers: at 8 bits with a scale an output, at 4 with one a block."""
 
-    def __init__(self, graph: Graph, weights: Weights) -> None:
+    def __init__(self, graph: Graph, weights: ExportWeights) -> None:
         self._graph, self._weights = graph, weights
 
     def project(self, x: str, typical: Typical, *names: str) -> list[str]:
@@ -63,7 +63,7 @@ class _Dequantising:
 
 
 class _Standard(Transformer):
-    def __init__(self, graph: Graph, weights: Weights) -> None:
+    def __init__(self, graph: Graph, weights: ExportWeights) -> None:
         linear = Floating(graph, weights) if weights.layer_bits > 8 else _Dequantising(graph, weights)
         super().__init__(graph, weights.checkpoint, linear, linear)
         turns, size = self._shape.turns(), self._shape.head_size

@@ -9,7 +9,7 @@ from safetensors.numpy import save
 from tickmind.convert import standard_graph
 from tickmind.convert.checkpoint import Checkpoint
 from tickmind.convert.shape import Shape, read_shape
-from tickmind.convert.weights import Weights
+from tickmind.convert.weights import ExportWeights
 
 _CONFIG = {
     "model_type": "llama",
@@ -34,5 +34,5 @@ def write_tiny(folder: Path, precision: str) -> Shape:
         tensors[name] = rng.normal(mean, sizes[-1] ** -0.5, sizes).astype(np.float32)
     (folder / "config.json").write_text(json.dumps(_CONFIG), "utf-8")
     (folder / "model.safetensors").write_bytes(save(tensors))
-    standard_graph.write(Weights(Checkpoint(folder), precision), folder, lambda: None)
+    standard_graph.write(ExportWeights(Checkpoint(folder), precision), folder, lambda: None)
     return shape

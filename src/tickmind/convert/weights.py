@@ -9,7 +9,7 @@ from tickmind.convert.gptq import read_rounded
 
 
 @dataclass(frozen=True, slots=True)
-class Weights:
+class ExportWeights:
     checkpoint: Checkpoint
     precision: str
     rounded: Path | None = None

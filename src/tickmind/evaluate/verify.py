@@ -30,7 +30,7 @@ from tickmind.inference.model import ModelAnswer, Query
 _CELLS = 100
 
 
-class Demands(NamedTuple):
+class Requirements(NamedTuple):
     targets: Sequence[str]
     decisions: Sequence[Decision]
     max_mse: float
@@ -38,13 +38,15 @@ class Demands(NamedTuple):
     min_agreement: float
 
 
-class Check(NamedTuple):
+class CheckResult(NamedTuple):
     name: str
     passed: bool
     finding: str
 
 
-def verify(model: LocalModel, source: str | None, demands: Demands, watch: Watcher, warn: Warn) -> Iterator[Check]:
+def verify(
+    model: LocalModel, source: str | None, requirements: Requirements, watch: Watcher, warn: Warn
+) -> Iterator[CheckResult]:
     """`model` names the converted folder. A check that leaves nothing to run ends the list."""
     folder = Path(model.name)
     if not (folder / MANIFEST_FILE).exists():
@@ -54,34 +56,36 @@ def verify(model: LocalModel, source: str | None, demands: Demands, watch: Watch
         raise ModelError(
             f"a model in the format {manifest.format} cannot be checked here; only its own runtime runs it"
         )
-    if demands.targets and manifest.format not in (formats.PAGED, formats.STANDARD):
+    if requirements.targets and manifest.format not in (formats.PAGED, formats.STANDARD):
         raise ModelError(f"a target is for ONNX, and this is {manifest.format}")
     if manifest.format == formats.GGUF:
         need_llama()
     checkpoint = _checkpoint(source or manifest.source, manifest, watch)
     damaged = damaged_files(folder, manifest)
-    yield Check("files", not damaged, f"damaged or missing: {', '.join(damaged)}" if damaged else "all checksums hold")
+    yield CheckResult(
+        "files", not damaged, f"damaged or missing: {', '.join(damaged)}" if damaged else "all checksums hold"
+    )
     if damaged:
         return
-    for target in demands.targets:
+    for target in requirements.targets:
         faults = operators.faults(folder, target)
-        yield Check("operators", not faults, "; ".join(faults) or f"{target} lists them all")
+        yield CheckResult("operators", not faults, "; ".join(faults) or f"{target} lists them all")
     try:
         runtime, network, chat = _open(model, manifest, watch, warn)
     except TickmindError:
         raise
     except Exception as error:
-        yield Check("operators", False, f"the runtime refuses it: {error}")
+        yield CheckResult("operators", False, f"the runtime refuses it: {error}")
         return
-    yield Check("operators", True, f"it loads on the back end {runtime}")
+    yield CheckResult("operators", True, f"it loads on the back end {runtime}")
     true_chat = Chat(FileTokenizer(checkpoint.folder), checkpoint.chat_settings())
     ours, theirs = (samples.prompts("checking", each) for each in (chat, true_chat))
     same = sum(a == b for a, b in zip(ours, theirs, strict=True))
-    yield Check("tokenizer", same == len(theirs), f"{same} of {len(theirs)} prompts give the same tokens")
-    yield from _compare(network, checkpoint, theirs, demands, watch)
+    yield CheckResult("tokenizer", same == len(theirs), f"{same} of {len(theirs)} prompts give the same tokens")
+    yield from _compare(network, checkpoint, theirs, requirements, watch)
     deciders = Decider(network, chat), Decider(ReferenceNetwork(checkpoint), true_chat)
-    for decision in demands.decisions:
-        yield _agreement(decision, deciders, demands.min_agreement)
+    for decision in requirements.decisions:
+        yield _agreement(decision, deciders, requirements.min_agreement)
 
 
 def _checkpoint(source: str, manifest: Manifest, watch: Watcher) -> Checkpoint:
@@ -102,8 +106,8 @@ def _open(model: LocalModel, manifest: Manifest, watch: Watcher, warn: Warn) -> 
 
 
 def _compare(
-    network: Network, checkpoint: Checkpoint, prompts: list[list[int]], demands: Demands, watch: Watcher
-) -> Iterator[Check]:
+    network: Network, checkpoint: Checkpoint, prompts: list[list[int]], requirements: Requirements, watch: Watcher
+) -> Iterator[CheckResult]:
     """A position that prompts share counts once."""
     trees, errors, differing, count = samples.trees(prompts), 0.0, 0, 0
     with Bar(watch=watch, stage="checking", total=checkpoint.shape.layers + len(trees), unit="step") as bar:
@@ -116,15 +120,17 @@ def _compare(
             differing += int(np.count_nonzero(logits.argmax(1) != truth.argmax(1)))
             bar.update(1)
     error, divergence = errors / count, differing / count
-    finding = f"{error:.2g} on the logits, in each row's standard deviations (limit {demands.max_mse:g})"
-    yield Check("mean squared error", error <= demands.max_mse, finding)
+    finding = f"{error:.2g} on the logits, in each row's standard deviations (limit {requirements.max_mse:g})"
+    yield CheckResult("mean squared error", error <= requirements.max_mse, finding)
     finding = f"the top token differs at {divergence:.1%} of {count:,} positions in {len(prompts)} prompts"
-    yield Check(
-        "token divergence", divergence <= demands.max_divergence, f"{finding} (limit {demands.max_divergence:.0%})"
+    yield CheckResult(
+        "token divergence",
+        divergence <= requirements.max_divergence,
+        f"{finding} (limit {requirements.max_divergence:.0%})",
     )
 
 
-def _agreement(decision: Decision, deciders: Sequence[Decider], least: float) -> Check:
+def _agreement(decision: Decision, deciders: Sequence[Decider], least: float) -> CheckResult:
     grid = decision._grid
     if grid.texts:
         raise ModelError(f"{decision.name} has a text feature, so it has no list of cells to compare on")
@@ -134,4 +140,4 @@ def _agreement(decision: Decision, deciders: Sequence[Decider], least: float) ->
     pairs = zip(*(decider.answer(decision._prompt_spec, queries) for decider in deciders), strict=True)
     same = sum(isinstance(a, ModelAnswer) and isinstance(b, ModelAnswer) and a.action == b.action for a, b in pairs)
     finding = f"the same action in {same} of {len(cells)} cells (limit {least:.0%})"
-    return Check(f"decision {decision.name}", same >= least * len(cells), finding)
+    return CheckResult(f"decision {decision.name}", same >= least * len(cells), finding)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from tickmind.decision.features import Number
-from tickmind.report.run import Course, Run
+from tickmind.report.run import DecisionLog, RecordedRun
 from tickmind.store.recording import Heard
 
 _LEAST_CELLS, _LEAST_COMPARISONS, _LEAST_IN_BIN = 12, 6, 3
@@ -17,20 +17,20 @@ _COSTLY_MS = 2.0
 _Answers = dict[tuple[int, ...], Heard]
 
 
-def advise(run: Run) -> list[str]:
-    by_decision = (f"{course.decision.name}: {line}" for course in run.courses for line in _of_decision(course, run))
+def advise(run: RecordedRun) -> list[str]:
+    by_decision = (f"{log.decision.name}: {line}" for log in run.logs for line in _of_decision(log, run))
     return [*by_decision, *(_of_mind(run) if run.stats and run.telemetry else ())]
 
 
-def _of_decision(course: Course, run: Run) -> Iterator[str]:
-    decision, grid = course.decision, course.decision._grid
-    late = [each.sources for each in course.counts if each.at_s > run.game_s * 2 / 3]
+def _of_decision(log: DecisionLog, run: RecordedRun) -> Iterator[str]:
+    decision, grid = log.decision, log.decision._grid
+    late = [each.sources for each in log.counts if each.at_s > run.game_s * 2 / 3]
     if (calls := sum(map(sum, late))) >= _ENOUGH and (share := sum(each[-1] for each in late) / calls) > 0.2:
         yield (
             f"the fallback still gave {share:.0%} of the answers in the last third of the run. "
             f"Keep a store, let prepare finish while loading, or make do with fewer than {grid.size:,} cells."
         )
-    answers = {tuple(grid.bins(heard.cell)): heard for heard in course.heard}
+    answers = {tuple(grid.bins(heard.cell)): heard for heard in log.heard}
     if grid.texts or len(answers) < _LEAST_CELLS:
         return
     chosen = {heard.action for heard in answers.values()} | {answer.action for answer in decision._forced.values()}
@@ -83,7 +83,7 @@ def _torn_bins(answers: _Answers, axis: int) -> Iterator[tuple[int, float, tuple
             yield place, own, (usual[place - 1], usual[place + 1])
 
 
-def _of_mind(run: Run) -> Iterator[str]:
+def _of_mind(run: RecordedRun) -> Iterator[str]:
     stats, tickets, foresight = run.stats, run.stats["tickets"], run.stats["foresight"]
     if stats["bad_states"]:
         yield f"{stats['bad_states']:,} states were bad and got the fallback. The log names the first of each decision."

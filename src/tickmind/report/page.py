@@ -14,7 +14,7 @@ from tickmind.files import whole_file
 from tickmind.report import charts
 from tickmind.report.advice import advise
 from tickmind.report.rightness import Curve, curve
-from tickmind.report.run import OUTCOMES, Course, Run, read_run
+from tickmind.report.run import OUTCOMES, DecisionLog, RecordedRun, read_run
 from tickmind.telemetry.export import export
 from tickmind.telemetry.rows import Frame
 
@@ -41,10 +41,10 @@ def write_report(recording: Path, output: Path) -> None:
     return None
 
 
-def render(run: Run, title: str) -> str:
+def render(run: RecordedRun, title: str) -> str:
     rightness, whole = curve(run), curve(run, 1)
     has_curve = run.game_s > 0 and len(rightness.answers) > 0
-    busiest = sorted(run.courses, key=lambda course: -sum(course.outcomes.values()))
+    busiest = sorted(run.logs, key=lambda log: -sum(log.outcomes.values()))
     return _template().render(
         title=title,
         run=run,
@@ -55,8 +55,8 @@ def render(run: Run, title: str) -> str:
         advice=advise(run)[:_MOST_ADVICE],
         rightness=_rightness_charts(rightness) if has_curve else [],
         frames=_frame_charts(run.frames) if run.frames else [],
-        courses=busiest[:_MOST_DECISIONS],
-        disagreements=[found for course in busiest[:_MOST_DECISIONS] if (found := _disagreement(course))],
+        logs=busiest[:_MOST_DECISIONS],
+        disagreements=[found for log in busiest[:_MOST_DECISIONS] if (found := _disagreement(log))],
         days=run.days[-_MOST_DAYS:],
     )
 
@@ -91,13 +91,13 @@ def _frame_charts(frames: list[Frame]) -> list[charts.Chart]:
     ]
 
 
-def _disagreement(course: Course) -> dict[str, Any] | None:
-    if not (audits := [audit for audit in course.audits if audit.student and audit.truth]):
+def _disagreement(log: DecisionLog) -> dict[str, Any] | None:
+    if not (audits := [audit for audit in log.audits if audit.student and audit.truth]):
         return None
     wrong = [audit for audit in audits if audit.student != audit.truth]
     latest = {(audit.truth, audit.student): audit for audit in wrong}
     mix_ups = [
-        (*pair, count, latest[pair].at_s, course.decision._grid.describe(latest[pair].cell)[:500])
+        (*pair, count, latest[pair].at_s, log.decision._grid.describe(latest[pair].cell)[:500])
         for pair, count in Counter((audit.truth, audit.student) for audit in wrong).most_common(_MOST_MIX_UPS)
     ]
-    return {"name": course.decision.name, "audits": len(audits), "wrong": len(wrong), "mix_ups": mix_ups}
+    return {"name": log.decision.name, "audits": len(audits), "wrong": len(wrong), "mix_ups": mix_ups}

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from tickmind.report.run import OUTCOMES, Course, Run
+from tickmind.report.run import OUTCOMES, DecisionLog, RecordedRun
 from tickmind.store.recording import Audited
 
 _MOST_STRETCHES, _LEAST_STRETCHES, _AUDITS_EACH = 30, 6, 40
@@ -32,8 +32,8 @@ class Curve(NamedTuple):
     shares: dict[str, Floats]
 
 
-def curve(run: Run, stretches: int | None = None) -> Curve:
-    audits = sum(len(course.audits) for course in run.courses)
+def curve(run: RecordedRun, stretches: int | None = None) -> Curve:
+    audits = sum(len(log.audits) for log in run.logs)
     usual = min(max(audits // _AUDITS_EACH, _LEAST_STRETCHES), _MOST_STRETCHES) if audits else _MOST_STRETCHES
     count = stretches or usual
     length_s = max(run.game_s, 1e-9) / count
@@ -42,12 +42,12 @@ def curve(run: Run, stretches: int | None = None) -> Curve:
         return min(max(int(at_s / length_s), 0), count - 1)
 
     sources, right = np.zeros((count, len(OUTCOMES))), np.zeros((3, count))
-    for course in run.courses:
+    for log in run.logs:
         own, tallies = np.zeros_like(sources), np.zeros((2, 2, count))
-        for counted in course.counts:
+        for counted in log.counts:
             own[stretch(counted.at_s)] += *counted.sources, counted.missed
-        for audit in course.audits:
-            if given := _given(audit, course):
+        for audit in log.audits:
+            if given := _given(audit, log):
                 tallies[int(audit.guess is None), int(given != audit.truth), stretch(audit.at_s)] += 1
         known, *unknown = (own[:, list(map(OUTCOMES.index, kind))].sum(axis=1) for kind in _KINDS)
         right += known + sum(calls * _rate(*tally) for calls, tally in zip(unknown, tallies, strict=True))
@@ -59,10 +59,10 @@ def curve(run: Run, stretches: int | None = None) -> Curve:
     return Curve((np.flatnonzero(used) + 0.5) * length_s, answers[used], low, estimate, high, shares)
 
 
-def _given(audit: Audited, course: Course) -> str | None:
-    if audit.guess or audit.fallback or course.fallback is None:
+def _given(audit: Audited, log: DecisionLog) -> str | None:
+    if audit.guess or audit.fallback or log.fallback is None:
         return audit.guess or audit.fallback
-    return course.fallback if not audit.allowed or course.fallback in audit.allowed else audit.allowed[0]
+    return log.fallback if not audit.allowed or log.fallback in audit.allowed else audit.allowed[0]
 
 
 def _rate(right: Floats, wrong: Floats) -> Floats:

@@ -19,7 +19,7 @@ OUTCOMES = *SOURCES, MISSED
 
 
 @dataclass(slots=True)
-class Course:
+class DecisionLog:
     """All that was noted of one decision."""
 
     decision: Decision
@@ -36,10 +36,10 @@ class Course:
 
 
 @dataclass(slots=True)
-class Run:
+class RecordedRun:
     frames: list[Frame] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
-    courses: list[Course] = field(default_factory=list)
+    logs: list[DecisionLog] = field(default_factory=list)
     days: list[dict[str, Any]] = field(default_factory=list)
     stats: dict[str, Any] = field(default_factory=dict)
     telemetry: dict[str, Any] = field(default_factory=dict)
@@ -47,11 +47,11 @@ class Run:
 
     @property
     def game_s(self) -> float:
-        return max((course.counts[-1].at_s for course in self.courses if course.counts), default=0.0)
+        return max((log.counts[-1].at_s for log in self.logs if log.counts), default=0.0)
 
 
-def read_run(path: Path) -> Run:
-    run, rows = Run(), 0
+def read_run(path: Path) -> RecordedRun:
+    run, rows = RecordedRun(), 0
     tables: dict[str, dict[str, Any]] = {}
     noted = defaultdict[str, tuple[list[Any], list[Any], list[Any]]](lambda: ([], [], []))
     for notes in recording.read(path, recording.Notes):
@@ -68,7 +68,7 @@ def read_run(path: Path) -> Run:
         if rows > MAX_ROWS:
             raise StoreError(f"the recording {path} has over {MAX_ROWS:,} frames and notes, which is a report's limit")
     try:
-        run.courses = [Course(_decision(table), table.get("fallback"), *noted[key]) for key, table in tables.items()]
+        run.logs = [DecisionLog(_decision(table), table.get("fallback"), *noted[key]) for key, table in tables.items()]
     except DefinitionError as error:
         raise StoreError(f"the recording {path} is damaged ({error})") from None
     return run

@@ -15,7 +15,7 @@ from starlette.types import Lifespan
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from tickmind.server import openapi
-from tickmind.server.gate import Gate
+from tickmind.server.access import AccessControl
 from tickmind.server.hub import Hub
 from tickmind.server.limits import MAX_UNREAD_BYTES, Refusal, check_size
 from tickmind.server.messages import REQUESTS, decode
@@ -24,11 +24,11 @@ from tickmind.server.session import Session, find
 _ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
-def application(hub: Hub, gate: Gate, lifespan: Lifespan[Starlette]) -> Starlette:
+def application(hub: Hub, access: AccessControl, lifespan: Lifespan[Starlette]) -> Starlette:
     def route(path: str, method: str, result: Callable[[bytes], object]) -> Route:
         async def endpoint(request: Request) -> Response:
             hub.counts["requests"] += 1
-            gate.check(request, time.monotonic())
+            access.check(request, time.monotonic())
             return _json(result(await _body(request)))
 
         return Route(path, endpoint, methods=[method])
@@ -38,8 +38,8 @@ def application(hub: Hub, gate: Gate, lifespan: Lifespan[Starlette]) -> Starlett
         return hub.mind.decide(find(hub.decisions, request.decision), request.state, allowed=request.allowed)
 
     async def converse(socket: WebSocket) -> None:
-        gate.check(socket, time.monotonic())
-        session = hub.join((news := asyncio.Event()).set, is_guest=gate.has_token)
+        access.check(socket, time.monotonic())
+        session = hub.join((news := asyncio.Event()).set, is_guest=access.has_token)
         try:
             await socket.accept()
             await _first_of(_read(socket, session), _write(socket, session, news))

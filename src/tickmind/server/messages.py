@@ -16,16 +16,16 @@ Cell = Annotated[str, Meta(pattern=r"^[0-9]{1,19}$")]
 Allowed = list[str] | None
 
 
-class Question(Struct, forbid_unknown_fields=True):
+class DecideItem(Struct, forbid_unknown_fields=True):
     state: dict[str, Any]
     allowed: Allowed = None
 
 
-class DecideRequest(Question, kw_only=True):
+class DecideRequest(DecideItem, kw_only=True):
     decision: str
 
 
-class Call(Struct, forbid_unknown_fields=True):
+class SampledCall(Struct, forbid_unknown_fields=True):
     cell: Cell
     allowed: Allowed = None
 
@@ -47,14 +47,14 @@ class Follow(_Message):
 class Decide(_Message):
     id: Id
     decision: str
-    questions: Annotated[list[Question], Meta(max_length=MAX_ITEMS)]
+    questions: Annotated[list[DecideItem], Meta(max_length=MAX_ITEMS)]
 
 
 class Report(_Message):
     decision: str
     misses: Annotated[tuple[Cell, ...], Meta(max_length=MAX_ITEMS)] = ()
     calls: Annotated[int, Meta(ge=0, le=2**40)] = 0
-    sample: Annotated[tuple[Call, ...], Meta(max_length=MAX_ITEMS)] = ()
+    sample: Annotated[tuple[SampledCall, ...], Meta(max_length=MAX_ITEMS)] = ()
 
 
 class About(_Message, kw_only=True):
@@ -141,7 +141,7 @@ MESSAGES = msgspec.json.Decoder[Message](Message, strict=False)
 REQUESTS = msgspec.json.Decoder(DecideRequest)
 
 
-class _Marked(Struct):
+class _IdOnly(Struct):
     id: Id | None = None
 
 
@@ -156,7 +156,7 @@ def decode(decoder: "msgspec.json.Decoder[T]", message: bytes) -> T:
 def id_in(message: bytes) -> str | None:
     """Of a message that was refused, if that much of it can be read."""
     try:
-        return msgspec.json.decode(message, type=_Marked).id
+        return msgspec.json.decode(message, type=_IdOnly).id
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
 

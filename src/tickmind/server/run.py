@@ -12,8 +12,8 @@ from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIO
 from websockets.http11 import Request
 
 from tickmind.errors import DefinitionError
+from tickmind.server.access import AccessControl, is_loopback
 from tickmind.server.app import application
-from tickmind.server.gate import Gate, is_loopback
 from tickmind.server.hub import Hub
 from tickmind.server.limits import MAX_MESSAGE_BYTES
 
@@ -81,7 +81,7 @@ def run(hub: Hub, listener: socket.socket, token: str | None, is_needed: Callabl
                 clock.result()
 
     config = uvicorn.Config(
-        application(hub, Gate(token, hub.max_rate), lifespan),
+        application(hub, AccessControl(token, hub.max_rate), lifespan),
         ws=_WebSocketProtocol,
         ws_max_size=MAX_MESSAGE_BYTES,
         ws_per_message_deflate=False,

@@ -14,7 +14,7 @@ from tickmind.server.limits import Rate, Refusal
 _MAX_ADDRESSES = 4096
 
 
-class Gate:
+class AccessControl:
     def __init__(self, token: str | None, max_rate: int) -> None:
         self._token, self.has_token = token, bool(token)
         self._rate_of = lru_cache(_MAX_ADDRESSES)(partial(_new_rate, max_rate))
