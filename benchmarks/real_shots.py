@@ -20,7 +20,7 @@ if __name__ == "__main__":
     parser.add_argument("--minutes", type=float, default=14)
     parser.add_argument("--prepare", action="store_true")
     parser.add_argument("--store", type=Path)
-    parser.add_argument("--curve", type=Path, help="write each dive's minute, source and verdict here, as JSON")
+    parser.add_argument("--curve", type=Path, help="write each dive's minute, source and result here, as JSON")
     options = parser.parse_args()
     hardware()
     with tm.Mind(DEFAULT_MODEL, store=options.store) as mind:

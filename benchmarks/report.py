@@ -18,12 +18,12 @@ def hardware(header=("", "Measured", "Target")) -> None:
 
 
 def figure(name: str, value: float, unit: str = "", *, most: float | None = None, least: float | None = None) -> None:
-    verdicts = [
+    results = [
         f"{words} {_rounded(limit)}{'' if holds(value, limit) else ': **missed**'}"
         for words, holds, limit in (("at most", operator.le, most), ("at least", operator.ge, least))
         if limit is not None
     ]
-    print(f"| {name:64} | {_rounded(value):>9} {unit.replace('us', 'µs'):4} | {', '.join(verdicts)} |", flush=True)
+    print(f"| {name:64} | {_rounded(value):>9} {unit.replace('us', 'µs'):4} | {', '.join(results)} |", flush=True)
 
 
 def _rounded(value: float) -> str:

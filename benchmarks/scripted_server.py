@@ -106,7 +106,7 @@ def seats(exchange):
     """For a batch of residents: each one's key, and the actions that the schema allows them."""
     body = exchange.body
     form = body["response_format"]["json_schema"] if "response_format" in body else body["output_config"]["format"]
-    return {key: seat["properties"]["action"]["enum"] for key, seat in form["schema"]["properties"].items()}
+    return {key: entry["properties"]["action"]["enum"] for key, entry in form["schema"]["properties"].items()}
 
 
 BAD_REPLIES = {

@@ -39,7 +39,7 @@ def flap(pipe):
         time.sleep(0.1)
         if exchange.body.get("stream"):
             return exchange.stream(["Good ", "day."], finish=rng.random() < 0.8)
-        return exchange.say(f'{{"action": "{dice.choice(["wait", "flee", "fly"])}", "reason": "So."}}')
+        return exchange.say(f'{{"action": "{rng.choice(["wait", "flee", "fly"])}", "reason": "So."}}')
 
     with Server(script) as server:
         pipe.send(server.url)
@@ -115,7 +115,7 @@ class Game:
                 del self._tickets[ticket]
         if rng.random() < 0.002:
             counts["replies"] += bool(self._reply and self._reply.source == "model")
-            self._reply = rng.choice(self._talks).reply_to(f"What about {dice.randrange(99)}?", max_tokens=20)
+            self._reply = rng.choice(self._talks).reply_to(f"What about {rng.randrange(99)}?", max_tokens=20)
 
 
 def held():

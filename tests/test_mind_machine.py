@@ -20,12 +20,12 @@ masks = st.none() | st.lists(st.sampled_from(list(ACTIONS)), min_size=1, unique=
 
 
 def model(name):
-    def judge(decision, state):
+    def decide(decision, state):
         if state["shooter"] == 20 and name == "frail":
             raise OSError("down")
         return {action: 8 if action == truth(decision, state) else 1 for action in decision.actions}
 
-    return tm.FunctionModel(judge, latency=0.2, name=name, say=lambda _: "Good day to you.")
+    return tm.FunctionModel(decide, latency=0.2, name=name, say=lambda _: "Good day to you.")
 
 
 class Game(RuleBasedStateMachine):

@@ -213,7 +213,7 @@ def test_listed_word_in_a_reply_is_never_shown_even_in_part():
         pieces.put(None)
 
 
-def judge(doubt=0.0):
+def moderator(doubt=0.0):
     def pick(_, state):
         return {
             "offensive": 1.0 if "vile" in state["line"] else doubt,
@@ -224,7 +224,7 @@ def judge(doubt=0.0):
 
 
 def test_classifier_holds_the_reply_back_and_can_read_replies_by_the_sentence():
-    mind = tm.Mind(Actor(["Fine. ", "A vile ", "word. More."], judge(), latency=0.5).model, lockstep=True)
+    mind = tm.Mind(Actor(["Fine. ", "A vile ", "word. More."], moderator(), latency=0.5).model, lockstep=True)
     reply = mind.talk(MARA, deflections=["No."]).reply_to("Something vile.")
     mind.tick(FRAME)
     assert (reply.text, heard(mind, reply).text, mind.stats()["talk"]["blocked_by_classifier"]) == ("", "No.", 1)
@@ -235,12 +235,12 @@ def test_classifier_holds_the_reply_back_and_can_read_replies_by_the_sentence():
 @pytest.mark.parametrize(("remote", "source"), [(False, "model"), (True, "moderation")])
 def test_doubtful_line_leaves_the_device_only_if_that_is_configured(remote, source):
     cloud = tm.FunctionModel(lambda *_: "offensive", on_device=False)
-    mind = tm.Mind(Actor(pick=judge(0.4)).model, strong=cloud, lockstep=True)
+    mind = tm.Mind(Actor(pick=moderator(0.4)).model, strong=cloud, lockstep=True)
     assert heard(mind, mind.talk(MARA, moderation=tm.Moderation(remote=remote)).reply_to("Hm.")).source == source
 
 
 def test_interrupting_does_not_get_a_line_past_moderation():
-    mind = tm.Mind((actor := Actor(pick=judge(), latency=0.5)).model, lockstep=True)
+    mind = tm.Mind((actor := Actor(pick=moderator(), latency=0.5)).model, lockstep=True)
     talk = mind.talk(MARA)
     talk.reply_to("fuck you")
     talk.reply_to("Something vile.")

@@ -135,7 +135,7 @@ def test_live_work_goes_ahead_of_preparation():
         mind.prepare(keeper(features={"line": tm.Text()}))
 
 
-def test_prepared_cell_is_not_lost_with_a_live_question_about_it():
+def test_prepared_cell_is_not_lost_with_a_live_request_about_it():
     mind, grid = lockstep(latency=1), keeper()._grid
     mind.prepare(keeper())
     mind.tick(FRAME)

@@ -63,7 +63,7 @@ def test_second_launch_is_warm_with_reasons_params_texts_and_masks(path):
     assert [(answer.action, answer.params["force"]) for answer in first] == [("left", 0.25), ("stay", 0.25)]
 
 
-def test_question_asked_before_the_store_is_loaded_is_answered_from_it(path):
+def test_request_made_before_the_store_is_loaded_is_answered_from_it(path):
     fill(path)
     with tm.Mind(tm.FunctionModel(soft), store=path) as mind:
         assert until(mind.ask(KEEPER, shot(), within=1e6).take, mind).source == "cache"
@@ -147,10 +147,10 @@ def test_game_goes_on_without_a_damaged_store(path, warnings):
     assert ["damaged" in line for line in warnings()] == [True]
 
 
-@pytest.mark.parametrize("verdict", ["{", '{"action": "fly"}', '{"action": "left", "probabilities": {}}'])
-def test_row_that_makes_no_sense_is_asked_again(path, verdict):
+@pytest.mark.parametrize("stored", ["{", '{"action": "fly"}', '{"action": "left", "probabilities": {}}'])
+def test_row_that_makes_no_sense_is_asked_again(path, stored):
     fill(path)
-    sql(path, f"UPDATE answers SET verdict = '{verdict}'")
+    sql(path, f"UPDATE answers SET verdict = '{stored}'")
     assert source(path) == "fallback"
 
 

@@ -72,7 +72,7 @@ def test_model_that_turns_up_later_is_picked_up(own_tiny):
 
 @pytest.mark.parametrize("lockstep", [False, True])
 @pytest.mark.slow
-def test_killed_worker_is_restarted_and_its_questions_asked_again(tiny, warnings, lockstep):
+def test_killed_worker_is_restarted_and_its_requests_sent_again(tiny, warnings, lockstep):
     with tm.Mind(tiny, lockstep=lockstep) as mind:
         mind.wait()
         (worker,) = workers()

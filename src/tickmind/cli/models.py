@@ -42,8 +42,9 @@ def fetch(name: str | None, precision: str | None, format: str) -> None:
     """Download and build a model, so that it starts with no network."""
     from tickmind.convert.built import ensure_built
 
-    with naming(name := (model := local_model(name)).name):
-        click.echo(ensure_built(name, precision or model.precision, unwatched, warn, format).folder)
+    model = local_model(name)
+    with naming(model.name):
+        click.echo(ensure_built(model.name, precision or model.precision, unwatched, warn, format).folder)
 
 
 @models.command()
@@ -77,6 +78,7 @@ def pack(name: str | None, precision: str | None, format: str, folder: Path) -> 
     """Copy a model into a folder to ship with a game."""
     from tickmind.convert import export
 
-    with naming(name := (model := local_model(name)).name):
-        export.pack(name, format, precision or model.precision, folder, unwatched, warn)
+    model = local_model(name)
+    with naming(model.name):
+        export.pack(model.name, format, precision or model.precision, folder, unwatched, warn)
     click.echo(f"wrote {folder}, {size_bytes(folder) / 1e9:.2f} GB; see to the model's licence before you ship it")

@@ -22,9 +22,14 @@ def write_probe(folder: Path) -> None:
 def flip(folder: Path) -> None:
     """From unsigned to signed or back, in place. Either way it is the top bit of each weight and of their zero."""
     model = onnx.load_model_from_string((folder / GRAPH_FILE).read_bytes())
-    names = {node.input[i] for node in model.graph.node if node.op_type == "MatMulIntegerToFloat" for i in (1, 5)}
+    names = set()
+    for node in model.graph.node:
+        if node.op_type == "MatMulIntegerToFloat":
+            names |= {node.input[1], node.input[5]}
     with (folder / WEIGHTS_FILE).open("r+b") as file:
-        for tensor in (tensor for tensor in model.graph.initializer if tensor.name in names):
+        for tensor in model.graph.initializer:
+            if tensor.name not in names:
+                continue
             tensor.data_type = TensorProto.UINT8 if tensor.data_type == TensorProto.INT8 else TensorProto.INT8
             if tensor.raw_data:
                 tensor.raw_data = _flipped(tensor.raw_data)

@@ -1,4 +1,4 @@
-"""A question that a game asks again and again."""
+"""A choice that a game makes again and again."""
 
 import hashlib
 import json

@@ -33,7 +33,9 @@ class Task:
     def split(self, seed: int) -> tuple[list[tuple[State, str]], list[State]]:
         """The examples, and the other states."""
         draw, states = random.Random(seed).sample, self.states()
-        shown = [state for action in self.actions for state in draw([s for s in states if self.rule(s) == action], 2)]
+        shown = []
+        for action in self.actions:
+            shown += draw([state for state in states if self.rule(state) == action], 2)
         return [(state, self.rule(state)) for state in shown], [state for state in states if state not in shown]
 
 

@@ -82,12 +82,13 @@ def _frame_charts(frames: list[Frame]) -> list[charts.Chart]:
     """A column of the chart stands for many frames, and shows the worst of them too."""
     table = np.array([(frame.number, frame.frame_ms, frame.cost_ms, frame.queue) for frame in frames])
     columns = np.array_split(table, min(_COLUMNS, len(table)))
-    median, worst = (np.array([pick(column, axis=0) for column in columns]).T for pick in (np.median, np.max))
+    median = np.array([np.median(column, axis=0) for column in columns]).T
+    worst = np.array([np.max(column, axis=0) for column in columns]).T
     top_ms = min(worst[1].max(), max(3 * float(np.median(worst[1])), 50.0))
     return [
         charts.chart("Frame time", worst[0], {"median": median[1], "worst": worst[1]}, ("", " ms"), top=top_ms),
         charts.chart("Of that, in tickmind", worst[0], {"median": median[2], "worst": worst[2]}, ("", " ms")),
-        charts.chart("Questions waiting", worst[0], {"most": worst[3]}, ("", "")),
+        charts.chart("Requests waiting", worst[0], {"most": worst[3]}, ("", "")),
     ]
 
 

@@ -68,9 +68,9 @@ class Database:
                 key = change.model, change.content
                 number = numbers[key] = numbers.get(key) or self._number(change)
                 if change.answer:
-                    cell, allowed, verdict = change.answer
+                    cell, allowed, answer = change.answer
                     whole, *texts = (cell,) if isinstance(cell, int) else cell
-                    row = number, whole, _text([texts, allowed]) if texts or allowed else "", _text(verdict)
+                    row = number, whole, _text([texts, allowed]) if texts or allowed else "", _text(answer)
                     self._sql.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", row)
                     continue
                 progress[number] = change.progress
@@ -87,10 +87,10 @@ class Database:
             (SELECT rowid AS age, * FROM answers WHERE decision = ? ORDER BY rowid DESC LIMIT ?) ORDER BY age"""
         cursor = self._sql.execute(query, [number, most])
         while rows := cursor.fetchmany(_CHUNK):
-            for whole, variant, verdict in rows:
+            for whole, variant, answer in rows:
                 texts, allowed = _read_variant(variant) if variant else ((), None)
                 cell = (whole, *texts) if texts else whole
-                answers[(cell, allowed) if allowed else cell] = verdict, bool(allowed)
+                answers[(cell, allowed) if allowed else cell] = answer, bool(allowed)
             between_chunks()
         return answers
 

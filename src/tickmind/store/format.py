@@ -54,8 +54,8 @@ class Format(NamedTuple):
                     for statement in (*self.schema, *marks):
                         sql.execute(statement)
         self._check_marks(path, one("application_id"), one("user_version"))
-        if (verdict := sql.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise sqlite3.DatabaseError(" ".join(verdict.split()))
+        if (result := sql.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise sqlite3.DatabaseError(" ".join(result.split()))
 
     def _check_marks(self, path: Path | None, application: int, version: int) -> None:
         if application != int.from_bytes(self.mark):

@@ -63,7 +63,7 @@ class Audited(Struct, frozen=True, array_like=True):
     guess: str | None
     """Of the student or the near match, if either would have answered."""
     student: str | None
-    """Whether or not it may speak."""
+    """The student's action, whether or not it is admitted."""
     fallback: str | None
     """If `decide` needed it."""
 

@@ -1,4 +1,4 @@
-"""The loop at 60 frames a second, and the reckoning after it."""
+"""The loop at 60 frames a second, and the summary after it."""
 
 import contextlib
 import logging
