@@ -18,7 +18,7 @@ from tickmind.convert.built import all_built, cache_folder, ensure_built
 from tickmind.convert.export import convert
 from tickmind.convert.files import PRECISIONS
 from tickmind.inference.backends import ACCELERATORS
-from tickmind.inference.local.backends.loader import Candidate, Loader, present_backends
+from tickmind.inference.local.backends.loader import BackendCandidate, Loader, present_backends
 from tickmind.inference.local.backends.tiny_trial import tiny_trial
 from tickmind.inference.local.backends.trials import choose
 from tickmind.inference.local.model import EmbeddedModel
@@ -190,7 +190,7 @@ def test_winner_keeps_the_build_that_it_shares_with_a_loser(install, tiny, tmp_p
 def test_tiny_trial_that_took_the_process_down_twice_is_not_made_again(tiny, tmp_path):
     floor = Loader(tm.LocalModel(tiny, threads=1), lambda *_: None, pytest.fail).candidates()[-1]
     candidates, file = (
-        [Candidate("gpu", pytest.fail, build=pytest.fail, tiny_trial=sys.exit), floor],
+        [BackendCandidate("gpu", pytest.fail, build=pytest.fail, tiny_trial=sys.exit), floor],
         tmp_path / "trials.json",
     )
     unwritable = candidates[0]._replace(tiny_trial=(tmp_path / "absent").read_text)

@@ -17,7 +17,7 @@ from tickmind.convert.built import ensure_built
 from tickmind.convert.checkpoint import Checkpoint
 from tickmind.convert.tree import Tree
 from tickmind.evaluate.networks import ReferenceNetwork
-from tickmind.inference.local.backends.loader import Candidate, Loader
+from tickmind.inference.local.backends.loader import BackendCandidate, Loader
 from tickmind.inference.local.backends.trials import CHOSEN, choose
 from tickmind.inference.local.decider import Decider
 from tickmind.inference.local.network import Feed, squared_error
@@ -123,11 +123,11 @@ def test_each_back_end_is_tried_once_and_the_first_that_is_right_and_faster_wins
             runtime.network._pass = lambda *a: time.sleep(pause_s) or [(spoil(x), new) for x, new in run(*a)]
             return runtime
 
-        return Candidate(name, open)
+        return BackendCandidate(name, open)
 
     candidates = [
-        Candidate("absent", pytest.fail, "not here"),
-        Candidate("broken", partial(opened, tiny, backend="directml")),
+        BackendCandidate("absent", pytest.fail, "not here"),
+        BackendCandidate("broken", partial(opened, tiny, backend="directml")),
     ]
     candidates += [
         candidate("wrong", spoil=np.flip),
@@ -147,7 +147,7 @@ def test_each_back_end_is_tried_once_and_the_first_that_is_right_and_faster_wins
 @pytest.mark.parametrize("earlier", ["{}", '{"chosen": "crashing"}'])
 def test_back_end_that_took_the_process_down_twice_is_not_tried_again(tiny, tmp_path, earlier):
     (tmp_path / "trials.json").write_text(earlier)
-    candidates = [Candidate("crashing", sys.exit), Candidate("cpu", partial(opened, tiny))]
+    candidates = [BackendCandidate("crashing", sys.exit), BackendCandidate("cpu", partial(opened, tiny))]
     for _ in range(2):
         with pytest.raises(SystemExit):
             choose(candidates, tmp_path / "trials.json")
@@ -160,10 +160,10 @@ def test_back_end_that_took_the_process_down_twice_is_not_tried_again(tiny, tmp_
 
 
 def test_build_that_fails_or_is_quit_is_not_held_against_the_back_end(tiny, tmp_path):
-    floor, file = Candidate("cpu", partial(opened, tiny)), tmp_path / "trials.json"
+    floor, file = BackendCandidate("cpu", partial(opened, tiny)), tmp_path / "trials.json"
     with pytest.raises(SystemExit):
-        choose([Candidate("gpu", pytest.fail, build=sys.exit), floor], file)
-    assert "built" in choose([Candidate("gpu", pytest.fail, build=file.read_text), floor], file).reasons["gpu"]
+        choose([BackendCandidate("gpu", pytest.fail, build=sys.exit), floor], file)
+    assert "built" in choose([BackendCandidate("gpu", pytest.fail, build=file.read_text), floor], file).reasons["gpu"]
     assert not file.exists()
 
 

@@ -18,7 +18,7 @@ from tickmind.worker.host import Loading, Ready, Result, SpeechEnd, SpeechJob, S
 
 if TYPE_CHECKING:
     from tickmind.inference.local.batcher import Batcher
-    from tickmind.inference.local.sequence import Sequence
+    from tickmind.inference.local.sequence import SpeechSequence
 
 Report = Callable[..., None]
 Request = wire.QueryJob | SpeechJob | wire.Stop
@@ -71,7 +71,7 @@ class Embedded:
     def _add_speech(self, request: SpeechJob) -> None:
         from tickmind.inference.local.batcher import Batcher
 
-        def end(job: int, sequence: "Sequence", error: Exception | None) -> None:
+        def end(job: int, sequence: "SpeechSequence", error: Exception | None) -> None:
             failure = error and Failure(cause(error), lasting=isinstance(error, ModelError))
             self._report(SpeechEnd(job, sequence.action, failure or None, sequence.usage, context.stats()))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from tickmind.inference.local.network import Feed, Logits, Memory
-from tickmind.inference.local.sequence import GenerationContext, Passes, Sequence
+from tickmind.inference.local.sequence import GenerationContext, Passes, SpeechSequence
 from tickmind.inference.speech import Speech
 
 _MAX_BATCH_SIZE = 8
@@ -14,7 +14,7 @@ _MAX_BATCH_SIZE = 8
 
 @dataclass(slots=True)
 class _Job:
-    sequence: Sequence
+    sequence: SpeechSequence
     passes: Passes | None = None
     feed: Feed | None = None
 
@@ -24,7 +24,7 @@ class Batcher:
         self,
         context: GenerationContext,
         say: Callable[[int, str], None],
-        end: Callable[[int, Sequence, Exception | None], None],
+        end: Callable[[int, SpeechSequence, Exception | None], None],
     ) -> None:
         self._context, self._say, self._end = context, say, end
         self._jobs: dict[int, _Job] = {}
@@ -75,7 +75,7 @@ class Batcher:
             self._resume(number, active[number], result)
 
     def _job(self, number: int, speech: Speech) -> _Job:
-        return _Job(Sequence(self._context, speech, partial(self._say, number)))
+        return _Job(SpeechSequence(self._context, speech, partial(self._say, number)))
 
     def _resume(self, number: int, job: _Job, result: tuple[Logits, Memory] | None) -> None:
         job.passes, job.feed = job.passes or job.sequence.run(), None

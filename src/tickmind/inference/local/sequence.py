@@ -61,7 +61,7 @@ class GenerationContext:
         }
 
 
-class Sequence:
+class SpeechSequence:
     def __init__(self, context: GenerationContext, speech: Speech, say: Callable[[str], None]) -> None:
         self._context, self.speech, self._say = context, speech, say
         self.is_prefilling = True

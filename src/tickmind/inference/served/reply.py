@@ -141,7 +141,7 @@ def _param(param: ParamPrompt, given: object) -> float:
 
 
 def _probabilities(tokens: Sequence[Token], chosen: str, actions: list[str]) -> dict[str, float] | None:
-    """Follows the tokens of the chosen id. Each other candidate token on the way is a vote for the ids that it could have begun."""
+    """Follows the tokens of the chosen id. Each other candidate is a vote for the ids that it could have begun."""
     text = "".join(token.text for token in tokens)
     starts = [key.end() for key in _ACTION_KEY.finditer(text) if text.startswith(f'{chosen}"', key.end())]
     if not starts:

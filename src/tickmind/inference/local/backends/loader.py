@@ -42,7 +42,7 @@ class Runtime(NamedTuple):
     """Changes whenever its keys and values would. `None` if it keeps those to itself."""
 
 
-class Candidate(NamedTuple):
+class BackendCandidate(NamedTuple):
     """A back end that could run the model, with the steps to try it."""
 
     backend: str
@@ -71,7 +71,7 @@ class Loader:
     watch: Watcher
     warn: Warn
 
-    def candidates(self) -> list[Candidate]:
+    def candidates(self) -> list[BackendCandidate]:
         """In order of preference. The last is the one to fall back on."""
         model = self.model
         format, precision = converted(Path(model.name).expanduser())
@@ -88,16 +88,16 @@ class Loader:
             build = cache(partial(self._build, LLAMA, format, for_trial=False))
             on_cpu = partial(self._open, LLAMA, build, on_gpu=False)
             if _obstacle(LLAMA):
-                return [Candidate(LLAMA, on_cpu)]
+                return [BackendCandidate(LLAMA, on_cpu)]
             return [
-                Candidate(LLAMA, partial(self._open, LLAMA, build), build=build),
-                Candidate(f"{LLAMA} on the CPU", on_cpu),
+                BackendCandidate(LLAMA, partial(self._open, LLAMA, build), build=build),
+                BackendCandidate(f"{LLAMA} on the CPU", on_cpu),
             ]
         return [self._candidate(each, format, precision or model.precision, each != backends[-1]) for each in backends]
 
-    def _candidate(self, backend: str, format: str | None, precision: str, for_trial: bool) -> Candidate:
+    def _candidate(self, backend: str, format: str | None, precision: str, for_trial: bool) -> BackendCandidate:
         build = cache(partial(self._build, backend, format, for_trial=for_trial))
-        candidate = Candidate(backend, partial(self._open, backend, build), _obstacle(backend), build)
+        candidate = BackendCandidate(backend, partial(self._open, backend, build), _obstacle(backend), build)
         if accelerator := ACCELERATORS.get(backend):
             trial = partial(self._tiny_trial, accelerator, precision)
             candidate = candidate._replace(tiny_trial=trial, is_stock=accelerator.is_stock)

@@ -17,7 +17,7 @@ from tickmind.convert.built import cache_folder
 from tickmind.convert.tree import Tree
 from tickmind.errors import ModelError, TickmindError
 from tickmind.files import whole_file
-from tickmind.inference.local.backends.loader import Candidate, Runtime
+from tickmind.inference.local.backends.loader import BackendCandidate, Runtime
 from tickmind.inference.local.backends.providers import installed_versions
 from tickmind.inference.local.backends.tiny_trial import check_scores
 from tickmind.inference.local.network import Feed, Logits
@@ -53,7 +53,7 @@ def record_file(model: LocalModel) -> Path:
     return cache_folder() / "trials" / f"{xxhash.xxh3_64_hexdigest(ascii(key).encode())}.json"
 
 
-def choose(candidates: Sequence[Candidate], file: Path) -> Choice:
+def choose(candidates: Sequence[BackendCandidate], file: Path) -> Choice:
     """Loads the first candidate that agrees with the last one and is faster. If none does, loads the last one."""
     *better, last = candidates
     present = [candidate for candidate in better if not candidate.obstacle]
@@ -93,7 +93,7 @@ def choose(candidates: Sequence[Candidate], file: Path) -> Choice:
     return Choice(runtime, reasons, fell_back)
 
 
-def _passes_tiny_trial(candidate: Candidate, record: _Record, file: Path) -> bool:
+def _passes_tiny_trial(candidate: BackendCandidate, record: _Record, file: Path) -> bool:
     """Raises if the tiny graph cannot be written, which is not the back end's fault."""
     if candidate.tiny_trial is None or candidate.backend in record.passed_tiny:
         return True
@@ -110,7 +110,7 @@ def _passes_tiny_trial(candidate: Candidate, record: _Record, file: Path) -> boo
     return candidate.backend in record.passed_tiny
 
 
-def _require_tiny_trial(candidate: Candidate, record: _Record, file: Path) -> None:
+def _require_tiny_trial(candidate: BackendCandidate, record: _Record, file: Path) -> None:
     """One that was asked for by name need not be fast. Nothing can take its place, so a failure is not kept."""
     if candidate.tiny_trial is None or candidate.obstacle or candidate.backend in record.passed_tiny:
         return
@@ -122,7 +122,9 @@ def _require_tiny_trial(candidate: Candidate, record: _Record, file: Path) -> No
         record.passed_tiny.append(candidate.backend)
 
 
-def _try(candidate: Candidate, baseline: tuple[Logits, float] | None, record: _Record, file: Path) -> Runtime | None:
+def _try(
+    candidate: BackendCandidate, baseline: tuple[Logits, float] | None, record: _Record, file: Path
+) -> Runtime | None:
     """One that has passed before has no baseline, but is watched too: its driver may have changed."""
     with _recorded(candidate.backend, record, file):
         try:
