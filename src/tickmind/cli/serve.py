@@ -7,10 +7,10 @@ import click
 
 from tickmind.cli.options import Model, existing_file, model_options, store_option
 from tickmind.decision.decision import Decision
+from tickmind.dialogue import moderation
 from tickmind.extras import need_extra
 from tickmind.mind import Mind
 from tickmind.server.limits import MAX_RATE
-from tickmind.talk import moderation
 
 
 @click.command()
