@@ -44,7 +44,7 @@ def recorded(tmp_path_factory):
 
 def test_estimate_from_the_audits_brackets_the_truth(recorded):
     run = read_run(recorded[0])
-    run.courses = [course for course in run.courses if course.decision.name == "field"]
+    run.logs = [log for log in run.logs if log.decision.name == "field"]
     whole, stretches = curve(run, 1), curve(run)
     assert whole.low[0] < recorded[1] < whole.high[0] < whole.low[0] + 0.2
     assert stretches.estimate[0] + 0.2 < stretches.estimate[-1] > 0.9
