@@ -47,7 +47,7 @@ def villages(mind, habit, **options):
     return crowd
 
 
-def whereabouts():
+def record_node():
     def habit(people):  # nested, so that Ray sends it whole
         people["node"] = ray.get_runtime_context().get_node_id()
 
@@ -60,13 +60,13 @@ def node_ids():
 
 def test_actors_take_the_nodes_in_turn():
     columns = {"area": np.arange(8), "node": [""] * 8}
-    with town(tm.Mind([]), 8, columns, by="area", habit=whereabouts(), ray=8) as crowd:
+    with town(tm.Mind([]), 8, columns, by="area", habit=record_node(), ray=8) as crowd:
         crowd.run()
     assert crowd.residents["node"].tolist() == node_ids() * 4
 
 
 def test_limit_that_spans_districts_is_settled_once():
-    with villages(lockstep(lambda decision, _: next(iter(decision.actions))), whereabouts(), ray=3) as crowd:
+    with villages(lockstep(lambda decision, _: next(iter(decision.actions))), record_node(), ray=3) as crowd:
         crowd.run()
     assert crowd.ledger()[0]["decisions"]["lunch"]["actions"]["cafe"] == 7 * 4
 
@@ -111,7 +111,7 @@ def lose(cluster, node):
 def test_actor_whose_node_is_lost_moves_to_another(cluster, warnings):
     """The last here, since Ray lists a dead node as alive for some seconds."""
     others, third = set(node_ids()), cluster.add_node()
-    with villages(lockstep(lambda *_: "cook"), whereabouts(), ray=3) as crowd:
+    with villages(lockstep(lambda *_: "cook"), record_node(), ray=3) as crowd:
         crowd.run()
         assert set(crowd.residents["node"]) == {*others, third.node_id}
         lose(cluster, third)

@@ -15,7 +15,7 @@ HUNGRY = {"when": "hunger", "above": 0.5}
 SPREAD = {"cafe": 0.6, "stall": 0.3, "cook": 0.1}
 
 
-def leaning(shares=SPREAD):
+def mind_with_shares(shares=SPREAD):
     return lockstep(lambda *_: shares)
 
 
@@ -41,7 +41,7 @@ def test_threshold_fires_once_until_it_is_rearmed(options, steps, sign):
     def habit(people):
         people["hunger"] = sign * [0, 0.6, 0.4, 0.6, 0.7, 0.7, 0.1, 0.9][people.slot]
 
-    crowd = town(leaning(), 1, habit=habit, steps_per_day=8)
+    crowd = town(mind_with_shares(), 1, habit=habit, steps_per_day=8)
     options = {key: sign * value if key == "rearm" else value for key, value in options.items()}
     crowd.on(lunch(), when="hunger", **{"above" if sign > 0 else "below": sign * 0.5}, **options)
     crowd.run()
@@ -78,8 +78,8 @@ def test_those_turned_down_go_into_the_next_round_knowing_it():
     assert 10 <= sum(row >= 50 for row in winners[0]) <= 20
 
 
-def test_after_the_last_round_the_rule_decides():
-    crowd = town(leaning({"cafe": 1, "stall": 1e-9}), rounds=1)
+def test_after_the_last_round_the_fallback_decides():
+    crowd = town(mind_with_shares({"cafe": 1, "stall": 1e-9}), rounds=1)
     crowd.limit("tables", 30)
     crowd.on(lunch(), **HUNGRY, takes={"cafe": "tables"})
     crowd.run()
@@ -91,7 +91,7 @@ def test_answer_is_checked_again_against_the_state_at_its_return():
     def pay(people, actions):
         people["wallet"] -= 10 * (actions == "cafe")
 
-    crowd = town(leaning({"cafe": 1, "cook": 1e-9}), 1, {"wallet": [15]})
+    crowd = town(mind_with_shares({"cafe": 1, "cook": 1e-9}), 1, {"wallet": [15]})
     for name in "lunch", "coffee":
         crowd.on(lunch(name), **HUNGRY, allowed=lambda people: {"cafe": people["wallet"] >= 10}, then=pay)
     crowd.run()
@@ -111,7 +111,7 @@ def test_no_capacity_is_exceeded_stock_is_conserved_and_nobody_who_fits_is_turne
 
     district, wants = map(np.array, zip(*rows, strict=True))
     columns = {"district": district, "wants": wants, "has": np.zeros(len(rows), int)}
-    crowd = town(leaning({"cafe": 0.5, "stall": 0.5}), len(rows), columns, by="district", rounds=rounds)
+    crowd = town(mind_with_shares({"cafe": 0.5, "stall": 0.5}), len(rows), columns, by="district", rounds=rounds)
     crowd.limit("stock", ab, districts=["a", "b"])
     crowd.limit("stock", c, districts=["c"])
     crowd.on(lunch(), **HUNGRY, takes=dict.fromkeys(("cafe", "stall"), ("stock", "wants")), then=carry)
@@ -129,7 +129,7 @@ def test_callbacks_see_the_districts_that_share_limits_together_and_a_move_count
         people["district"] = np.where(people["id"] == "Di", "a very long name", people["district"])
 
     seen, columns = [], {"id": ["Al", "Bo", "Cy", "Di"], "district": ["a", "a very long name", "b", "c"]}
-    crowd = town(leaning(), 4, columns, by="district", habit=habit, steps_per_day=1)
+    crowd = town(mind_with_shares(), 4, columns, by="district", habit=habit, steps_per_day=1)
     crowd.limit("bus", 1, districts=["a", "b"])
     crowd.limit("ferry", 1, districts=["b", "c"])
     crowd.run(days=2)
@@ -145,7 +145,7 @@ def test_result_depends_on_the_seed_and_not_on_groups_or_the_models_pace():
             return crowd.ledger()[-1]["digest"]
 
     live = tm.Mind(tm.FunctionModel(lambda *_: SPREAD, latency=0.01, concurrency=2))
-    assert digest(leaning()) == digest(live, by="district") != digest(leaning(), seed=1)
+    assert digest(mind_with_shares()) == digest(live, by="district") != digest(mind_with_shares(), seed=1)
 
 
 def test_student_saves_the_later_days_and_keeps_the_spread():
@@ -170,7 +170,7 @@ def test_student_saves_the_later_days_and_keeps_the_spread():
 
 
 @pytest.mark.slow
-def test_student_that_gets_the_favourite_right_but_not_the_spread_stays_silent():
+def test_student_that_gets_the_favourite_right_but_not_the_spread_is_not_admitted():
     def model(_, state):
         return {"cafe": 1, "stall": np.random.default_rng([int(state[key]) for key in "xy"]).random() * 0.99}
 
@@ -199,8 +199,8 @@ def test_memories_are_bounded_kept_apart_and_fed_into_personal_questions():
         crowd.memory(0)
 
 
-def test_ledger_names_thresholds_that_are_too_touchy_or_too_dull():
-    crowd = town(leaning({"cook": 1}), steps_per_day=2)
+def test_ledger_names_thresholds_that_are_too_sensitive_or_never_crossed():
+    crowd = town(mind_with_shares({"cook": 1}), steps_per_day=2)
     crowd.on(lunch("touchy"), **HUNGRY)
     crowd.on(lunch("dull"), when="hunger", above=5)
     crowd.on(lunch("rare"), when="wallet", above=38, share=0.2)
@@ -218,7 +218,7 @@ def test_ledger_names_thresholds_that_are_too_touchy_or_too_dull():
 
 
 def test_events_export_to_csv_and_parquet_with_text_as_text(tmp_path):
-    crowd = town(leaning(), 3, {"id": ["=1+1", "Zoë", 'a,"b"']})
+    crowd = town(mind_with_shares(), 3, {"id": ["=1+1", "Zoë", 'a,"b"']})
     crowd.on(lunch(), **HUNGRY)
     crowd.run()
     crowd.export(tmp_path / "events.csv")
@@ -229,8 +229,8 @@ def test_events_export_to_csv_and_parquet_with_text_as_text(tmp_path):
     assert table == {name: column.tolist() for name, column in crowd.events().items()}
 
 
-def test_bad_value_gets_the_fallback_and_no_model_means_the_rule(warnings):
-    crowd = town(leaning({"cafe": 1}), 2, {"wallet": [np.nan, 3]})
+def test_bad_value_gets_the_fallback_and_so_does_a_mind_with_no_model(warnings):
+    crowd = town(mind_with_shares({"cafe": 1}), 2, {"wallet": [np.nan, 3]})
     crowd.on(lunch(fallback=lambda state: "stall" if state["hunger"] else "cook"), **HUNGRY)
     crowd.run()
     assert (crowd.events()["action"].tolist(), ["row 0" in line for line in warnings()]) == (["stall", "cafe"], [True])
@@ -273,7 +273,7 @@ def assign(people):
 )
 def test_mistake_in_the_set_up_is_named(columns, options, on, message):
     def set_up_and_run():
-        crowd = town(leaning(), 3, columns, **options)
+        crowd = town(mind_with_shares(), 3, columns, **options)
         crowd.on(lunch(), **HUNGRY | on)
         crowd.run()
 
@@ -282,7 +282,7 @@ def test_mistake_in_the_set_up_is_named(columns, options, on, message):
 
 
 def test_limit_for_a_district_that_nobody_lives_in_is_warned_of():
-    crowd = town(leaning(), 3, {"area": [0, 1, 2]}, by="area")
+    crowd = town(mind_with_shares(), 3, {"area": [0, 1, 2]}, by="area")
     crowd.limit("tables", 9, districts=["0"])
     crowd.run()
     assert crowd.ledger()[0]["warnings"] == ["nobody lives in the districts ['0'], so \"tables\" there serves nobody"]

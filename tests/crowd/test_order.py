@@ -15,8 +15,8 @@ EVERY_STEP = {"when": "wallet", "above": -1, "again": 1, "personal": True}
 
 def result(crowd):
     events = crowd.events()
-    told = [events[key].tolist() for key in ("slot", "resident", "action", "turned_down", "memory")]
-    return [(day["digest"], day["limits"], day["variation"]) for day in crowd.ledger()], told
+    columns = [events[key].tolist() for key in ("slot", "resident", "action", "turned_down", "memory")]
+    return [(day["digest"], day["limits"], day["variation"]) for day in crowd.ledger()], columns
 
 
 @st.composite
@@ -34,7 +34,7 @@ def worlds(draw):
     }
 
 
-def live(mind, lead, seed, count, by, shared_by, space, personal):
+def simulate(mind, lead, seed, count, by, shared_by, space, personal):
     radius, speed, side = space or (0, 0, 1)
 
     def habit(people):
@@ -53,10 +53,10 @@ def live(mind, lead, seed, count, by, shared_by, space, personal):
         if space:
             people["place"][:, 1] += speed * (people.random("stroll") - 0.5)
 
-    dice = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     columns = {
-        "district": dice.integers(0, 6, count),
-        "place": dice.uniform(0, side, (count, 2)),
+        "district": rng.integers(0, 6, count),
+        "place": rng.uniform(0, side, (count, 2)),
         "heading": [1] * count,
     }
     crowd = town(mind, count, columns, by=by, habit=habit, seed=seed, lead=lead, steps_per_day=8, regroup=False)
@@ -72,7 +72,7 @@ def live(mind, lead, seed, count, by, shared_by, space, personal):
 
 @settings(max_examples=50)
 @given(worlds(), st.integers(1, 9), st.integers(1, 6), st.randoms(use_true_random=True))
-def test_every_order_gives_the_synchronous_result(world, lead, concurrency, dice):
+def test_every_order_gives_the_synchronous_result(world, lead, concurrency, rng):
     def model(_, state):
         return {
             "cafe": 1 + (state["wallet"] >= 20),
@@ -81,11 +81,11 @@ def test_every_order_gives_the_synchronous_result(world, lead, concurrency, dice
         }
 
     def at_random(*question):
-        time.sleep(min(dice.paretovariate(1) - 1, 30) / 10_000)
+        time.sleep(min(rng.paretovariate(1) - 1, 30) / 10_000)
         return model(*question)
 
     with tm.Mind(tm.FunctionModel(at_random, concurrency=concurrency)) as mind:
-        assert live(mind, lead, **world) == live(lockstep(model), 0, **world)
+        assert simulate(mind, lead, **world) == simulate(lockstep(model), 0, **world)
 
 
 def steps_while_the_first_waits(count, columns, set_up=lambda _: None, **options):
@@ -192,8 +192,8 @@ def test_moving_faster_than_the_speed_is_refused(move, message):
         crowd.run()
 
 
-def test_progress_hears_of_the_steps_that_all_have_lived():
-    crowd, heard = town(lockstep(lambda *_: "cook"), 9, {"area": range(9)}, by="area", lead=1), []
+def test_progress_is_told_the_steps_that_all_have_finished():
+    crowd, reported = town(lockstep(lambda *_: "cook"), 9, {"area": range(9)}, by="area", lead=1), []
     crowd.on(lunch(), **EVERY_STEP)
-    crowd.run(days=2, progress=heard.append)
-    assert (heard == sorted(set(heard)), heard[-1], len(heard) >= 4) == (True, 8, True)
+    crowd.run(days=2, progress=reported.append)
+    assert (reported == sorted(set(reported)), reported[-1], len(reported) >= 4) == (True, 8, True)

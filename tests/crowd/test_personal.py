@@ -32,7 +32,7 @@ def served(request):
             yield mind, server
 
 
-def live(served, count, *scripts, usually=varied, days=1, on=(), **options):
+def simulate(served, count, *scripts, usually=varied, days=1, on=(), **options):
     """The crowd, and the keys and the text of each request, when the server does these things and then the usual."""
     (mind, server), left, asked = served, list(scripts), []
 
@@ -48,7 +48,7 @@ def live(served, count, *scripts, usually=varied, days=1, on=(), **options):
 
 
 def test_a_batch_is_one_request_with_one_world_and_a_slot_for_each_resident(served):
-    crowd, asked = live(served, 70, days=2, world=lambda _: {"weather": "sleet"})
+    crowd, asked = simulate(served, 70, days=2, world=lambda _: {"weather": "sleet"})
     assert sorted(len(keys) for keys, _ in asked) == [23, 23, 23, 23, 24, 24]
     text = asked[-1][1]
     assert (text.count("sleet"), text.count("Your wallet: "), text.count("Your reason: I like")) == (
@@ -61,7 +61,7 @@ def test_a_batch_is_one_request_with_one_world_and_a_slot_for_each_resident(serv
 
 
 def test_major_events_come_four_to_a_batch_at_most_and_a_slot_has_its_own_actions(served):
-    crowd, asked = live(served, 9, on={"major": True, "allowed": lambda people: {"cafe": people["wallet"] > 4}})
+    crowd, asked = simulate(served, 9, on={"major": True, "allowed": lambda people: {"cafe": people["wallet"] > 4}})
     assert [len(keys) for keys, _ in asked] == [3, 3, 3]
     assert "two or three sentences" in asked[0][1]
     assert "cafe" not in crowd.events()["action"][:5]
@@ -74,7 +74,7 @@ SPOILED = (
 
 
 def test_missing_doubled_and_illegal_entries_are_retried_once_those_alone_and_then_fall_back(served):
-    crowd, asked = live(
+    crowd, asked = simulate(
         served, 5, lambda x: x.say(SPOILED), lambda x: x.say('{"r2": "stall", "r3": "fly", "r4": "stall"}')
     )
     assert [keys for keys, _ in asked] == [["r1", "r2", "r3", "r4", "r5"], ["r2", "r3", "r4", "r5"]]
@@ -84,11 +84,11 @@ def test_missing_doubled_and_illegal_entries_are_retried_once_those_alone_and_th
 
 
 def test_batch_that_is_too_much_alike_is_flagged_and_regrouped_once(served):
-    crowd, asked = live(served, 20, alike)
+    crowd, asked = simulate(served, 20, alike)
     lunches = crowd.ledger()[0]["decisions"]["lunch"]
     assert [len(keys) for keys, _ in asked] == [20, 10, 10]
     assert (lunches["flagged"], lunches["regrouped"], lunches["concentration"]) == (1, 1, 0.4)
-    assert len(live(served, 20, usually=alike)[1]) == 3
+    assert len(simulate(served, 20, usually=alike)[1]) == 3
 
 
 @pytest.mark.parametrize(
@@ -96,12 +96,12 @@ def test_batch_that_is_too_much_alike_is_flagged_and_regrouped_once(served):
     [(20, {"regroup": False}, 1), (7, {}, 0), (20, {"columns": {"wallet": [3] * 20}}, 0)],
 )
 def test_consensus_stands_where_it_is_wanted_or_small_or_among_equals(served, count, options, flagged):
-    crowd, asked = live(served, count, usually=alike, **options)
+    crowd, asked = simulate(served, count, usually=alike, **options)
     assert (len(asked), crowd.ledger()[0]["decisions"]["lunch"]["flagged"]) == (1, flagged)
 
 
 def test_outage_is_waited_out_and_costs_no_answer(served):
-    crowd, _ = live(served, 3, varied, *[lambda exchange: exchange.send(500, {})] * 5, days=2)
+    crowd, _ = simulate(served, 3, varied, *[lambda exchange: exchange.send(500, {})] * 5, days=2)
     assert set(crowd.events()["source"]) == {"model"}
 
 
@@ -120,8 +120,8 @@ def test_run_that_stops_before_regrouping_resumes_there(served, tmp_path):
 
     stops = pytest.raises(tm.TickmindError, match="the key is wrong")
     with Server(varied) as server, tm.Mind(tm.OpenAIModel("m", base_url=server.url)) as mind, stops:
-        live((mind, server), 20, alike, usually=refuse, checkpoint=tmp_path / "run.db")
-    crowd, asked = live(served, 20, checkpoint=tmp_path / "run.db")
+        simulate((mind, server), 20, alike, usually=refuse, checkpoint=tmp_path / "run.db")
+    crowd, asked = simulate(served, 20, checkpoint=tmp_path / "run.db")
     lunches = crowd.ledger()[0]["decisions"]["lunch"]
     assert ([len(keys) for keys, _ in asked], lunches["regrouped"], lunches["calls_per_resident"]) == ([10, 10], 1, 2)
 
@@ -130,12 +130,12 @@ def test_batch_that_is_too_long_is_halved_and_later_ones_stay_small(served):
     def short_context(exchange):
         return exchange.send(400, {"error": "context length"}) if len(seats(exchange)) > 10 else varied(exchange)
 
-    crowd, _ = live(served, 32, usually=short_context, days=2)
+    crowd, _ = simulate(served, 32, usually=short_context, days=2)
     assert [(day["requests"], day["fallback_rate"]) for day in crowd.ledger()] == [(7, 0), (4, 0)]
 
 
 def test_run_stops_if_all_fails_and_a_resumed_one_asks_those_residents_again(served, tmp_path):
     with pytest.raises(tm.TickmindError, match=r"20 times in a row.*context length"):
-        live(served, 30, usually=lambda x: x.send(400, {"error": "context length"}), checkpoint=tmp_path / "run.db")
-    crowd, _ = live(served, 30, checkpoint=tmp_path / "run.db")
+        simulate(served, 30, usually=lambda x: x.send(400, {"error": "context length"}), checkpoint=tmp_path / "run.db")
+    crowd, _ = simulate(served, 30, checkpoint=tmp_path / "run.db")
     assert crowd.ledger()[0]["fallback_rate"] == 0

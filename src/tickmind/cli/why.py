@@ -13,6 +13,6 @@ from tickmind.tables import printable
 @click.argument("resident")
 def why(checkpoint: Path, resident: str) -> None:
     """Print the story of the resident with that id, from a crowd's checkpoint."""
-    from tickmind.crowd.story import story
+    from tickmind.crowd.timeline import resident_timeline
 
-    click.echo("\n".join(map(printable, story(checkpoint, resident))))
+    click.echo("\n".join(map(printable, resident_timeline(checkpoint, resident))))

@@ -1,4 +1,4 @@
-"""Shards as Ray actors. They live and settle; the mind stays with the driver, so cache, batches and budget are one."""
+"""Shards as Ray actors. They run the steps; the driver keeps the mind, so all share its cache and budget."""
 
 import logging
 import zlib
@@ -12,14 +12,14 @@ import ray
 from ray.exceptions import ActorUnschedulableError, GetTimeoutError, ObjectLostError, OutOfMemoryError, RayActorError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from tickmind.crowd.ask import Ask
+from tickmind.crowd.cohort import Cohort
+from tickmind.crowd.driver import Answered, ShardHandle
 from tickmind.crowd.groups import Group, split_by
-from tickmind.crowd.pace import Apart
-from tickmind.crowd.relay import Answered, Post
-from tickmind.crowd.shard import Report, Shard
-from tickmind.crowd.state import State
-from tickmind.crowd.step import Rules
-from tickmind.crowd.tally import Day
+from tickmind.crowd.shard import Shard, ShardReport
+from tickmind.crowd.state import CrowdState
+from tickmind.crowd.stats import DayStats
+from tickmind.crowd.step import CrowdConfig
+from tickmind.crowd.step_order import IndependentOrder
 from tickmind.errors import DefinitionError, TickmindError
 
 log = logging.getLogger("tickmind")
@@ -27,47 +27,48 @@ log = logging.getLogger("tickmind")
 _MAX_LOSSES = 8  # of one actor in one day; by then its own work is the likely cause
 
 Replies = dict[int, list[tuple[int, tuple[Any, ...]]]]
-"""For each ask of each round, its checksum and its answers."""
-Message = tuple[Replies, int] | None
+"""For each cohort of each round, its checksum and its answers."""
+ActorMessage = tuple[Replies, int] | None
 """`None` asks for the results."""
 
 
-class Share(NamedTuple):
-    """An actor's checkpoint."""
+class ActorCheckpoint(NamedTuple):
+    """All that an actor needs to start, or to start again after it is lost."""
 
-    rules: Rules
-    state: State
+    config: CrowdConfig
+    state: CrowdState
     groups: list[Group]
     step: int
 
 
-class Districts:
+class ShardActor:
     """What runs in an actor."""
 
-    def resume(self, share: Share, messages: Sequence[Message]) -> Any:
+    def resume(self, checkpoint: ActorCheckpoint, messages: Sequence[ActorMessage]) -> Any:
         """A shard is a function of its checkpoint and its messages, so a new actor catches up by reading them again."""
-        rules, state, self._groups, step = share
-        self._state, self._day = state.take(np.arange(len(state.ids))), Day(rules.triggers)  # Ray's are read-only
-        self._shard = Shard(rules, self._state, self._day, Apart(self._groups, step))
-        self._rounds: dict[int, list[Ask]] = {}
+        config, state, self._groups, step = checkpoint
+        self._state = state.take(np.arange(len(state.ids)))  # a copy, since Ray's arrays are read-only
+        self._day = DayStats(config.triggers)
+        self._shard = Shard(config, self._state, self._day, IndependentOrder(self._groups, step))
+        self._rounds: dict[int, list[Cohort]] = {}
         for message in messages[:-1]:
-            self.hear(message)
-        return self.hear(messages[-1])
+            self.handle(message)
+        return self.handle(messages[-1])
 
-    def hear(self, message: Message) -> Any:
+    def handle(self, message: ActorMessage) -> Any:
         if message is None:
             return self._state, self._day, [(p.left, p.taken, p.refused) for g in self._groups for p in g.pools]
         replies, horizon = message
         for number, own in replies.items():
-            asks = self._rounds.pop(number, [])
-            if list(map(_checksum, asks)) != [checksum for checksum, _ in own]:
+            cohorts = self._rounds.pop(number, [])
+            if list(map(_checksum, cohorts)) != [checksum for checksum, _ in own]:
                 raise DefinitionError("a lost actor's day went otherwise the second time; draw only with people.random")
-            for ask, (_, answers) in zip(asks, own, strict=True):
-                for array, values in zip(ask.answers, answers, strict=True):
+            for cohort, (_, answers) in zip(cohorts, own, strict=True):
+                for array, values in zip(cohort.answers, answers, strict=True):
                     array[:] = values
         report = self._shard.advance(replies, horizon)
         self._rounds |= report.rounds
-        return report._replace(rounds={n: list(map(_packed, asks)) for n, asks in report.rounds.items()})
+        return report._replace(rounds={n: list(map(_packed, cohorts)) for n, cohorts in report.rounds.items()})
 
 
 class Cluster:
@@ -78,57 +79,64 @@ class Cluster:
         self._actors: list[Any] = [None] * (actors or max(int(ray.cluster_resources().get("CPU", 1)), 1))
 
     @contextmanager
-    def spread(self, rules: Rules, state: State, day: Day, groups: Sequence[Group], step: int) -> Iterator[list[Post]]:
-        """Deals out whole groups, so each limit is settled in one place, and gathers them at the end."""
+    def distribute(
+        self, config: CrowdConfig, state: CrowdState, day: DayStats, groups: Sequence[Group], step: int
+    ) -> Iterator[list[ShardHandle]]:
+        """Gives each actor whole groups, so each limit is settled in one place, and gathers them at the end."""
         sizes = np.array([len(group.rows) for group in groups])
-        shares = split_by((sizes.cumsum() - sizes // 2 - 1) * len(self._actors) // sizes.sum())
-        posts = [
-            _Remote(self._actors, number, rules, state, [groups[each] for each in own], step)
-            for number, own in enumerate(shares)
+        assignments = split_by((sizes.cumsum() - sizes // 2 - 1) * len(self._actors) // sizes.sum())
+        shards = [
+            _RemoteShard(self._actors, number, config, state, [groups[each] for each in own], step)
+            for number, own in enumerate(assignments)
         ]
-        yield list(posts)
-        for post in posts:
-            post.gather(day)
+        yield list(shards)
+        for shard in shards:
+            shard.gather(day)
 
     def close(self) -> None:
         self._actors.clear()  # Ray ends an actor when its last handle goes
 
 
-class _Remote:
+class _RemoteShard:
     def __init__(
-        self, actors: list[Any], number: int, rules: Rules, state: State, groups: list[Group], step: int
+        self, actors: list[Any], number: int, config: CrowdConfig, state: CrowdState, groups: list[Group], step: int
     ) -> None:
-        self._actors, self._number, self._rules, self._state = actors, number, rules, state
+        self._actors, self._number, self._config, self._state = actors, number, config, state
         self._groups, self._step, self._rows = groups, step, np.concatenate([group.rows for group in groups])
-        self._triggers = {trigger.name: trigger for trigger in rules.triggers}
-        self._messages: list[Message] = []
+        self._triggers = {trigger.name: trigger for trigger in config.triggers}
+        self._messages: list[ActorMessage] = []
         self._losses = 0
 
     def send(self, answered: Answered, horizon: int) -> None:
-        self._send(({n: [(_checksum(ask), ask.answers) for ask in asks] for n, asks in answered.items()}, horizon))
+        replies: Replies = {}
+        for number, cohorts in answered.items():
+            replies[number] = [(_checksum(cohort), cohort.answers) for cohort in cohorts]
+        self._send((replies, horizon))
 
-    def receive(self, wait_s: float) -> Report | None:
+    def receive(self, wait_s: float) -> ShardReport | None:
         if (report := self._receive(wait_s)) is None:
             return None
-        rounds = {n: [Ask(self._triggers[name], *rest) for name, *rest in asks] for n, asks in report.rounds.items()}
-        return Report(rounds, *report[1:])
+        rounds = {}
+        for number, packed in report.rounds.items():
+            rounds[number] = [Cohort(self._triggers[name], *rest) for name, *rest in packed]
+        return ShardReport(rounds, *report[1:])
 
-    def gather(self, day: Day) -> None:
+    def gather(self, day: DayStats) -> None:
         self._send(None)
         while (results := self._receive(None)) is None:
             pass
-        state, tallies, pools = results
+        state, stats, pools = results
         self._state.put(self._rows, state)
-        day.add(tallies)
+        day.add(stats)
         for pool, figures in zip((pool for group in self._groups for pool in group.pools), pools, strict=True):
             pool.left, pool.taken, pool.refused = figures
 
-    def _send(self, message: Message) -> None:
+    def _send(self, message: ActorMessage) -> None:
         self._messages.append(message)
         if len(self._messages) == 1:
             self._resume()
         else:
-            self._reply = self._actors[self._number].hear.remote(message)
+            self._reply = self._actors[self._number].handle.remote(message)
 
     def _receive(self, wait_s: float | None) -> Any:
         try:
@@ -151,9 +159,9 @@ class _Remote:
             self._actors[self._number] = _start_actor(self._number + self._losses)
         ends = np.cumsum([len(group.rows) for group in self._groups]).tolist()
         groups = [replace(g, rows=np.arange(end - len(g.rows), end)) for g, end in zip(self._groups, ends, strict=True)]
-        share = Share(self._rules, self._state.take(self._rows), groups, self._step)
+        checkpoint = ActorCheckpoint(self._config, self._state.take(self._rows), groups, self._step)
         try:
-            self._reply = self._actors[self._number].resume.remote(share, self._messages)
+            self._reply = self._actors[self._number].resume.remote(checkpoint, self._messages)
         except TypeError as error:
             raise DefinitionError(f"Ray cannot send the crowd's callbacks to its actors: {error.__cause__}") from None
 
@@ -162,17 +170,18 @@ def _start_actor(number: int) -> Any:
     """On each node in turn, as far as its CPUs go. It claims none, so that it finds a place when a node has gone."""
     nodes = ray.nodes()  # type: ignore[no-untyped-call]
     cpus = {node["NodeID"]: int(node["Resources"].get("CPU", 0)) for node in nodes if node["Alive"]}
-    places = [node for _, node in sorted((cpu, node) for node in cpus for cpu in range(cpus[node]))] or list(cpus)
+    slots = sorted((cpu, node) for node in cpus for cpu in range(cpus[node]))
+    node_ids = [node for _, node in slots] or list(cpus)
     # With a soft affinity, Ray would put an actor that claims nothing on a node at random.
-    affinity = NodeAffinitySchedulingStrategy(places[number % len(places)], soft=False)
-    actor: Any = ray.remote(Districts)
+    affinity = NodeAffinitySchedulingStrategy(node_ids[number % len(node_ids)], soft=False)
+    actor: Any = ray.remote(ShardActor)
     return actor.options(num_cpus=0, scheduling_strategy=affinity).remote()
 
 
-def _packed(ask: Ask) -> Any:
-    """The driver has the trigger."""
-    return ask.trigger.name, *(getattr(ask, field.name) for field in fields(ask)[1:])
+def _packed(cohort: Cohort) -> Any:
+    """The trigger is sent by name, since the driver has it."""
+    return cohort.trigger.name, *(getattr(cohort, field.name) for field in fields(cohort)[1:])
 
 
-def _checksum(ask: Ask) -> int:
-    return zlib.crc32(ask.rows.tobytes() + ask.cells.tobytes() + ask.masks.tobytes())
+def _checksum(cohort: Cohort) -> int:
+    return zlib.crc32(cohort.rows.tobytes() + cohort.cells.tobytes() + cohort.masks.tobytes())

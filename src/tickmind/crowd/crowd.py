@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from tickmind.crowd import export
 from tickmind.crowd.ledger import Ledger
-from tickmind.crowd.life import Life
 from tickmind.crowd.limits import Capacity, Limits, Renews
 from tickmind.crowd.residents import Residents
-from tickmind.crowd.step import Rules
+from tickmind.crowd.simulation import Simulation
+from tickmind.crowd.step import CrowdConfig
 from tickmind.crowd.table import read_table
 from tickmind.crowd.trigger import Allow, Take, Then, Trigger, read_trigger
 from tickmind.decision import checks
@@ -75,7 +75,7 @@ class Crowd:
         )
         self._triggers: list[Trigger] = []
         rounds = checks.count(rounds, "rounds", 1, 64)
-        self._rules = partial(Rules, world=world, habit=habit, triggers=self._triggers, rounds=rounds)
+        self._config = partial(CrowdConfig, world=world, habit=habit, triggers=self._triggers, rounds=rounds)
         self._lead = checks.count(lead, "lead", 0, 86_400)
         self._ray = ray if isinstance(ray, bool) else checks.count(ray, "ray, as a number of actors,", 1, MAX_ACTORS)
         if ray and by is None:
@@ -85,7 +85,7 @@ class Crowd:
         self._cluster: Cluster | None = None
         self._limits = Limits()
         self._path = checks.path(checkpoint, "checkpoint")
-        self._started: Life | None = None
+        self._started: Simulation | None = None
         self._goal = self._days_noted = 0
         self._halted: str | None = None
 
@@ -111,7 +111,7 @@ class Crowd:
             raise DefinitionError(f"position must name a column of pairs of numbers; got {shown(position)}")
         if self._ray:
             raise DefinitionError("residents in a space may meet anybody, so they cannot be spread over Ray")
-        if self._table[position].dtype.kind == "f":  # single precision would round a lawful move past the speed
+        if self._table[position].dtype.kind == "f":  # single precision would round a legal move past the speed
             self._table[position] = self._table[position].astype(float)
         space = Space(position, checks.number(radius, "radius", 0), checks.number(speed, "speed", 0))
         self._setup = replace(self._setup, space=space)
@@ -153,22 +153,22 @@ class Crowd:
     @property
     def residents(self) -> Mapping[str, NDArray[Any]]:
         """The columns themselves, in the order given. Their values may be changed between steps."""
-        return MappingProxyType(self._life.state.table)
+        return MappingProxyType(self._simulation.state.table)
 
     @property
     def day(self) -> int:
         """Of the next step, from 0."""
-        return self._life.step // self._setup.steps_per_day
+        return self._simulation.step // self._setup.steps_per_day
 
     @property
     def slot(self) -> int:
         """The next step of the day, from 0."""
-        return self._life.step % self._setup.steps_per_day
+        return self._simulation.step % self._setup.steps_per_day
 
     def step(self) -> None:
         """Blocks until all have lived one step. Raises when the model cannot be had."""
-        self._live_until(self._life.step + 1, None)
-        self._goal = max(self._goal, self._life.step)
+        self._run_until(self._simulation.step + 1, None)
+        self._goal = max(self._goal, self._simulation.step)
 
     def run(self, days: int = 1, *, progress: Callable[[int], object] | None = None) -> None:
         """Blocks for that many more days. Those that a checkpoint holds count, so the same script resumes a run.
@@ -178,37 +178,37 @@ class Crowd:
         goal = self._goal + checks.count(days, "days", 0, 10**6) * self._setup.steps_per_day
         if not (progress is None or callable(progress)):
             raise DefinitionError(f"progress must be a function of the number of steps; got {shown(progress)}")
-        if self._goal < min(goal, self._life.step) and not self._halted:
-            self._life.reload_columns()  # the script's changes ahead of a saved day are in the checkpoint already
-        self._live_until(goal, progress)
+        if self._goal < min(goal, self._simulation.step) and not self._halted:
+            self._simulation.reload_columns()  # the script's changes ahead of a saved day are in the checkpoint already
+        self._run_until(goal, progress)
         self._goal = goal
 
     def left(self, limit: str) -> int:
         """What is left of it, in all districts."""
-        _ = self._life
+        _ = self._simulation
         return sum(pool.left for pool in self._limits.named(limit))
 
     def ledger(self) -> Ledger:
         """A dict of figures and warnings for each finished day, ready for JSON. It prints as a table."""
-        return deepcopy(self._life.ledger)
+        return deepcopy(self._simulation.ledger)
 
     def events(self) -> dict[str, NDArray[Any]]:
         """Every deviation and major event so far, as columns that a data frame takes."""
-        return export.as_columns(self._open_life.run)
+        return export.as_columns(self._open_simulation.run)
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes the events to a .csv or a .parquet file."""
-        export.export(self._open_life.run, Path(path), ids_are_texts=self._life.state.ids.dtype.kind == "T")
+        export.export(self._open_simulation.run, Path(path), ids_are_texts=self._simulation.state.ids.dtype.kind == "T")
 
     def memory(self, resident: int | str) -> list[dict[str, Any]]:
         """What the resident of that id, or with no such column of that row, remembers. Oldest first."""
-        life, spd = self._open_life, self._setup.steps_per_day
+        simulation, spd = self._open_simulation, self._setup.steps_per_day
         resident = resident.item() if hasattr(resident, "item") else resident
-        if not isinstance(resident, int | str) or not (life.state.ids == resident).any():
+        if not isinstance(resident, int | str) or not (simulation.state.ids == resident).any():
             raise DefinitionError(f"there is no resident {shown(resident)}")
         return [
             {"day": e.step // spd, "slot": e.step % spd, "major": e.major, "text": e.memory, "composed": e.composed}
-            for e in life.memories.of(resident)
+            for e in simulation.memories.of(resident)
         ]
 
     def close(self) -> None:
@@ -219,9 +219,9 @@ class Crowd:
         if self._cluster:
             self._cluster.close()
 
-    def _live_until(self, goal: int, progress: Callable[[int], object] | None) -> None:
+    def _run_until(self, goal: int, progress: Callable[[int], object] | None) -> None:
         self._mind._owner.check()
-        while self._life.step < goal:
+        while self._simulation.step < goal:
             if self._halted:
                 raise TickmindError(f"this crowd cannot go on, since {self._halted}; build it again, on its checkpoint")
             if self._ray and not self._cluster:
@@ -229,28 +229,30 @@ class Crowd:
 
                 self._cluster = Cluster(None if self._ray is True else self._ray)
             self._halted = "a step of it was cut short"
-            self._life.advance(goal, self._lead, self._cluster, progress)
+            self._simulation.advance(goal, self._lead, self._cluster, progress)
             self._halted = None
-        if self._mind._tape and (days := self._life.ledger[self._days_noted :]):
+        if self._mind._tape and (days := self._simulation.ledger[self._days_noted :]):
             self._mind._tape.note_days(days)
             self._days_noted += len(days)
 
     @property
-    def _life(self) -> Life:
+    def _simulation(self) -> Simulation:
         if self._started is None:
             for trigger in self._triggers:
                 for limit, _ in trigger.takes.values():
                     self._limits.named(limit)
             for pool in self._limits.pools:
                 pool.renew(0, 0)
-            self._started = Life(self._mind._backstage, self._table, self._rules(self._setup), self._limits, self._path)
+            self._started = Simulation(
+                self._mind._backstage, self._table, self._config(self._setup), self._limits, self._path
+            )
         return self._started
 
     @property
-    def _open_life(self) -> Life:
+    def _open_simulation(self) -> Simulation:
         if self._halted == _CLOSED:
             raise TickmindError("this crowd is closed; read its events and memories before that")
-        return self._life
+        return self._simulation
 
     def _refuse_if_started(self, what: str) -> None:
         if self._started:

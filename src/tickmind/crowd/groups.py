@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tickmind.crowd.limits import Limits, Pool, Reach
+from tickmind.crowd.limits import Limits, Pool, PoolIndex
 from tickmind.crowd.table import Column
 
 Rows = NDArray[np.intp]
@@ -19,38 +19,44 @@ class Group:
 
     rows: Rows
     """In the table at hand, ascending."""
-    numbers: Rows
-    """Their rows in the whole crowd, on which their dice depend."""
+    crowd_rows: Rows
+    """Their rows in the whole crowd, on which their random streams depend."""
     district_of: Rows
     pools: list[Pool]
-    reach: Reach
+    pool_index: PoolIndex
     world: Mapping[str, Any] = field(default_factory=dict)
     near: Callable[[Rows], tuple[Rows, Rows]] | None = None
-    parts: Rows | None = None
-    """For strangers who came together only to save calls of the habit: a number for each party among them."""
+    components: Rows | None = None
+    """Each resident's connected component, if independent ones were merged only to save calls of the habit."""
 
 
 def form_groups(districts: Column | None, count: int, limits: Limits) -> tuple[list[Group], list[Pool]]:
-    """And the pools that nobody lives near."""
+    """Returns the groups, and the pools whose districts have no residents."""
     names, district_of = np.unique(np.zeros(count) if districts is None else districts, return_inverse=True)
     number_of: dict[Hashable, int] = {name: number for number, name in enumerate(names.tolist())}
     leader = np.arange(len(names))
-    members = [
-        list(number_of.values()) if pool.districts is None else [number_of[d] for d in pool.districts if d in number_of]
-        for pool in limits.pools
-    ]
+    members = []
+    for pool in limits.pools:
+        if pool.districts is None:
+            members.append(list(number_of.values()))
+        else:
+            members.append([number_of[name] for name in pool.districts if name in number_of])
     for joined in members:
         if len(joined) > 1 and len(leaders := np.unique(leader[joined])) > 1:
             leader[np.isin(leader, leaders)] = leaders[0]
     pools: dict[int, list[Pool]] = {}
     for pool, joined in zip(limits.pools, members, strict=True):
         pools.setdefault(int(leader[joined[0]]) if joined else -1, []).append(pool)
-    reach, group_of = Reach(limits.pools, members, len(names)), leader[district_of]
-    groups = [Group(r, r, district_of[r], pools.get(int(group_of[r[0]]), []), reach) for r in split_by(group_of)]
+    pool_index = PoolIndex(limits.pools, members, len(names))
+    group_of = leader[district_of]
+    groups = []
+    for rows in split_by(group_of):
+        own_pools = pools.get(int(group_of[rows[0]]), [])
+        groups.append(Group(rows, rows, district_of[rows], own_pools, pool_index))
     return groups, pools.get(-1, [])
 
 
 def split_by(labels: Rows) -> list[Rows]:
-    """For each label, the places that have it."""
+    """For each label, the indices that have it."""
     order = labels.argsort(kind="stable")
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)

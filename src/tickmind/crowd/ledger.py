@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tickmind.crowd.limits import Pool
-from tickmind.crowd.tally import CHATTER_STEPS, Day, Likes, Tally
+from tickmind.crowd.stats import RETRIGGER_STEPS, CellChoices, DayStats, DecisionStats
 from tickmind.crowd.trigger import Trigger
 from tickmind.decision.answer import SOURCES
 from tickmind.store.run import Spend
 from tickmind.tables import format_table
 
 _TIERS = "habit", "deviation", "major"
-_TOUCHY = {"deviation": 0.07, "major": 0.01}  # twice the usual mix
-_ENOUGH = 20  # events, before a rate is worth a warning
-_LIMITS = {"fallback_rate": 0.05, "rejection_rate": 0.25, "concentration": 0.8}
+_MAX_TIER_SHARE = {"deviation": 0.07, "major": 0.01}  # twice the usual mix
+_MIN_EVENTS = 20  # events, before a rate is worth a warning
+_MAX_RATES = {"fallback_rate": 0.05, "rejection_rate": 0.25, "concentration": 0.8}
 _ADVICE = {
     "fallback_rate": "{:.0%} were left to the rule: the model failed, or the rounds or all choices ran out",
     "rejection_rate": "{:.0%} of the answers were turned down; show the model what is scarce, through the world",
@@ -59,7 +59,10 @@ _DECISION_COLUMNS = {
 def _table(title: str, rows: Mapping[str, Mapping[str, Any]], columns: Mapping[str, tuple[str, str]]) -> str:
     columns = {**columns, **_RATE_COLUMNS}
     header = [title, *(heading for heading, _ in columns.values())]
-    texts = [[name, *(_figure(row[key], form) for key, (_, form) in columns.items())] for name, row in rows.items()]
+    texts = []
+    for name, row in rows.items():
+        figures = [_figure(row[key], form) for key, (_, form) in columns.items()]
+        texts.append([name, *figures])
     return format_table(header, texts, right=range(1, len(header)))
 
 
@@ -68,20 +71,20 @@ def _figure(value: float | None, form: str) -> str:
 
 
 def close_day(
-    day: Day,
+    day: DayStats,
     triggers: Sequence[Trigger],
     pools: Sequence[Pool],
-    yesterday: Mapping[str, Likes],
+    yesterday: Mapping[str, CellChoices],
     spend: Spend,
     count: int,
 ) -> dict[str, Any]:
     slots, decisions, total = int(day.tiers.sum()), {}, Counter[str]()
     for trigger in triggers:
-        tally = day.tallies[trigger.name]
-        counts = tally.counts + _variety(tally.likes, yesterday.get(trigger.name))
-        counts["fallbacks"] = int(tally.sources[SOURCES.index("fallback")])
+        stats = day.by_decision[trigger.name]
+        counts = stats.counts + _variation(stats.cell_choices, yesterday.get(trigger.name))
+        counts["fallbacks"] = int(stats.sources[SOURCES.index("fallback")])
         total.update(counts)
-        decisions[trigger.name] = _of_decision(trigger, tally, counts, slots, count)
+        decisions[trigger.name] = _of_decision(trigger, stats, counts, slots, count)
     limits: dict[str, Counter[str]] = {}
     for pool in pools:
         limits.setdefault(pool.name, Counter()).update(taken=pool.taken, refused=pool.refused, left=pool.left)
@@ -100,14 +103,16 @@ def close_day(
     return entry | {"warnings": list(_warnings(entry, triggers, day))}
 
 
-def _of_decision(trigger: Trigger, tally: Tally, counts: Counter[str], slots: int, count: int) -> dict[str, Any]:
+def _of_decision(
+    trigger: Trigger, stats: DecisionStats, counts: Counter[str], slots: int, count: int
+) -> dict[str, Any]:
     return {
         "tier": _TIERS[1 + trigger.major],
         "events": counts["events"],
         "share": counts["events"] / slots,
         "calls_per_resident": counts["calls"] / count,
-        "actions": dict(zip(trigger.decision.actions, tally.actions.tolist(), strict=True)),
-        "sources": {source: n for source, n in zip(SOURCES, tally.sources.tolist(), strict=True) if n},
+        "actions": dict(zip(trigger.decision.actions, stats.actions.tolist(), strict=True)),
+        "sources": {source: n for source, n in zip(SOURCES, stats.sources.tolist(), strict=True) if n},
         "flagged": counts["flagged"],
         "regrouped": counts["regrouped"],
         **_rates(counts),
@@ -123,7 +128,7 @@ def _rates(counts: Counter[str]) -> dict[str, float | None]:
     }
 
 
-def _variety(today: Likes, yesterday: Likes | None) -> Counter[str]:
+def _variation(today: CellChoices, yesterday: CellChoices | None) -> Counter[str]:
     """The chance that a choice differs from one made in the same cell yesterday, or on the first day by another."""
     compared = unlike = 0
     for cell, counts in today.items():
@@ -134,8 +139,8 @@ def _variety(today: Likes, yesterday: Likes | None) -> Counter[str]:
     return Counter(compared=compared, unlike_ppm=unlike)
 
 
-def _warnings(entry: Mapping[str, Any], triggers: Sequence[Trigger], day: Day) -> Iterator[str]:
-    for tier, most in _TOUCHY.items():
+def _warnings(entry: Mapping[str, Any], triggers: Sequence[Trigger], day: DayStats) -> Iterator[str]:
+    for tier, most in _MAX_TIER_SHARE.items():
         unstated = any(trigger.share is None and _TIERS[1 + trigger.major] == tier for trigger in triggers)
         if unstated and (share := entry[f"{tier}_share"]) > most:
             yield f"the {tier} tier took {share:.1%} of the slots, so its thresholds may be too touchy"
@@ -144,21 +149,22 @@ def _warnings(entry: Mapping[str, Any], triggers: Sequence[Trigger], day: Day) -
             yield f"{trigger.name}: {warning}"
 
 
-def _of_trigger(trigger: Trigger, figures: Mapping[str, Any], day: Day) -> Iterator[str]:
+def _of_trigger(trigger: Trigger, figures: Mapping[str, Any], day: DayStats) -> Iterator[str]:
     events, share, slots = figures["events"], figures["share"], int(day.tiers.sum())
     if trigger.share is None:
         if not events:
             yield f'nobody\'s "{trigger.when}" crossed {trigger.threshold:g}, so the threshold may be too dull'
-    elif max(events, trigger.share * slots) >= _ENOUGH and not trigger.share / 2 <= share <= 2 * trigger.share:
+    elif max(events, trigger.share * slots) >= _MIN_EVENTS and not trigger.share / 2 <= share <= 2 * trigger.share:
         kind = "touchy" if share > trigger.share else "dull"
         yield f"it took {share:.2%} of the slots, not {trigger.share:.2%}, so its threshold is too {kind}"
     if figures["flagged"]:
         yield f"batches flagged for sameness: {figures['flagged']}, of which regrouped: {figures['regrouped']}"
-    if events < _ENOUGH:
+    if events < _MIN_EVENTS:
         return
-    if (chatter := day.tallies[trigger.name].counts["chatter"] / events) > 0.2:
-        yield f"{chatter:.0%} came within {CHATTER_STEPS} steps of the last, so it is too touchy; move rearm away"
-    for key, most in _LIMITS.items():
+    rate = day.by_decision[trigger.name].counts["retriggers"] / events
+    if rate > 0.2:
+        yield f"{rate:.0%} came within {RETRIGGER_STEPS} steps of the last, so it is too touchy; move rearm away"
+    for key, most in _MAX_RATES.items():
         if (figures[key] or 0) > most and not (key == "concentration" and trigger.major):
             yield _ADVICE[key].format(figures[key])
     if figures["variation"] is not None and figures["variation"] < _LEAST_VARIATION:

@@ -1,4 +1,4 @@
-"""Seats, stock and openings, and the fair way in which they are shared out."""
+"""Limits on what residents can take, such as stock or road space, and how they are shared out fairly."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -39,17 +39,19 @@ class Pool:
             capacity = int(capacity) if isinstance(capacity, float) and not capacity % 1 else capacity
             self.left = checks.count(capacity, f'the capacity of "{self.name}"', 0, MAX_AMOUNT)
 
-    def grant(self, amounts: Amounts, lots: NDArray[np.uint64]) -> NDArray[np.bool_]:
-        """By lot. Each gets all that they ask for or nothing, and one who asks too much does not hold up the next."""
+    def grant(self, amounts: Amounts, random_keys: NDArray[np.uint64]) -> NDArray[np.bool_]:
+        """In order of `random_keys`. Each gets all or nothing, and one who asks too much does not block the next."""
         granted = np.ones(len(amounts), np.bool_)
         if (total := int(amounts.sum())) > self.left:
-            line, left = lots.argsort(), self.left
+            waiting, left = random_keys.argsort(), self.left
             granted[:] = False
-            while len(line := line[amounts[line] <= left]):
-                served = int(amounts[line].cumsum().searchsorted(left, "right"))
-                granted[line[:served]] = True
-                left -= int(amounts[line[:served]].sum())
-                line = line[served:]
+            waiting = waiting[amounts[waiting] <= left]
+            while len(waiting):
+                served = int(amounts[waiting].cumsum().searchsorted(left, "right"))
+                granted[waiting[:served]] = True
+                left -= int(amounts[waiting[:served]].sum())
+                waiting = waiting[served:]
+                waiting = waiting[amounts[waiting] <= left]
             total = self.left - left
         self.left -= total
         self.taken += total
@@ -77,14 +79,15 @@ class Limits:
         if covered and (None in covered or None in covers or not covers.isdisjoint(covered)):
             raise DefinitionError(f'"{name}" has two limits for one district; give each its own districts')
         covered |= covers
-        self.pools.append(pool := Pool(name, capacity, among, renews, len(self.pools)))
+        pool = Pool(name, capacity, among, renews, len(self.pools))
+        self.pools.append(pool)
         self._by_name.setdefault(name, []).append(pool)
 
     def named(self, name: object) -> list[Pool]:
         return _look_up(self._by_name, name)
 
 
-class Reach:
+class PoolIndex:
     """Which pool of each name each district, by its number, draws on."""
 
     def __init__(self, pools: Sequence[Pool], members: Sequence[list[int]], districts: int) -> None:

@@ -7,13 +7,13 @@ from itertools import compress, repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from tickmind.crowd.ask import Ask
+from tickmind.crowd.cohort import Cohort
 from tickmind.crowd.table import Column
 from tickmind.decision.answer import SOURCES
 from tickmind.store.run import LAST_STEP, Event, EventRow, Run
 
 RECENT, MAJOR = 6, 3
-"""How many of each kind a resident keeps. They are counted apart, so that errands never crowd out a life's turns."""
+"""How many of each kind a resident keeps. They are counted apart, so that deviations never push out major events."""
 
 
 class Memories:
@@ -32,29 +32,28 @@ class Memories:
         return [event.memory for event in self.of(resident, before=step)]
 
 
-def recount(ask: Ask, places: NDArray[np.intp], ids: Column) -> Iterator[EventRow]:
+def make_events(cohort: Cohort, indices: NDArray[np.intp], ids: Column) -> Iterator[EventRow]:
     """The events of those who have settled, each with the memory that it leaves."""
-    trigger, decision, choices = ask.trigger, ask.trigger.decision, ask.choices[places].tolist()
-    words, reasons = (*decision.actions.values(), None), ask.reasons[places].tolist()
+    trigger, decision, choices = cohort.trigger, cohort.trigger.decision, cohort.choices[indices].tolist()
+    words, reasons = (*decision.actions.values(), None), cohort.reasons[indices].tolist()
     usual = [_compose(trigger.because, "", (), chosen) for chosen in words]
     texts, turned_down = [usual[choice] for choice in choices], [""] * len(choices)
-    if trigger.major or ask.turn:
-        for number, (cell, refused) in enumerate(
-            zip(ask.cells[places].tolist(), ask.refused[places].tolist(), strict=True)
-        ):
+    if trigger.major or cohort.round_number:
+        rows = zip(cohort.cells[indices].tolist(), cohort.refused[indices].tolist(), strict=True)
+        for number, (cell, refused) in enumerate(rows):
             scene = decision._grid.describe(cell) if trigger.major and cell >= 0 else ""
             texts[number] = _compose(trigger.because, scene, tuple(compress(words, refused)), words[choices[number]])
-            turned_down[number] = ", ".join(compress(ask.actions, refused))
+            turned_down[number] = ", ".join(compress(cohort.actions, refused))
     if any(reasons):
         texts = [f"{t} Your reason: {' '.join(r.split())}" if r else t for t, r in zip(texts, reasons, strict=True)]
     return zip(
-        repeat(ask.moment.step),
+        repeat(cohort.moment.step),
         ids.tolist(),
         repeat(trigger.name),
         repeat(int(trigger.major)),
-        map((*ask.actions, None).__getitem__, choices),
-        map(SOURCES.__getitem__, ask.sources[places].tolist()),
-        ask.models[places].tolist(),
+        map((*cohort.actions, None).__getitem__, choices),
+        map(SOURCES.__getitem__, cohort.sources[indices].tolist()),
+        cohort.models[indices].tolist(),
         turned_down,
         texts,
         [0 if reason else 1 for reason in reasons],

@@ -1,4 +1,4 @@
-"""Personal questions: batches of residents who face one decision in one world, each in a seat of their own."""
+"""Personal questions: batches of residents who face one decision in one world, each with their own question."""
 
 import heapq
 from collections import Counter
@@ -9,152 +9,180 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from tickmind.crowd import dice
-from tickmind.crowd.ask import Ask
-from tickmind.crowd.errands import Countdown, Errands, Rank
+from tickmind.crowd import random_streams
+from tickmind.crowd.cohort import Cohort
 from tickmind.crowd.memory import Memories
-from tickmind.crowd.seats import Seat, enter, seat, world_in_words
-from tickmind.crowd.tally import BATCH, MAJOR_BATCH
+from tickmind.crowd.personal_question import PersonalQuestion, apply_answer, describe_world, make_questions
+from tickmind.crowd.request_queue import Countdown, Priority, RequestQueue
+from tickmind.crowd.stats import BATCH, MAJOR_BATCH
 from tickmind.engine.question import Sitting
 from tickmind.engine.queue import Queue
 from tickmind.inference.model import Failure, GroupAnswers, GroupQuery
-from tickmind.store.run import Paid, Run
+from tickmind.store.run import Run, SavedAnswer
 
 _LEAST_FLAGGED, _SAME = 8, 0.8
 
 
-class PanelErrand:
+class GroupRequest:
+    """One group query: a batch of personal questions that goes to the model together."""
+
     fills_slot = True
 
-    def __init__(self, queue: Queue, seats: Sequence[Seat], hear: Callable[[Sitting], Failure | None]) -> None:
-        self._queue, self._seats, self._hear = queue, seats, hear
+    def __init__(
+        self, queue: Queue, questions: Sequence[PersonalQuestion], on_reply: Callable[[Sitting], Failure | None]
+    ) -> None:
+        self._queue, self._questions, self._on_reply = queue, questions, on_reply
 
     def start(self) -> None:
-        seats, ask = self._seats, self._seats[0].ask
-        panel = GroupQuery(world_in_words(ask), [each.query for each in seats], at_length=ask.trigger.major)
-        self._sitting = Sitting(panel, [each.state for each in seats])
-        self._queue.convene(ask.trigger.decision, self._sitting)
+        questions, cohort = self._questions, self._questions[0].cohort
+        query = GroupQuery(describe_world(cohort), [each.query for each in questions], at_length=cohort.trigger.major)
+        self._sitting = Sitting(query, [each.state for each in questions])
+        self._queue.convene(cohort.trigger.decision, self._sitting)
 
     def poll(self) -> bool | None:
         return self._sitting.verdicts is not None if self._sitting.over else None
 
     def finish(self) -> Failure | None:
-        return self._hear(self._sitting)
+        return self._on_reply(self._sitting)
 
     def cancel(self) -> None:
         self._queue.adjourn(self._sitting)
 
 
 @dataclass(slots=True, order=True)
-class _Party:
-    """Those of an ask who are in no batch yet."""
+class _Unbatched:
+    """The residents of a cohort who are in no batch yet."""
 
-    rank: Rank
-    ask: Ask = field(compare=False)
-    places: NDArray[np.intp] = field(compare=False)
-    settle: Callable[[], None] = field(compare=False)
+    priority: Priority
+    cohort: Cohort = field(compare=False)
+    indices: NDArray[np.intp] = field(compare=False)
+    mark_done: Callable[[], None] = field(compare=False)
 
 
 @dataclass(slots=True)
-class _Lobby:
+class _BatchQueue:
     """All who could share a batch, whatever their group and step."""
 
-    parties: list[_Party] = field(default_factory=list)
+    heap: list[_Unbatched] = field(default_factory=list)
     count: int = 0
 
 
-class Personal:
-    def __init__(self, queue: Queue, errands: Errands, run: Run, memories: Memories, *, regroup: bool) -> None:
-        self._queue, self._errands, self._run, self._memories, self._regroup = queue, errands, run, memories, regroup
-        self._lobbies: dict[tuple[str, bool, str], _Lobby] = {}
-        self._most: dict[str, int] = {}
+class PersonalBatcher:
+    """Puts personal questions into batches, and asks again where a batch was too long or too much alike."""
+
+    def __init__(self, queue: Queue, requests: RequestQueue, run: Run, memories: Memories, *, regroup: bool) -> None:
+        self._queue, self._requests, self._run, self._memories, self._regroup = queue, requests, run, memories, regroup
+        self._waiting: dict[tuple[str, bool, str], _BatchQueue] = {}
+        self._max_batch: dict[str, int] = {}
         """The size of a decision's batches, once a larger one has been rejected."""
 
-    def submit(self, ask: Ask, then: Callable[[], None]) -> None:
-        settle, moment = Countdown(len(ask.open), then).tick, ask.moment
-        if not len(places := self._recall(ask, settle)):
+    def submit(self, cohort: Cohort, on_done: Callable[[], None]) -> None:
+        mark_done, moment = Countdown(len(cohort.needs_model), on_done).tick, cohort.moment
+        indices = self._load_saved(cohort, mark_done)
+        if not len(indices):
             return
-        lots = dice.scramble(ask.rows[places], moment.seed, moment.step, "seat", ask.trigger.name)
-        kind = ask.trigger.name, ask.turn > 0, world_in_words(ask)
-        lobby, party = self._lobbies.setdefault(kind, _Lobby()), _Party(ask.rank, ask, places[lots.argsort()], settle)
-        heapq.heappush(lobby.parties, party)
-        lobby.count += len(places)
-        self._errands.add(party.rank, ask.trigger.decision, self._panels(kind, party))
+        random_keys = random_streams.random_bits(
+            cohort.rows[indices], moment.seed, moment.step, "seat", cohort.trigger.name
+        )
+        kind = cohort.trigger.name, cohort.round_number > 0, describe_world(cohort)
+        waiting = self._waiting.setdefault(kind, _BatchQueue())
+        unbatched = _Unbatched(cohort.priority, cohort, indices[random_keys.argsort()], mark_done)
+        heapq.heappush(waiting.heap, unbatched)
+        waiting.count += len(indices)
+        self._requests.add(unbatched.priority, cohort.trigger.decision, self._make_batches(kind, unbatched))
 
-    def _recall(self, ask: Ask, settle: Callable[[], None]) -> NDArray[np.intp]:
-        """Takes from the journal what a killed run has paid for. Returns the places of the rest."""
-        if not (paid := self._run.seats(ask.moment.step, ask.trigger.name, ask.turn, ask.rows[ask.open].tolist())):
-            return ask.open
-        unasked, flagged = [], list[Seat]()
-        for each in seat(ask, ask.open, self._memories, settle):
-            known = paid.get(int(ask.rows[each.place]))
+    def _load_saved(self, cohort: Cohort, mark_done: Callable[[], None]) -> NDArray[np.intp]:
+        """Takes from the journal what a killed run has paid for. Returns the indices of the rest."""
+        rows = cohort.rows[cohort.needs_model].tolist()
+        saved = self._run.personal_answers(cohort.moment.step, cohort.trigger.name, cohort.round_number, rows)
+        if not saved:
+            return cohort.needs_model
+        unasked, flagged = [], list[PersonalQuestion]()
+        for each in make_questions(cohort, cohort.needs_model, self._memories, mark_done):
+            known = saved.get(int(cohort.rows[each.index]))
             if known is None or known.checksum != each.checksum:
-                unasked.append(each.place)
+                unasked.append(each.index)
                 continue
-            _enter_all([each], [known.verdict])
-            if known.stands:
-                settle()
+            _apply_answers([each], [known.answer])
+            if known.is_final:
+                mark_done()
             else:
                 flagged.append(each)
-        self._deal(flagged, regrouped=True)
+        self._split_batch(flagged, regrouped=True)
         return np.array(unasked, np.intp)
 
-    def _panels(self, kind: tuple[str, bool, str], party: _Party) -> Iterator[PanelErrand]:
-        """Until the party is seated. Batches are of even size, and keep groups together so that few wait for each."""
-        trigger = party.ask.trigger
-        while len(party.places):
-            lobby, seats, model = self._lobbies[kind], list[Seat](), self._errands.lane(trigger.decision).kind
-            # A model that judges seat by seat gains nothing from a full batch while it has a slot to spare.
-            most = self._most.get(trigger.name, MAJOR_BATCH if trigger.major else BATCH)
-            batches = max(-(-lobby.count // most), 1 if model.writes else model.slots)
-            size = -(-lobby.count // batches)
-            while len(seats) < size:
-                first = lobby.parties[0]
-                taken, first.places = np.split(first.places, [size - len(seats)])
-                seats += seat(first.ask, taken, self._memories, first.settle)
-                if not len(first.places):
-                    heapq.heappop(lobby.parties)
-            lobby.count -= size
-            if not lobby.count:
-                del self._lobbies[kind]
-            yield PanelErrand(self._queue, seats, partial(self._hear, seats, regrouped=False))
+    def _make_batches(self, kind: tuple[str, bool, str], unbatched: _Unbatched) -> Iterator[GroupRequest]:
+        """Yields batches until each of those residents is in one.
 
-    def _hear(self, seats: list[Seat], sitting: Sitting, *, regrouped: bool) -> Failure | None:
-        if sitting.failure and sitting.failure.lasting and len(seats) > 1:  # most likely too long for its context
-            name = seats[0].ask.trigger.name
-            self._most[name] = min(self._most.get(name, BATCH), -(-len(seats) // 2))
-            self._deal(seats, regrouped=regrouped)
+        Batches are of even size, and keep groups together so that few groups wait for each.
+        """
+        trigger = unbatched.cohort.trigger
+        while len(unbatched.indices):
+            waiting = self._waiting[kind]
+            questions: list[PersonalQuestion] = []
+            model = self._requests.lane(trigger.decision).kind
+            # A model that scores each question alone gains nothing from a full batch while it has a slot to spare.
+            max_batch = self._max_batch.get(trigger.name, MAJOR_BATCH if trigger.major else BATCH)
+            batches = max(-(-waiting.count // max_batch), 1 if model.writes else model.slots)
+            size = -(-waiting.count // batches)
+            while len(questions) < size:
+                first = waiting.heap[0]
+                taken, first.indices = np.split(first.indices, [size - len(questions)])
+                questions += make_questions(first.cohort, taken, self._memories, first.mark_done)
+                if not len(first.indices):
+                    heapq.heappop(waiting.heap)
+            waiting.count -= size
+            if not waiting.count:
+                del self._waiting[kind]
+            yield GroupRequest(self._queue, questions, partial(self._on_reply, questions, regrouped=False))
+
+    def _on_reply(self, questions: list[PersonalQuestion], sitting: Sitting, *, regrouped: bool) -> Failure | None:
+        if sitting.failure and sitting.failure.lasting and len(questions) > 1:  # most likely too long for its context
+            name = questions[0].cohort.trigger.name
+            self._max_batch[name] = min(self._max_batch.get(name, BATCH), -(-len(questions) // 2))
+            self._split_batch(questions, regrouped=regrouped)
             return None
-        ask, choices = seats[0].ask, _enter_all(seats, sitting.verdicts or [])
-        name, alike = ask.trigger.name, max(Counter(choices).values(), default=0)
+        cohort = questions[0].cohort
+        name = cohort.trigger.name
+        choices = _apply_answers(questions, sitting.verdicts or [])
+        alike = max(Counter(choices).values(), default=0)
         is_same = len(choices) >= _LEAST_FLAGGED and alike > _SAME * len(choices)
-        flagged = not regrouped and is_same and len({each.profile for each in seats}) > 1
-        again = flagged and self._regroup and not ask.turn and self._errands.lane(ask.trigger.decision).kind.writes
-        self._run.count(name, calls=len(seats), flagged=flagged, regrouped=again)
-        if len(choices) > 1 and not (again or ask.turn):
+        flagged = not regrouped and is_same and len({each.profile for each in questions}) > 1
+        again = (
+            flagged
+            and self._regroup
+            and not cohort.round_number
+            and self._requests.lane(cohort.trigger.decision).kind.writes
+        )
+        self._run.count(name, calls=len(questions), flagged=flagged, regrouped=again)
+        if len(choices) > 1 and not (again or cohort.round_number):
             self._run.count(name, batched=len(choices), alike=alike)
-        for each in seats:
-            if sitting.verdicts or each.verdict:
-                place = each.ask.moment.step, name, each.ask.turn, int(each.ask.rows[each.place])
-                self._run.add_seat(*place, Paid(each.checksum, each.verdict, stands=not again))
+        for each in questions:
+            if sitting.verdicts or each.answer:
+                key = each.cohort.moment.step, name, each.cohort.round_number, int(each.cohort.rows[each.index])
+                self._run.add_personal_answer(*key, SavedAnswer(each.checksum, each.answer, is_final=not again))
             if not again:
-                each.settle()
-        self._deal(seats if again else [], regrouped=True)
+                each.mark_done()
+        self._split_batch(questions if again else [], regrouped=True)
         return sitting.failure
 
-    def _deal(self, seats: list[Seat], *, regrouped: bool) -> None:
-        """Into two batches or more, as cards are, so that like residents part, and in another order."""
-        seats = sorted(seats, key=lambda each: each.ask.cells[each.place])[::-1]
-        count = max(-(-len(seats) // BATCH), 2)
-        for batch in filter(None, (seats[start::count] for start in range(count))):
-            panel = PanelErrand(self._queue, batch, partial(self._hear, batch, regrouped=regrouped))
-            self._errands.add(min(each.ask.rank for each in batch), batch[0].ask.trigger.decision, iter([panel]))
+    def _split_batch(self, questions: list[PersonalQuestion], *, regrouped: bool) -> None:
+        """Queues them again as two batches or more, in another order, with similar residents in different batches."""
+        questions = sorted(questions, key=lambda each: each.cohort.cells[each.index])[::-1]
+        count = max(-(-len(questions) // BATCH), 2)
+        for start in range(count):
+            batch = questions[start::count]
+            if not batch:
+                continue
+            request = GroupRequest(self._queue, batch, partial(self._on_reply, batch, regrouped=regrouped))
+            priority = min(each.cohort.priority for each in batch)
+            self._requests.add(priority, batch[0].cohort.trigger.decision, iter([request]))
 
 
-def _enter_all(seats: Sequence[Seat], verdicts: GroupAnswers) -> list[int]:
+def _apply_answers(questions: Sequence[PersonalQuestion], answers: GroupAnswers) -> list[int]:
     """Returns the choices that were made. One who gets no answer on regrouping keeps the first."""
-    for each, verdict in zip(seats, verdicts, strict=False):
-        if verdict:
-            each.verdict = verdict
-            enter(each.ask, each.place, verdict)
-    return [int(each.ask.choices[each.place]) for each in seats if each.verdict]
+    for each, answer in zip(questions, answers, strict=False):
+        if answer:
+            each.answer = answer
+            apply_answer(each.cohort, each.index, answer)
+    return [int(each.cohort.choices[each.index]) for each in questions if each.answer]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tickmind.crowd import dice
+from tickmind.crowd import random_streams
 from tickmind.crowd.groups import Group
 from tickmind.crowd.limits import MAX_AMOUNT, Amounts, Pool
 from tickmind.crowd.table import Column, Table
@@ -29,17 +29,17 @@ class Residents:
     It is good only until the callback returns. No method blocks.
     """
 
-    def __init__(self, table: Table, group: Group, places: NDArray[np.intp] | None, moment: Moment) -> None:
-        """`places` picks from the group, and `None` takes it whole."""
+    def __init__(self, table: Table, group: Group, indices: NDArray[np.intp] | None, moment: Moment) -> None:
+        """`indices` picks from the group, and `None` takes it whole."""
         self.day, self.slot = moment.day, moment.slot
         """Both count from 0, and `slot` is the step of the day."""
         self.world: Mapping[str, Any] = group.world
         self._table, self._group, self._moment = table, group, moment
-        self._rows = rows = group.rows if places is None else group.rows[places]
-        self._numbers = group.numbers if places is None else group.numbers[places]
-        self._district_of = group.district_of if places is None else group.district_of[places]
-        in_a_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
-        self._index = slice(rows[0], rows[-1] + 1) if in_a_run else rows
+        self._rows = rows = group.rows if indices is None else group.rows[indices]
+        self._crowd_rows = group.crowd_rows if indices is None else group.crowd_rows[indices]
+        self._district_of = group.district_of if indices is None else group.district_of[indices]
+        is_contiguous = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
+        self._index = slice(rows[0], rows[-1] + 1) if is_contiguous else rows
         self._columns: dict[str, Column] = {}
 
     def __len__(self) -> int:
@@ -68,10 +68,10 @@ class Residents:
 
     def random(self, purpose: str = "") -> NDArray[np.float64]:
         """From 0 to below 1 for each. It depends on the seed, the resident, the step and the purpose alone."""
-        return dice.uniform(self._numbers, self._moment.seed, self._moment.step, "own", purpose)
+        return random_streams.uniform(self._crowd_rows, self._moment.seed, self._moment.step, "own", purpose)
 
     def near(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Who among these people perceives whom, as two arrays of places, by where they stood when the step began."""
+        """Who among these people perceives whom, as two arrays of indices, by where they stood as the step began."""
         if self._group.near is None:
             raise DefinitionError("near() needs positions and a radius; give them with crowd.space()")
         return self._group.near(self._rows)
@@ -84,12 +84,15 @@ class Residents:
         return left
 
     def take(self, limit: str, amounts: ArrayLike = 1) -> NDArray[np.bool_]:
-        """Who got their whole amount, by lot if there is not enough for all. One who asks for nothing gets `False`."""
+        """Who got their whole amount, at random if there is too little. One who asks for nothing gets `False`."""
         wanted, granted = self._amounts(limit, amounts), np.zeros(len(self), np.bool_)
         for pool, users in self._pools(limit):
-            if len(some := np.flatnonzero(users & (wanted > 0))):
-                lots = dice.scramble(self._numbers[some], self._moment.seed, self._moment.step, "lot", limit)
-                granted[some] = pool.grant(wanted[some], lots)
+            some = np.flatnonzero(users & (wanted > 0))
+            if len(some):
+                random_keys = random_streams.random_bits(
+                    self._crowd_rows[some], self._moment.seed, self._moment.step, "lot", limit
+                )
+                granted[some] = pool.grant(wanted[some], random_keys)
         return granted
 
     def give(self, limit: str, amounts: ArrayLike = 1) -> None:
@@ -102,7 +105,7 @@ class Residents:
             pool.left += amount
 
     def _pools(self, limit: str) -> list[tuple[Pool, NDArray[np.bool_]]]:
-        return self._group.reach.split(limit, self._group.pools, self._district_of)
+        return self._group.pool_index.split(limit, self._group.pools, self._district_of)
 
     def _amounts(self, limit: str, amounts: ArrayLike) -> Amounts:
         given = np.asarray(amounts)
@@ -114,8 +117,8 @@ class Residents:
             raise DefinitionError(f'the amounts of "{limit}" add up to more than {MAX_AMOUNT:,}, which is the limit')
         return given.astype(np.int64, copy=False) if given.ndim else np.full(len(self), given, np.int64)
 
-    def _visit(self, callback: Callable[..., T], *arguments: object) -> T:
-        """Rows that do not stand together are copied out, so they must be written back."""
+    def _call(self, callback: Callable[..., T], *arguments: object) -> T:
+        """Calls it on these residents. Rows that are not contiguous were copied out, so they are written back."""
         result = callback(self, *arguments)
         if not isinstance(self._index, slice):
             for name, column in self._columns.items():

@@ -1,4 +1,4 @@
-"""Some groups of a crowd, each living as far as it can without the model. It reads no clock, so it can be replayed."""
+"""Some groups of a crowd, each running as far as it can without the model. It reads no clock, so it can be replayed."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -7,21 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tickmind.crowd.ask import Ask
+from tickmind.crowd.cohort import Cohort
 from tickmind.crowd.groups import Group, Rows, split_by
-from tickmind.crowd.pace import Pace
-from tickmind.crowd.state import State
-from tickmind.crowd.step import Rounds, Rules, Step, Undecided
-from tickmind.crowd.tally import Day
+from tickmind.crowd.state import CrowdState
+from tickmind.crowd.stats import DayStats
+from tickmind.crowd.step import CrowdConfig, Rounds, Step, Undecided
+from tickmind.crowd.step_order import StepOrder
 from tickmind.store.run import EventRow
 
-_EFFORT = 32  # steps and rounds in one go: some tens of milliseconds, after which the model must be fed
-_RESIDENTS_PER_EFFORT = 4096
-_MOST_PARTS = 64
+_WORK_PER_CALL = 32  # steps and rounds in one go: some tens of milliseconds, after which the model must be fed
+_RESIDENTS_PER_WORK_UNIT = 4096
+_MAX_BUNDLES = 64
 
 
-class Report(NamedTuple):
-    rounds: dict[int, list[Ask]]
+class ShardReport(NamedTuple):
+    rounds: dict[int, list[Cohort]]
     """By the number under which each is to be given back."""
     events: list[EventRow]
     reached: int
@@ -29,7 +29,7 @@ class Report(NamedTuple):
     """It could go on with no answer."""
 
 
-class _Party(NamedTuple):
+class _PendingStep(NamedTuple):
     group: Group
     step: int
     rows: Rows
@@ -37,46 +37,50 @@ class _Party(NamedTuple):
 
 
 class Shard:
-    def __init__(self, rules: Rules, state: State, day: Day, pace: Pace) -> None:
-        self._rules, self._state, self._day, self._pace = rules, state, day, pace
-        self._waiting: dict[int, _Party] = {}
-        self._ready: deque[_Party] = deque()
+    def __init__(self, config: CrowdConfig, state: CrowdState, day: DayStats, order: StepOrder) -> None:
+        self._config, self._state, self._day, self._order = config, state, day, order
+        self._waiting: dict[int, _PendingStep] = {}
+        self._ready: deque[_PendingStep] = deque()
         self._events: list[EventRow] = []
         self._numbers = count()
 
-    def advance(self, answered: Iterable[int], horizon: int) -> Report:
+    def advance(self, answered: Iterable[int], horizon: int) -> ShardReport:
         """Those rounds have been filled in. Nobody begins a step at or past the horizon."""
         self._ready.extend(self._waiting.pop(number) for number in answered)
-        rounds, effort = dict[int, list[Ask]](), _EFFORT
-        while effort > 0:
+        rounds, work_left = dict[int, list[Cohort]](), _WORK_PER_CALL
+        while work_left > 0:
             if self._ready:
-                if asks := next((party := self._ready.popleft()).rounds, None):
-                    rounds[number := next(self._numbers)], self._waiting[number] = asks, party
+                pending = self._ready.popleft()
+                if cohorts := next(pending.rounds, None):
+                    number = next(self._numbers)
+                    rounds[number] = cohorts
+                    self._waiting[number] = pending
                 else:
-                    self._pace.end(party.group, party.step, party.rows)
-                effort -= 1
-            elif begun := self._pace.begin(horizon):
-                self._live(*begun)
-                effort -= len(begun[0].rows) // _RESIDENTS_PER_EFFORT
+                    self._order.end(pending.group, pending.step, pending.rows)
+                work_left -= 1
+            elif begun := self._order.begin(horizon):
+                self._begin_step(*begun)
+                work_left -= len(begun[0].rows) // _RESIDENTS_PER_WORK_UNIT
             else:
                 break
-        events, self._events[:] = self._events[:], []
-        return Report(rounds, events, self._pace.reached, effort <= 0)
+        events = self._events.copy()
+        self._events.clear()  # in place, since the steps under way hold this list
+        return ShardReport(rounds, events, self._order.reached, work_left <= 0)
 
-    def _live(self, group: Group, number: int) -> None:
-        step = Step(self._rules, self._state, self._day, self._events, group, number)
-        for rows, waiting in _part(group, step.live()):
-            self._ready.append(_Party(group, number, rows, step.decide(waiting)))
+    def _begin_step(self, group: Group, number: int) -> None:
+        step = Step(self._config, self._state, self._day, self._events, group, number)
+        for rows, waiting in _split_components(group, step.begin()):
+            self._ready.append(_PendingStep(group, number, rows, step.decide(waiting)))
 
 
-def _part(group: Group, waiting: list[Undecided]) -> Iterator[tuple[Rows, list[Undecided]]]:
-    """Strangers do not wait for each other's answers. Past a point they are bundled, or Python would cost more."""
-    if group.parts is None or not waiting:
+def _split_components(group: Group, waiting: list[Undecided]) -> Iterator[tuple[Rows, list[Undecided]]]:
+    """Components do not wait for each other's answers. Many are bundled, or Python's overhead would cost more."""
+    if group.components is None or not waiting:
         yield group.rows, waiting
         return
-    deciding = np.unique(np.concatenate([group.parts[each.places] for each in waiting]))
-    bundles = np.zeros(group.parts.max() + 1, np.intp)
-    bundles[deciding] = 1 + np.arange(len(deciding)) * _MOST_PARTS // len(deciding)
-    bundle_of = bundles[group.parts]
-    for places in split_by(bundle_of):
-        yield group.rows[places], [each.among(bundle_of[each.places] == bundle_of[places[0]]) for each in waiting]
+    deciding = np.unique(np.concatenate([group.components[each.indices] for each in waiting]))
+    bundles = np.zeros(group.components.max() + 1, np.intp)
+    bundles[deciding] = 1 + np.arange(len(deciding)) * _MAX_BUNDLES // len(deciding)
+    bundle_of = bundles[group.components]
+    for indices in split_by(bundle_of):
+        yield group.rows[indices], [each.among(bundle_of[each.indices] == bundle_of[indices[0]]) for each in waiting]

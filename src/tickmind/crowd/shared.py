@@ -7,10 +7,10 @@ from functools import lru_cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from tickmind.crowd import dice
-from tickmind.crowd.ask import FALLBACK, Ask
-from tickmind.crowd.errands import Countdown, Errands
-from tickmind.crowd.understudy import Understudy
+from tickmind.crowd import random_streams
+from tickmind.crowd.cohort import FALLBACK, Cohort
+from tickmind.crowd.request_queue import Countdown, RequestQueue
+from tickmind.crowd.student import CrowdStudent, probability_table
 from tickmind.decision.answer import SOURCES, Answer
 from tickmind.decision.decision import Allowed
 from tickmind.engine.tickets import Desk, Ticket
@@ -21,13 +21,13 @@ from tickmind.store.run import Run
 _FALLBACK = Answer("", "fallback")
 
 
-class CellErrand:
+class CellRequest:
     """The model's answer for one cell under one mask."""
 
     fills_slot = False
 
-    def __init__(self, desk: Desk, ladder: Ladder, cell: int, allowed: Allowed, keep: Callable[[], None]) -> None:
-        self.answer, self.waiters = _FALLBACK, [keep]
+    def __init__(self, desk: Desk, ladder: Ladder, cell: int, allowed: Allowed, save: Callable[[], None]) -> None:
+        self.answer, self.waiters = _FALLBACK, [save]
         self.ticket: Ticket | None = None
         self._desk, self._ladder, self._cell, self._allowed = desk, ladder, cell, allowed
 
@@ -52,40 +52,41 @@ class CellErrand:
             self.ticket.cancel()
 
 
-class Shared:
-    """One decision's. What the model says goes into the run's journal too, so that a resumed run has it."""
+class SharedAnswerer:
+    """Answers one decision's shared questions. The model's answers are saved too, so that a resumed run has them."""
 
-    def __init__(self, desk: Desk, ladder: Ladder, errands: Errands, run: Run) -> None:
-        self.understudy = Understudy(ladder)
-        self._desk, self._ladder, self._errands, self._run = desk, ladder, errands, run
-        self._asked: dict[int, dict[Allowed, CellErrand]] = {}
-        for cell, allowed, verdict in run.cells(ladder.decision.name):
+    def __init__(self, desk: Desk, ladder: Ladder, requests: RequestQueue, run: Run) -> None:
+        self.student = CrowdStudent(ladder)
+        self._desk, self._ladder, self._requests, self._run = desk, ladder, requests, run
+        self._asked: dict[int, dict[Allowed, CellRequest]] = {}
+        for cell, allowed, model_answer in run.cells(ladder.decision.name):
             key = (cell, allowed) if allowed else cell
-            ladder.learn(key, verdict, verdict.model or "", desk.queue.now_s, masked=bool(allowed))
+            ladder.learn(key, model_answer, model_answer.model or "", desk.queue.now_s, masked=bool(allowed))
 
-    def submit(self, ask: Ask, then: Callable[[], None], *, may_ask: bool) -> None:
-        places, kinds = self.understudy.answer(ask), dict[tuple[int, int], int]()
-        pairs = zip(ask.cells[places].tolist(), _bits(ask.masks[places]), strict=True)
+    def submit(self, cohort: Cohort, on_done: Callable[[], None], *, may_ask: bool) -> None:
+        indices = self.student.answer(cohort)
+        kinds: dict[tuple[int, int], int] = {}  # a number for each distinct pair of cell and mask
+        pairs = zip(cohort.cells[indices].tolist(), _bits(cohort.masks[indices]), strict=True)
         kind_of = np.array([kinds.setdefault(pair, len(kinds)) for pair in pairs], np.intp)
-        found = [self._find(cell, _allowed(ask.actions, bits), may_ask) for cell, bits in kinds]
-        errands = [each for each in found if isinstance(each, CellErrand)]
-        countdown = Countdown(len(errands), partial(_draw, ask, places, kind_of, found, then))
-        for errand in errands:
-            errand.waiters.append(countdown.tick)
-        if errands:  # one that waits for a later step's sake moves up
-            unstarted = (errand for errand in errands if errand.ticket is None)
-            self._errands.add(ask.rank, self._ladder.decision, unstarted)
+        found = [self._find(cell, _allowed(cohort.actions, bits), may_ask) for cell, bits in kinds]
+        requests = [each for each in found if isinstance(each, CellRequest)]
+        countdown = Countdown(len(requests), partial(_draw, cohort, indices, kind_of, found, on_done))
+        for request in requests:
+            request.waiters.append(countdown.tick)
+        if requests:  # a request that a later step has queued gets this cohort's priority
+            unstarted = (request for request in requests if request.ticket is None)
+            self._requests.add(cohort.priority, self._ladder.decision, unstarted)
 
-    def _find(self, cell: int, allowed: Allowed, may_ask: bool) -> Answer | CellErrand:
+    def _find(self, cell: int, allowed: Allowed, may_ask: bool) -> Answer | CellRequest:
         if self._ladder.is_outdated(cell):
             self._ladder.cache.drop(cell)
         if (known := self._ladder.known(cell, allowed)) or not may_ask:
             return known or _FALLBACK
         if allowed not in (asked := self._asked.setdefault(cell, {})):
-            asked[allowed] = CellErrand(self._desk, self._ladder, cell, allowed, partial(self._keep, cell, allowed))
+            asked[allowed] = CellRequest(self._desk, self._ladder, cell, allowed, partial(self._save, cell, allowed))
         return asked[allowed]
 
-    def _keep(self, cell: int, allowed: Allowed) -> None:
+    def _save(self, cell: int, allowed: Allowed) -> None:
         del self._asked[cell][allowed]
         if not self._asked[cell]:
             del self._asked[cell]
@@ -93,8 +94,8 @@ class Shared:
         for mask in dict.fromkeys((None, allowed)):
             if answer := self._ladder.cache.answers.get((cell, mask) if mask else cell):
                 shares = None if answer.probabilities is None else dict(answer.probabilities)
-                verdict = ModelAnswer(answer.action, shares, None, answer.reason, answer.model)
-                self._run.add_cell(self._ladder.decision.name, cell, mask, verdict)
+                model_answer = ModelAnswer(answer.action, shares, None, answer.reason, answer.model)
+                self._run.add_cell(self._ladder.decision.name, cell, mask, model_answer)
 
 
 def _bits(masks: NDArray[np.bool_]) -> list[int]:
@@ -104,29 +105,29 @@ def _bits(masks: NDArray[np.bool_]) -> list[int]:
 
 @lru_cache(maxsize=4096)
 def _allowed(actions: tuple[str, ...], bits: int) -> Allowed:
-    allowed = tuple(action for place, action in enumerate(actions) if bits >> place & 1)
+    allowed = tuple(action for index, action in enumerate(actions) if bits >> index & 1)
     return None if allowed == actions else allowed
 
 
 def _draw(
-    ask: Ask,
-    places: NDArray[np.intp],
+    cohort: Cohort,
+    indices: NDArray[np.intp],
     kind_of: NDArray[np.intp],
-    found: list[Answer | CellErrand],
-    then: Callable[[], None],
+    found: list[Answer | CellRequest],
+    on_done: Callable[[], None],
 ) -> None:
     answers = [each if isinstance(each, Answer) else each.answer for each in found]
     sources = np.array([SOURCES.index(answer.source) for answer in answers], np.intp)[kind_of]
     answered = sources != FALLBACK
-    places, kind_of = places[answered], kind_of[answered]
-    if len(places):
-        shares = [answer.probabilities or {answer.action: 1.0} for answer in answers]
-        table = np.array([[each.get(action, 0.0) for action in ask.actions] for each in shares])
-        ask.choices[places] = choices = dice.draw(table[kind_of], ask.throws[places])
-        ask.sources[places] = sources[answered]
-        ask.models[places] = np.array([answer.model for answer in answers], object)[kind_of]
-        if any(reasons := [answer.reason for answer in answers]):
+    indices, kind_of = indices[answered], kind_of[answered]
+    if len(indices):
+        table = probability_table(answers, cohort.actions)
+        cohort.choices[indices] = choices = random_streams.draw(table[kind_of], cohort.uniforms[indices])
+        cohort.sources[indices] = sources[answered]
+        cohort.models[indices] = np.array([answer.model for answer in answers], object)[kind_of]
+        reasons = [answer.reason for answer in answers]
+        if any(reasons):
             # A reason is for the model's own pick, and not for what a resident drew instead.
-            own = np.array([answer.action for answer in answers])[kind_of] == np.array(ask.actions)[choices]
-            ask.reasons[places[own]] = np.array(reasons, object)[kind_of[own]]
-    then()
+            own = np.array([answer.action for answer in answers])[kind_of] == np.array(cohort.actions)[choices]
+            cohort.reasons[indices[own]] = np.array(reasons, object)[kind_of[own]]
+    on_done()

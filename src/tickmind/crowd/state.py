@@ -9,13 +9,13 @@ import numpy as np
 from msgspec import msgpack
 from numpy.typing import NDArray
 
-from tickmind.crowd.ask import NONE
+from tickmind.crowd.cohort import NONE
 from tickmind.crowd.table import Column, Table, pack
 from tickmind.crowd.trigger import NEVER, Trigger
 
 
 @dataclass(frozen=True, slots=True)
-class State:
+class CrowdState:
     table: Table
     ids: Column
     armed: NDArray[np.bool_]
@@ -35,12 +35,12 @@ class State:
         marks: Table = {"ids": self.ids, "armed": self.armed, "fired_at": self.fired_at, "last": self.last}
         return {"table": self.table, "marks": marks}
 
-    def take(self, rows: NDArray[np.intp]) -> "State":
+    def take(self, rows: NDArray[np.intp]) -> "CrowdState":
         """A copy of those residents."""
         table = {name: column[rows] for name, column in self.table.items()}
-        return State(table, *(marks.take(rows, axis=-1) for marks in self.parts["marks"].values()))
+        return CrowdState(table, *(marks.take(rows, axis=-1) for marks in self.parts["marks"].values()))
 
-    def put(self, rows: NDArray[np.intp], some: "State") -> None:
+    def put(self, rows: NDArray[np.intp], some: "CrowdState") -> None:
         for name, column in self.table.items():
             column[rows] = some.table[name]
         self.armed[:, rows], self.fired_at[:, rows], self.last[:, rows] = some.armed, some.fired_at, some.last

@@ -1,4 +1,4 @@
-"""One step of one group: habit, thresholds, and rounds in which the model proposes and the limits dispose."""
+"""One step of one group: habit, thresholds, and rounds in which the model's answers are checked against limits."""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tickmind.crowd.ask import NONE, Ask
+from tickmind.crowd.cohort import NONE, Cohort
 from tickmind.crowd.groups import Group
-from tickmind.crowd.memory import recount
+from tickmind.crowd.memory import make_events
 from tickmind.crowd.residents import Moment, Residents
-from tickmind.crowd.state import State
+from tickmind.crowd.state import CrowdState
+from tickmind.crowd.stats import DayStats
 from tickmind.crowd.table import Column
-from tickmind.crowd.tally import Day
 from tickmind.crowd.trigger import Trigger
 from tickmind.decision import checks
 from tickmind.decision.checks import shown
@@ -26,13 +26,13 @@ _MAX_WORLD_KEYS = 256
 _TURNED_DOWN, _LAST_ACTION = "turned_down", "last_action"
 """The features that a crowd fills in by itself."""
 
-Places = NDArray[np.intp]
-Rounds = Generator[list[Ask], None, None]
-"""It yields each round's asks, and goes on once they are filled in. It never waits, so its driver sets the order."""
+Indices = NDArray[np.intp]
+Rounds = Generator[list[Cohort], None, None]
+"""It yields each round's cohorts, and goes on once they are answered. It never waits, so its caller sets the order."""
 
 
 @dataclass(frozen=True, slots=True)
-class Rules:
+class CrowdConfig:
     setup: Setup
     world: Callable[[Residents], Mapping[str, Any]] | None
     habit: Callable[[Residents], object] | None
@@ -46,74 +46,93 @@ class Undecided(NamedTuple):
     """Those who face a trigger's decision, and the actions that each has been refused."""
 
     trigger: int
-    places: Places
+    indices: Indices
     refused: NDArray[np.bool_]
 
     def among(self, picked: NDArray[np.bool_]) -> "Undecided":
-        return Undecided(self.trigger, self.places[picked], self.refused[picked])
+        return Undecided(self.trigger, self.indices[picked], self.refused[picked])
 
 
 class Step:
-    def __init__(self, rules: Rules, state: State, day: Day, events: list[EventRow], group: Group, step: int) -> None:
-        self._rules, self._state, self._day, self._events, self._group = rules, state, day, events, group
-        self._moment = Moment(rules.setup.seed, step, *divmod(step, rules.setup.steps_per_day))
+    def __init__(
+        self, config: CrowdConfig, state: CrowdState, day: DayStats, events: list[EventRow], group: Group, step: int
+    ) -> None:
+        self._config, self._state, self._day, self._events, self._group = config, state, day, events, group
+        self._moment = Moment(config.setup.seed, step, *divmod(step, config.setup.steps_per_day))
         self._people = partial(Residents, state.table, group, moment=self._moment)
 
-    def live(self) -> list[Undecided]:
+    def begin(self) -> list[Undecided]:
         """The part that needs no model."""
-        rules, group = self._rules, self._group
-        if rules.world:  # who comes with a group of strangers depends on the order of work, so the world sees none
+        config, group = self._config, self._group
+        if config.world:  # which components are merged depends on the order of work, so then the world sees nobody
             group.world = {}
-            group.world = _read_world(self._people(None if group.parts is None else group.rows[:0])._visit(rules.world))
+            people = self._people(None if group.components is None else group.rows[:0])
+            group.world = _read_world(people._call(config.world))
         for pool in group.pools:
             pool.renew(self._moment.day, self._moment.slot)
-        if rules.habit:
-            self._people(None)._visit(rules.habit)
+        if config.habit:
+            self._people(None)._call(config.habit)
         return self._fire()
 
     def decide(self, waiting: list[Undecided]) -> Rounds:
-        for turn in range(self._rules.rounds + 1):
-            if not (waiting := [each for each in waiting if len(each.places)]):
+        for round_number in range(self._config.rounds + 1):
+            waiting = [each for each in waiting if len(each.indices)]
+            if not waiting:
                 return
-            yield (asks := [self._ask(*each, turn) for each in waiting])
-            waiting = [self._settle(ask, each) for ask, each in zip(asks, waiting, strict=True)]
+            cohorts = [self._make_cohort(*each, round_number) for each in waiting]
+            yield cohorts
+            waiting = [self._settle(cohort, each) for cohort, each in zip(cohorts, waiting, strict=True)]
 
     def _fire(self) -> list[Undecided]:
         state, people, step = self._state, self._people(None), self._moment.step
         tiers, found = np.zeros(len(people), np.int8), []
-        for number, trigger in enumerate(self._rules.triggers):
+        for number, trigger in enumerate(self._config.triggers):
             armed, fired_at = state.armed[number, people._index], state.fired_at[number, people._index]
-            places = trigger.fire(people[trigger.when], armed, fired_at, step).nonzero()[0]
+            indices = trigger.fire(people[trigger.when], armed, fired_at, step).nonzero()[0]
             state.armed[number, people._index] = armed
-            if len(places):
-                self._day.fire(trigger, step - fired_at[places])
-                state.fired_at[number, people._rows[places]] = step
-                tiers[places] = np.maximum(tiers[places], 1 + trigger.major)
-                found.append(Undecided(number, places, np.zeros((len(places), len(trigger.decision.actions)), bool)))
+            if len(indices):
+                self._day.count_events(trigger, step - fired_at[indices])
+                state.fired_at[number, people._rows[indices]] = step
+                tiers[indices] = np.maximum(tiers[indices], 1 + trigger.major)
+                found.append(Undecided(number, indices, np.zeros((len(indices), len(trigger.decision.actions)), bool)))
         self._day.tiers += np.bincount(tiers, minlength=3)
         return found
 
-    def _ask(self, number: int, places: Places, refused: NDArray[np.bool_], turn: int) -> Ask:
+    def _make_cohort(self, number: int, indices: Indices, refused: NDArray[np.bool_], round_number: int) -> Cohort:
         """What has run out, or has been refused already, is not offered."""
-        trigger, people = self._rules.triggers[number], self._people(places)
+        trigger, people = self._config.triggers[number], self._people(indices)
         decision, table, world = trigger.decision, self._state.table, self._group.world
         masks = trigger.allowed_for(people) & ~refused
         for index, action in enumerate(decision.actions):
             if action in trigger.takes:
                 masks[:, index] &= people.left(trigger.takes[action][0]) >= trigger.amounts(action, people)
-        if by_rule := turn == self._rules.rounds:  # the last word should not be one that can be turned down
+        fallback_only = round_number == self._config.rounds
+        if fallback_only:  # the fallback should not pick an action that can be turned down
             free = masks & [action not in trigger.takes for action in decision.actions]
             masks = np.where(free.any(axis=1, keepdims=True), free, masks)
-        personal = trigger.name in self._rules.personal
+        personal = trigger.name in self._config.personal
         columns = {name: table[name][people._rows] for name in table} if personal or callable(decision.fallback) else {}
         columns |= {key: self._feature(key, number, people._rows, refused) for key in decision.features}
-        worldly = frozenset(key for key in decision.features if key in world and key not in table)
+        world_features = frozenset(key for key in decision.features if key in world and key not in table)
         cells = decision._grid.locate_many(columns)
-        rows = people._numbers
-        return Ask(trigger, self._moment, turn, rows, world, columns, worldly, cells, masks, refused, personal, by_rule)
+        rows = people._crowd_rows
+        return Cohort(
+            trigger,
+            self._moment,
+            round_number,
+            rows,
+            world,
+            columns,
+            world_features,
+            cells,
+            masks,
+            refused,
+            personal,
+            fallback_only,
+        )
 
     def _feature(self, key: str, number: int, rows: NDArray[np.intp], refused: NDArray[np.bool_]) -> Column:
-        trigger = self._rules.triggers[number]
+        trigger = self._config.triggers[number]
         if key in self._state.table:
             return self._state.table[key][rows]
         if key in self._group.world:
@@ -126,30 +145,35 @@ class Step:
             f'{trigger.name}: feature "{key}" is neither a column of the residents nor a key of the world'
         )
 
-    def _settle(self, ask: Ask, undecided: Undecided) -> Undecided:
+    def _settle(self, cohort: Cohort, undecided: Undecided) -> Undecided:
         """Acts on the answers that still hold. Returns those who were turned down."""
-        trigger, (number, places, _) = ask.trigger, undecided
-        people, chosen = self._people(places), ask.choices != NONE
-        holds = ~chosen | trigger.allowed_for(people)[np.arange(len(places)), ask.choices]
+        trigger = cohort.trigger
+        number, indices, _ = undecided
+        people, chosen = self._people(indices), cohort.choices != NONE
+        holds = ~chosen | trigger.allowed_for(people)[np.arange(len(indices)), cohort.choices]
         wanted: dict[str, NDArray[np.int64]] = {}
         for action, (limit, _) in trigger.takes.items():
-            asking = holds & (ask.choices == ask.actions.index(action))
+            asking = holds & (cohort.choices == cohort.actions.index(action))
             wanted[limit] = wanted.get(limit, 0) + asking * trigger.amounts(action, people)
         for limit, amounts in wanted.items():
             if amounts.any():
                 holds &= people.take(limit, amounts) | (amounts == 0)
-        refused = ask.refused.copy()
-        refused[~holds, ask.choices[~holds]] = True
-        self._day.propose(ask, int(np.count_nonzero(chosen)), int(np.count_nonzero(~holds)))
-        if ask.by_rule:
-            ask.choices[~holds], ask.refused, holds[:] = NONE, refused, True
-        if len(acting := (holds & (ask.choices != NONE)).nonzero()[0]):
-            self._state.last[number, people._rows[acting]] = ask.choices[acting]
+        refused = cohort.refused.copy()
+        refused[~holds, cohort.choices[~holds]] = True
+        self._day.count_proposals(cohort, int(np.count_nonzero(chosen)), int(np.count_nonzero(~holds)))
+        if cohort.fallback_only:
+            cohort.choices[~holds], cohort.refused, holds[:] = NONE, refused, True
+        acting = (holds & (cohort.choices != NONE)).nonzero()[0]
+        if len(acting):
+            self._state.last[number, people._rows[acting]] = cohort.choices[acting]
             if trigger.then:
-                self._people(places[acting])._visit(trigger.then, text_array(ask.actions).take(ask.choices[acting]))
-        self._day.record(ask, done := holds.nonzero()[0])
-        self._events += recount(ask, done, self._state.ids[people._rows[done]])
-        return Undecided(number, places, refused).among(~holds)
+                self._people(indices[acting])._call(
+                    trigger.then, text_array(cohort.actions).take(cohort.choices[acting])
+                )
+        done = holds.nonzero()[0]
+        self._day.count_choices(cohort, done)
+        self._events += make_events(cohort, done, self._state.ids[people._rows[done]])
+        return Undecided(number, indices, refused).among(~holds)
 
 
 def _read_world(given: object) -> dict[str, Any]:

@@ -36,7 +36,9 @@ def read_table(given: Any) -> Table:
     if (ids := table.get("id")) is not None:
         if ids.ndim > 1 or ids.dtype.kind not in "iT":
             raise DefinitionError(f'column "id" must hold whole numbers or texts; got {shown(ids[:3].tolist())}')
-        if len(twice := (ordered := np.sort(ids))[1:][ordered[1:] == ordered[:-1]]):
+        ordered = np.sort(ids)
+        twice = ordered[1:][ordered[1:] == ordered[:-1]]
+        if len(twice):
             raise DefinitionError(
                 f'column "id" must tell the residents apart; got {shown(twice[:1].tolist()[0])} twice'
             )

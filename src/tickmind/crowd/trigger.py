@@ -58,7 +58,7 @@ class Trigger:
         """Residents by actions, as the user's rule has it."""
         actions = list(self.decision.actions)
         masks = np.ones((len(people), len(actions)), np.bool_)
-        given = people._visit(self.allowed) if self.allowed else {}
+        given = people._call(self.allowed) if self.allowed else {}
         for action, mask in checks.table(given, f"what allowed returns for {self.name}", 0, MAX_ACTIONS).items():
             self.decision._action(action, f"{self.name}: a key that allowed returns")
             if np.shape(mask) not in ((), (len(people),)):
@@ -98,8 +98,8 @@ def read_trigger(
         raise DefinitionError("give one threshold, either above or below")
     sign, side = (1, "above") if below is None else (-1, "below")
     threshold = checks.number(above if below is None else below, side)
-
-    if sign * ((rearm := threshold if rearm is None else checks.number(rearm, "rearm")) - threshold) > 0:
+    rearm = threshold if rearm is None else checks.number(rearm, "rearm")
+    if sign * (rearm - threshold) > 0:
         raise DefinitionError(f"rearm is where it is calm again, so it cannot be {side} {threshold:g}; got {rearm:g}")
     for name, callback in ("then", then), ("allowed", allowed):
         if not (callback is None or callable(callback)):

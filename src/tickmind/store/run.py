@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from uuid import uuid4
 
-from msgspec import MsgspecError, Struct, json, msgpack
+from msgspec import MsgspecError, Struct, field, json, msgpack
 
 from tickmind.decision.decision import Allowed
 from tickmind.errors import StoreError
@@ -90,13 +90,13 @@ class Spend(Struct, frozen=True):
         )
 
 
-class Paid(Struct, frozen=True):
-    """What a personal question was answered."""
+class SavedAnswer(Struct, frozen=True):
+    """The answer to a personal question. The names given to `field` are the keys in the file."""
 
     checksum: int
-    verdict: ModelAnswer | None
-    stands: bool
-    """Or else it was to be regrouped."""
+    answer: ModelAnswer | None = field(name="verdict")
+    is_final: bool = field(name="stands")
+    """False if its batch was to be regrouped and asked again."""
 
 
 class Piece(Struct, frozen=True):
@@ -110,7 +110,7 @@ class Piece(Struct, frozen=True):
 
 
 class StudentRecord(Struct, frozen=True):
-    """A crowd's student, and the cells that were cached when it was last examined."""
+    """A crowd's student, and the cells that were cached when it was last validated."""
 
     teacher: str = ""
     weights: Weights | None = None
@@ -119,13 +119,15 @@ class StudentRecord(Struct, frozen=True):
     error: float | None = None
 
 
-class Checkpoint(Struct, frozen=True):
+class CrowdCheckpoint(Struct, frozen=True):
+    """What a day leaves for the next, apart from the columns. The name given to `field` is the key in the file."""
+
     left: list[int]
-    likes: dict[str, dict[int, list[int]]]
+    cell_choices: dict[str, dict[int, list[int]]] = field(name="likes")
     students: dict[str, StudentRecord]
 
 
-class Record:
+class RunReader:
     """A run, as far as it can be read. Every call may block, and raises `StoreError` if the file fails."""
 
     def __init__(self, path: Path | None) -> None:
@@ -143,8 +145,8 @@ class Record:
             raise StoreError(f"the checkpoint {self._path} holds no run")
         return setup
 
-    def checkpoint(self) -> Checkpoint | None:
-        return self._part("checkpoint", Checkpoint)
+    def checkpoint(self) -> CrowdCheckpoint | None:
+        return self._part("checkpoint", CrowdCheckpoint)
 
     def pieces(self, part: str) -> Iterator[Piece]:
         with self._guarded():
@@ -182,8 +184,8 @@ class Record:
             raise StoreError(f"the checkpoint {self._path or 'in a temporary file'} cannot be used: {error}") from None
 
 
-class Run(Record):
-    """One that is being written. The day under way is lived again on resuming, with its answers from the journal."""
+class Run(RunReader):
+    """A run that is being written. The day under way is run again on resuming, with its answers from the journal."""
 
     def __init__(self, path: Path | None, setup: Setup, fingerprint: Mapping[str, str]) -> None:
         super().__init__(path)
@@ -201,7 +203,7 @@ class Run(Record):
             self._sql.execute("BEGIN IMMEDIATE")
             self._put(setup=setup, fingerprint=fingerprint, owner=self._owner)
             self._sql.execute("DELETE FROM events WHERE step >= (SELECT count(*) FROM days) * ?", [setup.steps_per_day])
-            self._has_seats = bool(self._sql.execute("SELECT 1 FROM seats LIMIT 1").fetchone())
+            self._has_personal_answers = bool(self._sql.execute("SELECT 1 FROM seats LIMIT 1").fetchone())
 
     def events(self) -> Iterator[list[EventRow]]:
         self.commit()
@@ -216,38 +218,39 @@ class Run(Record):
         query = "SELECT cell, allowed, verdict FROM cells WHERE decision = ?"
         with self._guarded():
             return [
-                (cell, tuple(json.decode(allowed)) or None, json.decode(verdict, type=ModelAnswer))
-                for cell, allowed, verdict in self._sql.execute(query, [decision])
+                (cell, tuple(json.decode(allowed)) or None, json.decode(answer, type=ModelAnswer))
+                for cell, allowed, answer in self._sql.execute(query, [decision])
             ]
 
-    def seats(self, step: int, decision: str, turn: int, rows: list[int]) -> dict[int, Paid]:
-        """What an earlier launch was told for those rows, which ascend."""
-        if not self._has_seats:
+    def personal_answers(self, step: int, decision: str, round_number: int, rows: list[int]) -> dict[int, SavedAnswer]:
+        """The answers that an earlier launch saved for those rows, which ascend."""
+        if not self._has_personal_answers:
             return {}
         query = "SELECT row, paid FROM seats WHERE step = ? AND decision = ? AND turn = ? AND row BETWEEN ? AND ?"
         with self._guarded():
-            found = self._sql.execute(query, (step, decision, turn, rows[0], rows[-1]))
-            return {row: json.decode(paid, type=Paid) for row, paid in found}
+            found = self._sql.execute(query, (step, decision, round_number, rows[0], rows[-1]))
+            return {row: json.decode(saved, type=SavedAnswer) for row, saved in found}
 
     def add_events(self, events: Iterable[EventRow]) -> None:
-        (unwritten := self._unwritten.setdefault("events", [])).extend(events)
+        unwritten = self._unwritten.setdefault("events", [])
+        unwritten.extend(events)
         if len(unwritten) >= _CHUNK:
             self.commit()
 
-    def add_cell(self, decision: str, cell: int, allowed: Allowed, verdict: ModelAnswer) -> None:
+    def add_cell(self, decision: str, cell: int, allowed: Allowed, answer: ModelAnswer) -> None:
         if self._path:
-            self._unwritten.setdefault("cells", []).append((decision, cell, _text(allowed or ()), _text(verdict)))
+            self._unwritten.setdefault("cells", []).append((decision, cell, _text(allowed or ()), _text(answer)))
 
-    def add_seat(self, step: int, decision: str, turn: int, row: int, paid: Paid) -> None:
+    def add_personal_answer(self, step: int, decision: str, round_number: int, row: int, saved: SavedAnswer) -> None:
         if self._path:
-            self._unwritten.setdefault("seats", []).append((step, decision, turn, row, _text(paid)))
+            self._unwritten.setdefault("seats", []).append((step, decision, round_number, row, _text(saved)))
 
     def count(self, decision: str, **counts: int) -> None:
         own = self.counts.setdefault(decision, {})
         own |= {name: own.get(name, 0) + count for name, count in counts.items()}
 
     def charge(self, spend: Spend) -> None:
-        """Puts the answers that it bought beyond the reach of a kill."""
+        """Adds to today's spending, and commits any new answers so that a kill does not lose them."""
         self.spent = self.spent.plus(spend)
         if "cells" in self._unwritten or "seats" in self._unwritten:
             self.commit()
@@ -256,8 +259,10 @@ class Run(Record):
         with self._writing():
             self._put(spent=self.spent, counts=self.counts)
 
-    def end_day(self, ledger: Mapping[str, Any], checkpoint: Checkpoint, arrays: Mapping[str, Iterable[Piece]]) -> None:
-        self.spent, self.counts, self._has_seats = Spend(), {}, False
+    def end_day(
+        self, ledger: Mapping[str, Any], checkpoint: CrowdCheckpoint, arrays: Mapping[str, Iterable[Piece]]
+    ) -> None:
+        self.spent, self.counts, self._has_personal_answers = Spend(), {}, False
         with self._writing():
             self._sql.execute("INSERT INTO days VALUES (?, ?)", (ledger["day"], _text(ledger)))
             if self._path:

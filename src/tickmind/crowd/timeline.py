@@ -1,4 +1,4 @@
-"""One resident's life, from a checkpoint."""
+"""One resident's events as lines of text, read from a checkpoint."""
 
 import contextlib
 from collections.abc import Iterator
@@ -9,34 +9,36 @@ import numpy as np
 from tickmind.crowd.table import unpack
 from tickmind.decision.checks import shown
 from tickmind.errors import StoreError
-from tickmind.store.run import Event, Record
+from tickmind.store.run import Event, RunReader
 
 _MINUTES_A_DAY = 24 * 60
 
 
-def story(path: Path, given: str) -> Iterator[str]:
+def resident_timeline(path: Path, given: str) -> Iterator[str]:
     if not path.stat().st_size:
         raise StoreError(f"the checkpoint {path} is empty")
-    with contextlib.closing(Record(path)) as record:
-        if record.checkpoint() is None:
+    with contextlib.closing(RunReader(path)) as reader:
+        if reader.checkpoint() is None:
             raise StoreError(f"the checkpoint {path} has no finished day yet")
-        (_, ids), days = next(unpack(record.pieces("marks"))), len(record.days())
-        steps_per_day = record.setup.steps_per_day
-        if not len(rows := np.flatnonzero(ids.astype(np.dtypes.StringDType()) == given.strip())):
+        _, ids = next(unpack(reader.pieces("marks")))
+        days = len(reader.days())
+        steps_per_day = reader.setup.steps_per_day
+        rows = np.flatnonzero(ids.astype(np.dtypes.StringDType()) == given.strip())
+        if not len(rows):
             raise StoreError(f"{path} has no resident {shown(given)}; the first are {shown(ids[:5].tolist())}")
         (resident,) = ids[rows].tolist()
-        events = record.latest(resident, major=False, most=-1) + record.latest(resident, major=True, most=-1)
-        values = {name: column[rows].tolist()[0] for name, column in unpack(record.pieces("table")) if name != "id"}
+        events = reader.latest(resident, major=False, most=-1) + reader.latest(resident, major=True, most=-1)
+        values = {name: column[rows].tolist()[0] for name, column in unpack(reader.pieces("table")) if name != "id"}
     said = (f"{name} {round(value, 2) if isinstance(value, float) else value}" for name, value in values.items())
     yield f"Resident {resident} at the end of day {days - 1}: {', '.join(said)}"
     yield ""
     for event in sorted(events, key=lambda event: event.step):
-        yield from _told(event, steps_per_day)
+        yield from _event_lines(event, steps_per_day)
     if not events:
         yield "Nothing happened that habit could not deal with."
 
 
-def _told(event: Event, steps_per_day: int) -> Iterator[str]:
+def _event_lines(event: Event, steps_per_day: int) -> Iterator[str]:
     day, slot = divmod(event.step, steps_per_day)
     hour, minute = divmod(slot * _MINUTES_A_DAY // steps_per_day, 60)
     marks = filter(None, ["major" * event.major, event.source, event.model, "composed" * event.composed])

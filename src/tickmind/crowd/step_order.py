@@ -1,4 +1,4 @@
-"""Who may take which step next."""
+"""The order of steps: which group may take which step next."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,22 +7,22 @@ from typing import Protocol
 from tickmind.crowd.groups import Group, Rows
 
 
-class Pace(Protocol):
+class StepOrder(Protocol):
     @property
     def reached(self) -> int:
-        """The step before which all have lived."""
+        """The step before which all have finished."""
 
     def begin(self, horizon: int) -> tuple[Group, int] | None:
         """A group that may take a step below the horizon, and that step."""
 
     def end(self, group: Group, step: int, rows: Rows) -> None:
-        """Those of the group have lived it."""
+        """Notes that those rows of the group have finished the step."""
 
 
-class Apart:
+class IndependentOrder:
     """Groups that share nothing never wait for each other.
 
-    The one that has just lived goes on, since its columns are in the CPU's cache.
+    The one that has just finished a step goes on, since its columns are in the CPU's cache.
     """
 
     def __init__(self, groups: Sequence[Group], step: int) -> None:

@@ -1,4 +1,4 @@
-"""One round of one decision for some residents of a group: what they see, and what they come to."""
+"""A cohort: the residents of a group who face one decision in one round, with their states and their answers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tickmind.crowd import dice
+from tickmind.crowd import random_streams
 from tickmind.crowd.residents import Moment
 from tickmind.crowd.table import Table
 from tickmind.crowd.trigger import Trigger
@@ -22,7 +22,7 @@ FALLBACK = SOURCES.index("fallback")
 
 
 @dataclass(eq=False)
-class Ask:
+class Cohort:
     """Arrays have a row for each resident. Whoever answers fills in `choices`, `sources`, `reasons` and `models`.
 
     It holds copies, so it can be answered later and on another machine.
@@ -30,60 +30,67 @@ class Ask:
 
     trigger: Trigger
     moment: Moment
-    turn: int
+    round_number: int
     rows: NDArray[np.intp]
     """In the whole crowd."""
     world: Mapping[str, Any]
     columns: Table
     """The features, and all other columns if a prompt or a function may read them."""
-    worldly: frozenset[str]
+    world_features: frozenset[str]
     """The features that come from the world."""
     cells: NDArray[np.int64]
     """-1 for a bad state."""
     masks: NDArray[np.bool_]
     refused: NDArray[np.bool_]
     personal: bool
-    by_rule: bool
-    """The rounds have run out."""
+    fallback_only: bool
+    """The rounds have run out, so no model is asked."""
 
     def __post_init__(self) -> None:
-        self.actions, count = tuple(self.trigger.decision.actions), len(self.rows)
-        self.choices, self.sources = np.full(count, NONE, np.intp), np.full(count, FALLBACK, np.intp)
-        self.reasons, self.models = np.empty(count, object), np.empty(count, object)
-        options = self.masks.sum(axis=1) * (not self.by_rule)
-        if len(forced := (options == 1).nonzero()[0]):
-            self.enter(forced, self.masks[forced].argmax(axis=1), "forced")
-        self.open: NDArray[np.intp] = ((options > 1) & (self.cells >= 0)).nonzero()[0]
-        """The places of those who need a model."""
+        count = len(self.rows)
+        self.actions = tuple(self.trigger.decision.actions)
+        self.choices = np.full(count, NONE, np.intp)
+        self.sources = np.full(count, FALLBACK, np.intp)
+        self.reasons = np.empty(count, object)
+        self.models = np.empty(count, object)
+        options = self.masks.sum(axis=1) * (not self.fallback_only)
+        forced = (options == 1).nonzero()[0]
+        if len(forced):
+            self.set_choices(forced, self.masks[forced].argmax(axis=1), "forced")
+        self.needs_model: NDArray[np.intp] = ((options > 1) & (self.cells >= 0)).nonzero()[0]
+        """The indices of those who need a model."""
 
     @property
     def answers(self) -> tuple[NDArray[Any], ...]:
         return self.choices, self.sources, self.reasons, self.models
 
     @property
-    def rank(self) -> tuple[int, int]:
+    def priority(self) -> tuple[int, int]:
         return self.moment.step, int(self.rows[0])
 
     @cached_property
-    def throws(self) -> NDArray[np.float64]:
-        """A resident draws once a round."""
-        return dice.uniform(self.rows, self.moment.seed, self.moment.step, "draw", self.trigger.name, self.turn)
+    def uniforms(self) -> NDArray[np.float64]:
+        """Each resident's random number for sampling an action in this round."""
+        return random_streams.uniform(
+            self.rows, self.moment.seed, self.moment.step, "draw", self.trigger.name, self.round_number
+        )
 
-    def enter(self, places: Any, choices: Any, source: Source) -> None:
-        self.choices[places], self.sources[places] = choices, SOURCES.index(source)
+    def set_choices(self, indices: Any, choices: Any, source: Source) -> None:
+        self.choices[indices], self.sources[indices] = choices, SOURCES.index(source)
 
-    def allowed(self, place: int) -> Allowed:
-        allowed = tuple(compress(self.actions, self.masks[place].tolist()))
+    def allowed(self, index: int) -> Allowed:
+        allowed = tuple(compress(self.actions, self.masks[index].tolist()))
         return None if len(allowed) == len(self.actions) else allowed
 
-    def states(self, places: NDArray[np.intp]) -> list[dict[str, Any]]:
+    def states(self, indices: NDArray[np.intp]) -> list[dict[str, Any]]:
         """All that is known of each, for a function to read."""
-        rows = zip(*(column[places].tolist() for column in self.columns.values()), strict=True)
+        rows = zip(*(column[indices].tolist() for column in self.columns.values()), strict=True)
         return [dict(self.world) | dict(zip(self.columns, row, strict=True)) for row in rows]
 
-    def fault(self) -> tuple[StateError, int] | None:
+    def state_error(self) -> tuple[StateError, int] | None:
         """What is wrong with the first bad state, and how many there are."""
-        if len(bad := (self.cells < 0).nonzero()[0]):
+        bad = (self.cells < 0).nonzero()[0]
+        if len(bad):
             try:
                 self.trigger.decision._grid.locate(self.states(bad[:1])[0])
             except StateError as error:

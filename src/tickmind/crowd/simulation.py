@@ -1,4 +1,4 @@
-"""A crowd under way: its steps, the end of each day, and picking up from a checkpoint."""
+"""A running crowd: its steps, the end of each day, and resuming from a checkpoint."""
 
 import logging
 from collections.abc import Callable
@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING
 from msgspec import msgpack
 
 from tickmind.backstage.backstage import Backstage
-from tickmind.crowd.counsel import Counsel
+from tickmind.crowd.driver import LocalShard, drive_shards
 from tickmind.crowd.groups import Group, form_groups
 from tickmind.crowd.ledger import Ledger, close_day
 from tickmind.crowd.limits import Limits, Pool
 from tickmind.crowd.memory import Memories
-from tickmind.crowd.pace import Apart, Pace
-from tickmind.crowd.relay import Here, relay
+from tickmind.crowd.scheduler import CrowdScheduler
 from tickmind.crowd.shard import Shard
-from tickmind.crowd.state import State, digest
-from tickmind.crowd.step import Rules
+from tickmind.crowd.state import CrowdState, digest
+from tickmind.crowd.stats import CellChoices, DayStats
+from tickmind.crowd.step import CrowdConfig
+from tickmind.crowd.step_order import IndependentOrder, StepOrder
 from tickmind.crowd.table import Table, pack, unpack
-from tickmind.crowd.tally import Day, Likes
 from tickmind.decision.checks import shown
-from tickmind.store.run import Checkpoint, Run
+from tickmind.store.run import CrowdCheckpoint, Run
 
 if TYPE_CHECKING:
     from tickmind.crowd.cluster import Cluster
@@ -31,16 +31,20 @@ if TYPE_CHECKING:
 log = logging.getLogger("tickmind")
 
 
-class Life:
-    def __init__(self, backstage: Backstage, table: Table, rules: Rules, limits: Limits, path: Path | None) -> None:
+class Simulation:
+    def __init__(
+        self, backstage: Backstage, table: Table, config: CrowdConfig, limits: Limits, path: Path | None
+    ) -> None:
         self.step = 0
-        self.state = State.at_start(table, rules.triggers)
-        self._rules, self._limits, self._setup = rules, limits, rules.setup
-        self.run = Run(path, rules.setup, self._fingerprint())
+        self.state = CrowdState.at_start(table, config.triggers)
+        self._config, self._limits, self._setup = config, limits, config.setup
+        self.run = Run(path, config.setup, self._fingerprint())
         self.ledger = Ledger(self.run.days())
         self.memories = Memories(self.run, self.state.ids)
-        self._counsel = Counsel(backstage, rules.triggers, self.run, self.memories, regroup=rules.setup.regroup)
-        self._day, self._yesterday = Day(rules.triggers), dict[str, Likes]()
+        self._scheduler = CrowdScheduler(
+            backstage, config.triggers, self.run, self.memories, regroup=config.setup.regroup
+        )
+        self._day, self._yesterday = DayStats(config.triggers), dict[str, CellChoices]()
         self._groups, self._idle_pools = list[Group](), list[Pool]()
         if saved := self.run.checkpoint():
             self._restore(saved)
@@ -58,16 +62,16 @@ class Life:
         for pool in self._idle_pools:
             for step in steps:
                 pool.renew(day, step % per_day)
-        rules = replace(self._rules, personal=self._counsel.personal())
+        config = replace(self._config, personal=self._scheduler.personal_decisions())
         with (
-            cluster.spread(rules, state, self._day, self._groups, self.step)
+            cluster.distribute(config, state, self._day, self._groups, self.step)
             if cluster
-            else nullcontext([Here(Shard(rules, state, self._day, self._pace()))])
-        ) as posts:
+            else nullcontext([LocalShard(Shard(config, state, self._day, self._step_order()))])
+        ) as shards:
             try:
-                relay(posts, self._counsel, self.run, steps, lead, progress)
+                drive_shards(shards, self._scheduler, self.run, steps, lead, progress)
             finally:
-                self._counsel.cancel()
+                self._scheduler.cancel()
         self.step = steps.stop
         if self.step % per_day == 0:
             self._end_day(day)
@@ -77,44 +81,45 @@ class Life:
             for name, values in unpack(self.run.pieces(part)):
                 arrays[name][...] = values  # in place, since the user may hold the columns
 
-    def _pace(self) -> Pace:
+    def _step_order(self) -> StepOrder:
         if (space := self._setup.space) is None:
-            return Apart(self._groups, self.step)
-        from tickmind.crowd.space import Moving  # only such a crowd needs SciPy
+            return IndependentOrder(self._groups, self.step)
+        from tickmind.crowd.space import SpatialOrder  # only such a crowd needs SciPy
 
         free = self._setup.by is None and not self._limits.pools
-        return Moving(space, self.state.table[space.position], self._groups, self.step, free=free)
+        return SpatialOrder(space, self.state.table[space.position], self._groups, self.step, free=free)
 
     def _end_day(self, number: int) -> None:
-        state, pools, triggers = self.state, self._limits.pools, self._rules.triggers
+        state, pools, triggers = self.state, self._limits.pools, self._config.triggers
         for name, counts in self.run.counts.items():
-            self._day.tallies[name].counts.update(counts)
+            self._day.by_decision[name].counts.update(counts)
         entry = close_day(self._day, triggers, pools, self._yesterday, self.run.spent, len(state.ids))
-        students = self._counsel.study()
+        students = self._scheduler.train_students()
         for name, figures in entry["decisions"].items():
-            figures["student"] = self._counsel.standing(name)
-        entry["models"] = self._counsel.models()
+            figures["student"] = self._scheduler.student_stats(name)
+        entry["models"] = self._scheduler.models()
         entry["warnings"] += [
             f'nobody lives in the districts {shown(list(pool.districts or ()))}, so "{pool.name}" there serves nobody'
             for pool in self._idle_pools
         ]
         earlier = self.ledger[-1]["digest"] if self.ledger else ""
-        self.ledger.append({"day": number, **entry, "digest": digest(state.table, earlier, self._day.deeds)})
-        self._yesterday = {name: tally.likes for name, tally in self._day.tallies.items()}
-        self._day = Day(triggers)
+        self.ledger.append({"day": number, **entry, "digest": digest(state.table, earlier, self._day.action_hash)})
+        self._yesterday = {name: stats.cell_choices for name, stats in self._day.by_decision.items()}
+        self._day = DayStats(triggers)
         for pool in pools:
             pool.taken = pool.refused = 0
-        checkpoint = Checkpoint([pool.left for pool in pools], self._yesterday, students)
+        checkpoint = CrowdCheckpoint([pool.left for pool in pools], self._yesterday, students)
         self.run.end_day(self.ledger[-1], checkpoint, {part: pack(arrays) for part, arrays in state.parts.items()})
 
-    def _restore(self, saved: Checkpoint) -> None:
+    def _restore(self, saved: CrowdCheckpoint) -> None:
         self.step = len(self.ledger) * self._setup.steps_per_day
         self.reload_columns()
         for pool, left in zip(self._limits.pools, saved.left, strict=True):
             pool.left = left
-        self._yesterday = saved.likes
-        self._counsel.restore(saved.students)
-        if (earlier := self.ledger[-1]["models"]) != (present := self._counsel.models()):
+        self._yesterday = saved.cell_choices
+        self._scheduler.restore(saved.students)
+        earlier, present = self.ledger[-1]["models"], self._scheduler.models()
+        if earlier != present:
             log.warning("the checkpoint's days were decided by %s, and this mind has %s", earlier, present)
 
     def _fingerprint(self) -> dict[str, str]:
@@ -132,14 +137,14 @@ class Life:
                 t.personal,
                 t.profile,
             )
-            for t in self._rules.triggers
+            for t in self._config.triggers
         ]
         pools = [
             (p.name, None if callable(p.capacity) else p.capacity, list(map(str, p.districts or ())), p.renews)
             for p in self._limits.pools
         ]
         parts = {
-            "seed or options": (msgpack.encode(self._setup), self._rules.rounds),
+            "seed or options": (msgpack.encode(self._setup), self._config.rounds),
             "decisions": triggers,
             "limits": pools,
         }

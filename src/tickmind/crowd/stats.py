@@ -1,0 +1,83 @@
+"""The counts behind one day of the ledger. All are sums, so the order of work changes none."""
+
+import operator
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import repeat
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tickmind.crowd import random_streams
+from tickmind.crowd.cohort import FALLBACK, NONE, Cohort
+from tickmind.crowd.trigger import Trigger
+from tickmind.decision.answer import SOURCES
+
+RETRIGGER_STEPS = 2
+BATCH, MAJOR_BATCH = 32, 4
+
+CellChoices = dict[int, list[int]]
+"""For each cell, how many took each action."""
+
+
+@dataclass(slots=True)
+class DecisionStats:
+    actions: NDArray[np.int64]
+    sources: NDArray[np.int64]
+    counts: Counter[str] = field(default_factory=Counter)
+    cell_choices: CellChoices = field(default_factory=dict)
+
+
+class DayStats:
+    def __init__(self, triggers: Sequence[Trigger]) -> None:
+        self.tiers = np.zeros(3, np.int64)
+        """The slots spent on habit, on a deviation and on a major event."""
+        self.by_decision = {
+            t.name: DecisionStats(np.zeros(len(t.decision.actions), np.int64), np.zeros(len(SOURCES), np.int64))
+            for t in triggers
+        }
+        self.action_hash = 0
+        """A sum of hashes of who did what, and when."""
+
+    def add(self, other: "DayStats") -> None:
+        self.tiers += other.tiers
+        self.action_hash = (self.action_hash + other.action_hash) % 2**64
+        for own, theirs in zip(self.by_decision.values(), other.by_decision.values(), strict=True):
+            own.actions += theirs.actions
+            own.sources += theirs.sources
+            own.counts.update(theirs.counts)
+            for cell, counts in theirs.cell_choices.items():
+                own.cell_choices[cell] = list(map(operator.add, own.cell_choices.get(cell, repeat(0)), counts))
+
+    def count_events(self, trigger: Trigger, waited: NDArray[np.int32]) -> None:
+        """`waited` has the steps since each last did. Being asked again on purpose is no retrigger."""
+        counts = self.by_decision[trigger.name].counts
+        counts["events"] += len(waited)
+        counts["retriggers"] += int(np.count_nonzero(waited <= min(RETRIGGER_STEPS, trigger.again - 1)))
+
+    def count_proposals(self, cohort: Cohort, proposed: int, rejected: int) -> None:
+        """Shared questions have no batches of residents, so those of one cohort are counted as if they had."""
+        counts = self.by_decision[cohort.trigger.name].counts
+        counts["proposed"] += proposed
+        counts["rejected"] += rejected
+        if not (cohort.round_number or cohort.personal):
+            chosen = cohort.choices[cohort.needs_model[cohort.sources[cohort.needs_model] != FALLBACK]].tolist()
+            for start in range(0, len(chosen) - 1, BATCH):
+                batch = chosen[start : start + BATCH]
+                counts["batched"] += len(batch)
+                counts["alike"] += max(map(batch.count, set(batch)))
+
+    def count_choices(self, cohort: Cohort, indices: NDArray[np.intp]) -> None:
+        stats, choices, width = self.by_decision[cohort.trigger.name], cohort.choices[indices], len(cohort.actions)
+        stats.sources += np.bincount(cohort.sources[indices], minlength=len(SOURCES))
+        stats.actions += np.bincount(choices[choices != NONE], minlength=width)
+        action_hash = random_streams.random_bits(
+            cohort.rows[indices] * (width + 1) + choices + 1, cohort.moment.step, cohort.trigger.name
+        )
+        self.action_hash = (self.action_hash + int(action_hash.sum())) % 2**64
+        for (cell, choice), count in Counter(
+            zip(cohort.cells[indices].tolist(), choices.tolist(), strict=True)
+        ).items():
+            if cell >= 0 and choice != NONE:
+                stats.cell_choices.setdefault(cell, [0] * width)[choice] += count
