@@ -50,6 +50,15 @@ def test_small_decision_is_baked_whole(tmp_path):
     assert run_graph(tmp_path, policy, [shot(-0.9), shot(0.9)])["action"].tolist() == [[0], [2]]
 
 
+def test_baked_policy_with_sorted_keys_defines_the_same_decision(tmp_path):
+    edges = tm.Number([-0.0, 3.0, 1e22])
+    decision = keeper(features=dict(keeper().features) | {"angle": edges}, params=PARAMS)
+    baking.write(baking.blank_policy(decision), tmp_path)
+    path = tmp_path / "policy.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()), sort_keys=True))
+    assert tm.Policy.load(path).decision._content == decision._content
+
+
 def test_large_decision_gets_a_student_whose_agreement_is_measured(large):
     policy, rng = tm.Policy.load(large / "policy.json"), random.Random(0)
     measured = json.loads((large / "policy.json").read_bytes())["measured"]
@@ -109,7 +118,11 @@ def test_student_that_fails_its_examination_is_left_out(tmp_path):
             ),
             "fit",
         ),
-        (lambda baked: baked.update(json.loads(json.dumps(baked, sort_keys=True))), "another order"),
+        (lambda baked: baked.update(json.loads(json.dumps(baked, sort_keys=True)), order=None), "another order"),
+        (lambda baked: baked["order"]["actions"].append("fly"), "each of the actions once.*fly"),
+        (lambda baked: baked["order"]["levels"]["force"].pop(), 'each of the levels of param "force" once'),
+        (lambda baked: baked["order"].update(levels={}), "levels for just the params.*force"),
+        (lambda baked: baked.update(version=0), "version must be 1"),
     ],
 )
 def test_bad_policy_is_refused_by_name(large, tmp_path, spoil, named):

@@ -4,8 +4,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from tickmind.decision.answer import Answer
+from tickmind.decision.checks import shown
 from tickmind.decision.decision import Decision
 from tickmind.errors import DefinitionError
 from tickmind.files import read_json
@@ -14,6 +16,7 @@ from tickmind.policy.student import Weights
 VERSION = 1
 MAX_FILE_BYTES = 256_000_000
 _USUAL = {"voters": 1, "ttl": None, "hard": False, "on_device": False, "min_confidence": 0}
+_WholeNumber = int | float  # Godot writes 1 as 1.0
 
 
 class Row(Struct, frozen=True, omit_defaults=True):
@@ -30,17 +33,34 @@ class Row(Struct, frozen=True, omit_defaults=True):
 class Measured(Struct, frozen=True):
     """The student against the model, on cells drawn evenly from those outside the table."""
 
-    cells: int
-    answered: int
-    agreed: int
+    cells: _WholeNumber
+    answered: _WholeNumber
+    agreed: _WholeNumber
     error_bound: float
+
+
+class Order(Struct, frozen=True):
+    """The names whose order counts, as lists, since a JSON tool may reorder the keys of an object."""
+
+    features: list[str]
+    actions: list[str]
+    params: list[str]
+    levels: dict[str, list[str]]
+    """By param."""
+
+    @classmethod
+    def of(cls, decision: Decision) -> Self:
+        levels = {key: list(dict(param.levels)) for key, param in decision.params.items()}
+        return cls(list(decision.features), list(decision.actions), list(decision.params), levels)
 
 
 class Baked(Struct, frozen=True, kw_only=True):
     format: Literal["tickmind-policy"]
-    version: Annotated[int, Meta(ge=1)] = VERSION
+    version: _WholeNumber = VERSION
     model: str
     decision: dict[str, Any]
+    order: Order | None = None
+    """Files from release 0.1.0 have none."""
     table: dict[int, Row]
     student: Weights | None
     threshold: float | None
@@ -52,16 +72,85 @@ class Baked(Struct, frozen=True, kw_only=True):
         settings = {"fallback": decision.fallback, "max_error": decision.max_error}
         settings |= {key: getattr(decision, key) for key, usual in _USUAL.items() if getattr(decision, key) != usual}
         return cls(
-            format="tickmind-policy", model=model, decision=decision._table() | settings, table={}, student=None,
-            threshold=None, measured=None,
-        )  # fmt: skip
+            format="tickmind-policy",
+            model=model,
+            decision=decision._table() | settings,
+            order=Order.of(decision),
+            table={},
+            student=None,
+            threshold=None,
+            measured=None,
+        )
+
+
+class _Header(Struct):
+    version: _WholeNumber
 
 
 def read_baked(path: Path) -> Baked:
-    baked = read_json(path, Baked, "a policy from `tickmind bake`", VERSION, MAX_FILE_BYTES)
-    if [key for key in baked.decision if key in ("prompt", "features")] == ["features", "prompt"]:
+    """The file's contents, with the definition as it was baked, however its keys have been ordered since."""
+    what = "a policy from `tickmind bake`"
+    # `read_json` could check the version, but it refuses the 1.0 that Godot writes for 1.
+    version = read_json(path, _Header, what, None, MAX_FILE_BYTES).version
+    if version > VERSION:
         raise DefinitionError(
-            f"{path}: its keys have been put in another order, and the table depends on that of the features and the "
-            "actions; use the file as it was baked"
+            f"{path} cannot be read as {what}: it is of version {version}, and this release reads up to {VERSION}; "
+            "upgrade tickmind"
         )
-    return baked
+    if version != VERSION:
+        raise DefinitionError(f"{path} cannot be read as {what}: its version must be {VERSION}; got {version}")
+    baked = read_json(path, Baked, what, None, MAX_FILE_BYTES)
+    try:
+        return replace(baked, decision=with_integers(_ordered_definition(baked)))
+    except DefinitionError as error:
+        raise DefinitionError(f"{path}: {error}") from None
+    except RecursionError:
+        raise DefinitionError(f"{path} cannot be read as {what}: it is nested too deeply") from None
+
+
+def with_integers(value: Any) -> Any:
+    """A copy of parsed JSON with whole numbers as integers, since Godot writes `sectors = 8` as 8.0."""
+    if isinstance(value, dict):
+        return {key: with_integers(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [with_integers(part) for part in value]
+    # An edge of -0.0 is hashed as such, so it has to keep its sign.
+    if isinstance(value, float) and value.is_integer() and str(value) != "-0.0":
+        return int(value)
+    return value
+
+
+def _ordered_definition(baked: Baked) -> dict[str, Any]:
+    definition, order = dict(baked.decision), baked.order
+    if order is None:
+        # `bake` has always written the prompt before the features, and sorting puts it after them.
+        if [key for key in definition if key in ("prompt", "features")] == ["features", "prompt"]:
+            raise DefinitionError(
+                'its keys have been put in another order, and it has no "order" to restore them from; '
+                "use the file as it was baked, or bake it again"
+            )
+        return definition
+
+    definition["features"] = _reordered(definition.get("features"), order.features, "the features")
+    definition["actions"] = _reordered(definition.get("actions"), order.actions, "the actions")
+    params = _reordered(definition.get("params"), order.params, "the params")
+    if order.levels.keys() != params.keys():
+        raise DefinitionError(
+            f'"order" must have levels for just the params {shown(list(params))}; got {shown(list(order.levels))}'
+        )
+    for key, param in params.items():
+        if not isinstance(param, dict):
+            raise DefinitionError(f'param "{key}" must be a table; got {shown(param)}')
+        levels = _reordered(param.get("levels"), order.levels[key], f'the levels of param "{key}"')
+        params[key] = param | {"levels": levels}
+    definition["params"] = params
+    return definition
+
+
+def _reordered(table: object, names: list[str], what: str) -> dict[str, Any]:
+    entries = table if isinstance(table, dict) else {}
+    if sorted(names) != sorted(entries):
+        raise DefinitionError(
+            f'"order" must list each of {what} once: {shown(list(entries))}; got {shown(names)}; bake the policy again'
+        )
+    return {name: entries[name] for name in names}
