@@ -26,6 +26,7 @@ def vector(sectors, *edges):
 
 FLAG = {"type": "flag", "yes": "on", "no": "off", "label": None}
 FORCE = {"low": 10.0, "high": 50.0, "levels": {"soft": 10.0, "hard": 50.0}, "default": 20.0, "label": None}
+ANGLE = {"low": 0.0, "high": 90.0, "levels": {"low": 0.0, "mid": 45.0, "high": 90.0}, "default": 5.0, "label": None}
 
 
 def is_number(value):
@@ -173,7 +174,7 @@ def row_for(rng, actions, params):
     row = {"action": actions[weights.index(max(weights))]}
     if rng.random() < 0.8:
         row["probabilities"] = [round(weight / sum(weights), 5) for weight in weights]
-    return row | ({"params": [float(rng.randrange(10, 50))]} if params else {})
+    return row | ({"params": [float(rng.randrange(10, 50)) for _ in params]} if params else {})
 
 
 def good_value(rng, feature):
@@ -203,16 +204,16 @@ def odd_values(feature):
     ]
 
 
-def build(name, features, actions, *, voters=0, ranks=True, threshold=0.7, params=False, rows=40):
-    rng = random.Random(name)
+def build(name, features, actions, *, voters=0, ranks=True, threshold=0.7, params=None, rows=40):
+    rng, params = random.Random(name), params or {}
     actions = {action: f"do {action}" for action in actions}
 
     def state():
         return {key: good_value(rng, feature) for key, feature in features.items()}
 
-    example = {"state": state(), "action": list(actions)[-1], "params": {"force": 33.0} if params else {}}
+    example = {"state": state(), "action": list(actions)[-1], "params": dict.fromkeys(params, 33.0)}
     decision = {"name": name, "prompt": "Choose.", "actions": actions, "calibrate": True, "features": features}
-    decision |= {"params": {"force": FORCE} if params else {}, "examples": [example]}
+    decision |= {"params": params, "examples": [example]}
     decision |= {"fallback": list(actions)[1], "max_error": 0.05}
     states = [(f"state {n}", state(), True) for n in range(rows)] + [("the example", example["state"], True)]
     for key in list(features)[:6]:
@@ -224,7 +225,7 @@ def build(name, features, actions, *, voters=0, ranks=True, threshold=0.7, param
     width, student = len(inputs_of(features, [0] * len(features))), None
     if voters:
         student = {"voters": [network(rng, width, 9, 5, len(actions), spread=1.2) for _ in range(voters)]}
-        student["params"] = network(rng, width + len(actions), 4, 1, spread=0.5) if params else []
+        student["params"] = network(rng, width + len(actions), 4, len(params), spread=0.5) if params else []
         student |= {"sure": 0.95, "ranks": ranks}
     policy = {"format": "tickmind-policy", "version": 1, "model": "random numbers", "decision": decision}
     policy |= {"table": table, "student": student, "threshold": threshold if voters else None, "measured": None}
@@ -261,6 +262,60 @@ def blend_for(policy, cases, half_life):
     return {"policy": cases[0]["policy"], "half_life": half_life, "steps": steps}
 
 
+def with_order(policy):
+    decision = policy["decision"]
+    order = {part: list(decision[part]) for part in ("features", "actions", "params")}
+    order["levels"] = {key: list(param["levels"]) for key, param in decision["params"].items()}
+    return policy | {"order": order}
+
+
+def sorted_by_godot(policy):
+    """As Godot's JSON.stringify writes it back: with sorted keys, and every number a float."""
+    return json.loads(json.dumps(policy, sort_keys=True), parse_int=float)
+
+
+def shuffled(value):
+    """No object with two or more keys keeps its order."""
+    if isinstance(value, list):
+        return [shuffled(part) for part in value]
+    if not isinstance(value, dict):
+        return value
+    keys, rng = list(value), random.Random(len(value))
+    while len(keys) > 1 and keys == list(value):
+        rng.shuffle(keys)
+    return {key: shuffled(value[key]) for key in keys}
+
+
+def changed(policy, path, value):
+    part = whole = copy.deepcopy(policy)
+    for step in path[:-1]:
+        part = part[step]
+    part[path[-1]] = value
+    return whole
+
+
+def refused_for_their_order():
+    features = {"x": number(1.0), "kind": category("a", "b")}
+    policy, _ = build("broken", features, ["q", "p"], params={"force": FORCE}, rows=1)
+    policy["table"] = {}
+    yield {"name": "sorted keys and no order", "text": json.dumps(policy, sort_keys=True)}
+    changes = {
+        "an order that is a list": (["order"], ["x", "kind"]),
+        "an empty order": (["order"], {}),
+        "an order that lacks a feature": (["order", "features"], ["x"]),
+        "an order with a feature too many": (["order", "features"], ["x", "kind", "y"]),
+        "an order with an unknown action": (["order", "actions"], ["q", "z"]),
+        "an order with an action twice": (["order", "actions"], ["q", "q"]),
+        "an order with a number as a name": (["order", "actions"], ["q", 1]),
+        "an order that lacks a param": (["order", "params"], []),
+        "an order with no levels": (["order", "levels"], {}),
+        "an order that lacks a level": (["order", "levels", "force"], ["soft"]),
+        "an order with the levels of an unknown param": (["order", "levels", "spin"], []),
+    }
+    for name, (path, value) in changes.items():
+        yield {"name": name, "text": json.dumps(changed(with_order(policy), path, value))}
+
+
 def refused():
     features = {"x": number(1.0), "kind": category("a", "b")}
     good, _ = build("broken", features, ["p", "q"], voters=1, rows=1)
@@ -284,13 +339,10 @@ def refused():
         "no voters": (["student", "voters"], []),
     }
     for name, (path, value) in changes.items():
-        part = broken = copy.deepcopy(good)
-        for step in path[:-1]:
-            part = part[step]
-        part[path[-1]] = value
-        yield {"name": name, "text": json.dumps(broken)}
+        yield {"name": name, "text": json.dumps(changed(good, path, value))}
     for name, text in {"empty": "", "a list": "[]", "cut short": json.dumps(good)[:200], "deep": "[" * 5000}.items():
         yield {"name": name, "text": text}
+    yield from refused_for_their_order()
 
 
 def plain(value):
@@ -316,11 +368,11 @@ def files():
     plain_ones = {"way": vector(4), "heat": number(0.1, 1e6), "range": vector(1, 5.0), "wind": vector(3, 5.0)}
     huge = {f"f{9 - n}": number(*map(float, range(-31, 32))) for n in range(10)}  # 2^60 cells: more than a double holds
     built = [
-        build("mixed", mixed, ["run", "hide", "fight", "call"], voters=2, params=True, threshold=0.5),
+        build("mixed", mixed, ["run", "hide", "fight", "call"], voters=2, params={"force": FORCE}, threshold=0.5),
         build("unranked", plain_ones, ["z", "y", "x"], voters=1, ranks=False, threshold=0.8, rows=20),
         build("huge", huge, ["go", "stay", "back"], rows=4),
     ]
-    found, parts = {}, {"decide": [], "blend": [], "refused": list(refused())}
+    found, parts = {}, {"decide": [], "blend": [], "define": [], "refused": list(refused())}
     for (policy, states), half_life in zip(built, (0.15, 1.0, 0.0), strict=True):
         cases = list(
             cases_for(policy, states if len(policy["decision"]["features"]) < 10 else states[:24] + states[-2:])
@@ -328,6 +380,14 @@ def files():
         parts["decide"] += map(rounded, cases)
         parts["blend"].append(blend_for(policy, cases, half_life))
         found[cases[0]["policy"]] = json.dumps(policy, ensure_ascii=False) + "\n"
+    for name, reorder in ("sorted", sorted_by_godot), ("shuffled", shuffled):
+        params = {"force": FORCE, "angle": ANGLE}
+        policy, states = build(name, mixed, ["run", "hide", "fight", "call"], voters=1, params=params, rows=8)
+        policy = with_order(policy)
+        usual_states = [state for state in states if state[0].startswith(("state", "unseen", "the example"))]
+        parts["decide"] += map(rounded, cases_for(policy, usual_states))
+        parts["define"].append({"policy": f"{name}.policy.json", "order": policy["order"]})
+        found[f"{name}.policy.json"] = json.dumps(reorder(policy), ensure_ascii=False) + "\n"
     lists = (
         f'"{key}": [\n' + ",\n".join(json.dumps(plain(case), ensure_ascii=False) for case in cases) + "\n]"
         for key, cases in parts.items()

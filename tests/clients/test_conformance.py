@@ -14,6 +14,7 @@ import tickmind as tm
 from cases import ACTIONS, keeper
 from clients.engines import CONFORMANCE
 from tickmind.convert.policy_graph import policy_graph
+from tickmind.policy.file import Order
 
 
 def special(table):
@@ -74,6 +75,11 @@ def test_python_refuses_every_broken_policy(case, tmp_path):
     (tmp_path / "policy.json").write_text(case["text"])
     with pytest.raises(tm.TickmindError, match=r"policy\.json"):
         tm.Policy.load(tmp_path)
+
+
+@pytest.mark.parametrize("case", CASES["define"], ids=lambda case: case["policy"])
+def test_python_restores_the_order_of_every_definition(case):
+    assert Order.of(POLICIES[case["policy"]].decision) == Order(**case["order"])
 
 
 @pytest.mark.parametrize("case", CASES["blend"], ids=lambda case: case["policy"])

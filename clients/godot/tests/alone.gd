@@ -7,7 +7,7 @@ const TOLERANCE := 1e-4
 
 func test_conformance_of_decide() -> void:
 	var mind := _conforming_mind()
-	for case: Dictionary in _cases("decide"):
+	for case: Dictionary in cases_of("decide"):
 		var state: Dictionary = _unwrapped(case.state)
 		_compare(mind.decide(case.policy.get_slice(".", 0), state, case.allowed), case)
 		if case.float32:
@@ -16,7 +16,7 @@ func test_conformance_of_decide() -> void:
 
 func test_conformance_of_blend() -> void:
 	var mind := _conforming_mind()
-	for case: Dictionary in _cases("blend"):
+	for case: Dictionary in cases_of("blend"):
 		var blend := TickmindBlend.new(case.half_life)
 		for step: Dictionary in case.steps:
 			blend.update(mind.decide(case.policy.get_slice(".", 0), _unwrapped(step.state), step.allowed), step.dt)
@@ -27,7 +27,7 @@ func test_conformance_of_blend() -> void:
 func test_conformance_of_refused_files() -> void:
 	var mind := new_mind()
 	var path: String = settings.scratch.path_join("refused.json")
-	for case: Dictionary in _cases("refused"):
+	for case: Dictionary in cases_of("refused"):
 		var file := FileAccess.open(path, FileAccess.WRITE)
 		file.store_string(case.text)
 		file.close()
@@ -161,12 +161,6 @@ func _conforming_mind() -> Tickmind:
 		if file.ends_with(".policy.json"):
 			same(mind.load_policy(settings.conformance.path_join(file)), "")
 	return mind
-
-
-func _cases(part: String) -> Array:
-	var cases: Array = JSON.parse_string(FileAccess.get_file_as_string(settings.conformance.path_join("cases.json")))[part]
-	check(not cases.is_empty(), "there are no cases")
-	return cases
 
 
 func _compare(answer: TickmindAnswer, case: Dictionary) -> void:

@@ -31,6 +31,28 @@ func test_garbage_changes_nothing() -> void:
 	same([_mind.decide("keeper", shot(2, 20)).action, _mind.decide("other", {}).action], [&"right", &""])
 
 
+func test_conformance_of_define() -> void:
+	await _connect()
+	for case: Dictionary in cases_of("define"):
+		same(_mind.load_policy(settings.conformance.path_join(case.policy)), "")
+		var name_sent := func() -> String: return _puppet.heard_of("define")[-1].definition.name
+		await until(func() -> bool: return _puppet.heard_of("define") and case.policy.begins_with(name_sent.call()))
+		var sent: Dictionary = _puppet.heard_of("define")[-1].definition
+		for part: String in ["features", "actions", "params"]:
+			same(sent[part].keys(), case.order[part])
+		for key: String in case.order.levels:
+			same(sent.params[key].levels.keys(), case.order.levels[key])
+
+
+func test_a_followed_policy_is_put_in_its_order() -> void:
+	await _connect()
+	_mind.follow("sorted")
+	var policy := FileAccess.get_file_as_string(settings.conformance.path_join("sorted.policy.json"))
+	_puppet.send('{"type": "policy", "decision": "sorted", "policy": %s}' % policy)
+	await _mind.decision_ready
+	same(_mind.decide("sorted", {}, ["call", "run"]).action, &"run")  # the first that is allowed
+
+
 func test_another_protocol_is_refused() -> void:
 	_puppet.hello.protocol = 2
 	_dial()

@@ -29,6 +29,12 @@ func same(found: Variant, expected: Variant) -> void:
 		_fail("got %s, not %s" % [found, expected])
 
 
+func cases_of(part: String) -> Array:
+	var cases: Array = JSON.parse_string(FileAccess.get_file_as_string(settings.conformance.path_join("cases.json")))[part]
+	check(not cases.is_empty(), "there are no cases")
+	return cases
+
+
 func warned_of(words: String) -> int:
 	return Array(warnings).filter(func(message: String) -> bool: return words in message).size()
 

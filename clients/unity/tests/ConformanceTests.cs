@@ -47,6 +47,33 @@ namespace Tickmind.Tests
                 That(!Policy.TryParse((string)example["text"], out _, out var error) && error != "", example["name"]);
         }
 
+        public static void EveryDefinitionIsSentInItsOrder()
+        {
+            foreach (var example in Cases("define"))
+            {
+                using var game = new Game(Path.Combine(Game.Setting("conformance"), (string)example["policy"]));
+                using var server = new Puppet(game).Accept();
+                server.Settle();
+                var (sent, order) = (server.Heard("define").Single()["definition"], example["order"]);
+                foreach (var part in new[] { "features", "actions", "params" }) SameKeys(sent[part], order[part]);
+                foreach (var (key, levels) in (JObject)order["levels"]) SameKeys(sent["params"][key]["levels"], levels);
+            }
+        }
+
+        public static void APolicyWithFloatsForIntegersTakesTheServersRows()
+        {
+            var example = Cases("decide").First(found => (string)found["policy"] == "sorted.policy.json");
+            var cells = JObject.Parse(Text("sorted.policy.json"))["table"].Select(row => ((JProperty)row).Name);
+            var rows = string.Join(", ", cells.Select(key => $"'{key}': {{'action': 'run', 'params': [11, 12]}}"));
+            var policy = Text("sorted.policy.json").Replace("[3.0, 1.0, -2.0]", "[3, 1, -2]");
+            using var game = new Game(Path.Combine(Game.Setting("conformance"), "sorted.policy.json"));
+            using var server = new Puppet(game).Accept();
+            server.Say($"{{'type': 'policy', 'decision': 'sorted', 'policy': {policy}}}");
+            server.Say($"{{'type': 'cells', 'decision': 'sorted', 'table': {{{rows}}}}}");
+            server.Settle();
+            Near(Decide(game.Mind, "sorted", example).Param("angle"), 12);
+        }
+
         public static void ADecideAllocatesNothingInAnyCase()
         {
             var (mind, name) = Load("mixed.policy.json");
@@ -66,6 +93,9 @@ namespace Tickmind.Tests
             That(sources.SetEquals(new[] { Source.Fallback, Source.Forced, Source.Cache, Source.Student }));
             Same(bytes, 0);
         }
+
+        private static void SameKeys(JToken table, JToken names) =>
+            Same(string.Join(", ", ((JObject)table).Properties().Select(entry => entry.Name)), string.Join(", ", names));
 
         private static JArray Cases(string kind)
         {

@@ -2,6 +2,7 @@
 #include <functional>
 #include <random>
 
+#include "../Tickmind/Source/Tickmind/Private/Core/json_value.h"
 #include "game.h"
 
 namespace {
@@ -61,6 +62,12 @@ std::string message(const std::string& type, Id id, const std::string& rest) {
     return R"({"type":")" + type + R"(","id":")" + std::to_string(id) + "\"," + rest + "}";
 }
 
+std::string keys_of(Json object) {
+    Texts keys;
+    for (const auto& member : object.members()) keys.push_back(json_text(member.first));
+    return json_list(keys);
+}
+
 std::string answer_for(Id ticket) {
     return message("answer", ticket, R"("status":"ready","answer":{"action":"left","source":"model"})");
 }
@@ -84,6 +91,29 @@ TEST(the_handshake_names_the_client_and_carries_the_token) {
     game.client.connect("http://scripted", "two\r\nlines");
     game.step();
     CHECK(game.warnings.size() == 2 && !game.wire.receiver);
+}
+
+TEST(every_conformance_definition_is_sent_in_its_order) {
+    const Document cases(read_file(setting("CONFORMANCE") + "/cases.json"));
+    CHECK(!cases.root()["define"].items().empty());
+    for (const Json item : cases.root()["define"].items()) {
+        Script game;
+        load(game.client, setting("CONFORMANCE") + "/" + item["policy"].text_or_empty());
+        const Document define(game.wire.sent.back());
+        const Json sent = define.root()["definition"], order = item["order"];
+        for (const char* part : {"features", "actions", "params"}) CHECK(keys_of(sent[part]) == order[part].dump());
+        for (const auto& [key, levels] : order["levels"].members()) {
+            CHECK(keys_of(sent["params"][key]["levels"]) == levels.dump());
+        }
+    }
+}
+
+TEST(a_followed_policy_is_put_in_its_order) {
+    Script game;
+    game.client.follow("sorted");
+    const std::string policy = read_file(setting("CONFORMANCE") + "/sorted.policy.json");
+    game.hear(R"({"type":"policy","decision":"sorted","policy":)" + policy + "}");
+    CHECK(game.client.decide("sorted", State()).names->actions == Texts{"run", "hide", "fight", "call"});
 }
 
 TEST(a_miss_is_sent_once_a_second_however_many_ask) {

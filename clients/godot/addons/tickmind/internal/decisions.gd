@@ -9,6 +9,7 @@ const Events := preload("events.gd")
 const Json := preload("json.gd")
 const Layer := preload("layer.gd")
 const Link := preload("link.gd")
+const Order := preload("order.gd")
 const Report := preload("report.gd")
 
 const _FORMAT := "tickmind-policy"
@@ -52,7 +53,7 @@ func load_policy(policy: Variant) -> String:
 	var table := Json.table(policy, "decision")
 	var name := Json.text(table, "name")
 	var definition := Definition.new()
-	var problem := definition.read(table) if name else "the file names no decision"
+	var problem := _read_definition(policy, definition) if name else "the file names no decision"
 	if problem:
 		return problem
 	var decision := Decision.new(name, definition, _events)
@@ -110,7 +111,7 @@ func _start_over(name: StringName, policy: Dictionary) -> String:
 		return "nothing of that name was asked for"
 	if not _is_baked(name):
 		var definition := Definition.new()
-		var problem := definition.read(Json.table(policy, "decision"))
+		var problem := _read_definition(policy, definition)
 		if problem:
 			return problem
 		by_name[name] = Decision.new(name, definition, _events)
@@ -119,6 +120,12 @@ func _start_over(name: StringName, policy: Dictionary) -> String:
 	decision.report = Report.new(decision.definition)
 	taught.emit(name)
 	return ""
+
+
+## Also leaves the policy's own "decision" in order. Returns what is wrong, or "".
+func _read_definition(policy: Dictionary, definition: Definition) -> String:
+	var problem := Order.restore(policy)
+	return problem if problem else definition.read(Json.table(policy, "decision"))
 
 
 func _is_baked(name: StringName) -> bool:

@@ -1,5 +1,6 @@
 using System;
 using System.Collections.Generic;
+using System.Globalization;
 using System.Linq;
 using Newtonsoft.Json.Linq;
 
@@ -102,8 +103,12 @@ namespace Tickmind
                     else if (value.IsNumber()) numbers[(double)value] = Bins++;
                     else texts[value.Text($"each value of {what}")] = Bins++;
                 }
-                (Inputs, Expected) = (Bins, $"one of {values.Compact()}");
+                (Inputs, Expected) = (Bins, $"one of [{string.Join(",", values.Select(Written))}]");
             }
+
+            /// <summary>The same text for 3 and for the 3.0 that Godot writes, since shapes are compared as texts.</summary>
+            private static string Written(JToken value) =>
+                value.IsNumber() ? ((double)value).ToString("R", CultureInfo.InvariantCulture) : value.Compact();
 
             public override int Bin(in Value value)
             {

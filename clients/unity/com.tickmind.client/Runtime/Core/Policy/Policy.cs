@@ -14,7 +14,7 @@ namespace Tickmind
         internal readonly Dictionary<long, Row> Table;
         internal Student Student;
 
-        /// <summary>The definition as it was written, prompt and all, for the server.</summary>
+        /// <summary>The definition in its baked order, prompt and all, for the server.</summary>
         internal readonly string DefinitionJson;
 
         internal Policy(JObject fields)
@@ -23,6 +23,7 @@ namespace Tickmind
                 throw new FormatException("the file is not a policy; `tickmind bake` makes one");
             if (fields["version"].Number("the version") != Version)
                 throw fields["version"].Misfit("the version", $"{Version} (upgrade this package for a later one)");
+            Order.Restore(fields);
             Definition = new Definition(fields["decision"]);
             DefinitionJson = fields["decision"].Compact();
             Table = Row.ReadTable(fields["table"], Definition);

@@ -1,5 +1,7 @@
 #include "decision.h"
 
+#include "order.h"
+
 namespace tickmind {
 namespace {
 
@@ -41,8 +43,13 @@ std::string Question::fault() const {
     return "the state lacks feature " + json_text(bad_feature->name) + ", or has a value that it cannot take";
 }
 
-std::optional<Decision> Decision::read(Json json, std::string& error) {
+std::optional<Decision> Decision::read(Json policy, std::string& error) {
+    auto ordered = restore_order(policy, error);
+    if (!ordered) return std::nullopt;
+    const Document document(*ordered);
+    const Json json = document.root();
     Decision decision;
+    decision.definition_json = std::move(*ordered);
     if (decision.read_parts(json, error) && decision.read_examples(json["examples"], error)) return decision;
     return std::nullopt;
 }

@@ -41,8 +41,11 @@ public:
     std::vector<Param> params;
     Cell cell_count = 1;
     bool has_text = false;
+    /** In its baked order, prompt and all, for the server. */
+    std::string definition_json;
 
-    static std::optional<Decision> read(Json json, std::string& error);
+    /** From the whole of a policy.json. */
+    static std::optional<Decision> read(Json policy, std::string& error);
 
     Question question(const State& state, const Texts* allowed) const;
     /** The values of a good state's Text features. */

@@ -21,11 +21,10 @@ std::optional<std::string> Library::load(std::string_view json, std::string& err
     auto policy = Policy::read(file.root(), error);
     if (!policy) return std::nullopt;
     const std::string name = policy->decision.name;
-    std::string definition = file.root()["decision"].dump();
     Entry& entry = entries_[name];
     retire(entry);
     entry.policy = std::move(policy);
-    entry.definition = std::move(definition);
+    entry.definition = entry.policy->decision.definition_json;
     announce(name, entry);
     return name;
 }
@@ -101,7 +100,7 @@ void Library::on_message(const std::string& type, Json message) {
 std::string Library::take_policy(Entry& entry, Json file) {
     std::string error;
     entry.agreed = false;
-    auto decision = Decision::read(file["decision"], error);
+    auto decision = Decision::read(file, error);
     if (!decision) return error;
     const bool loaded = !entry.definition.empty();
     if (loaded && !entry.policy->decision.same_cells(*decision)) return "the cells are not the loaded policy's";

@@ -17,7 +17,7 @@ std::unique_ptr<Policy> Policy::read(Json file, std::string& error) {
         error = "the file has version " + file["version"].dump() + ", and this plugin reads 1; upgrade it";
         return nullptr;
     }
-    auto definition = Decision::read(file["decision"], error);
+    auto definition = Decision::read(file, error);
     if (!definition) return nullptr;
     auto policy = std::make_unique<Policy>(std::move(*definition));
     if (!policy->baked_.table->merge(policy->decision, file["table"], most_baked_rows, error)) return nullptr;
