@@ -6,7 +6,7 @@ import tickmind as tm
 from tickmind.cli import main, options
 
 
-def judge(decision, state):
+def choose(decision, state):
     """The keeper follows the ball, and the field is cut in three. A decision named "slow" takes half a second."""
     if decision.name == "slow":
         time.sleep(0.5)
@@ -28,5 +28,5 @@ def say(messages):
         yield f"{word} "
 
 
-options.local_model = lambda *_, **__: tm.FunctionModel(judge, latency=0.004, concurrency=4, say=say, name="stand-in")
+options.local_model = lambda *_, **__: tm.FunctionModel(choose, latency=0.004, concurrency=4, say=say, name="stand-in")
 main(prog_name="tickmind")

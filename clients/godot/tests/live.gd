@@ -15,7 +15,7 @@ func runs_side_by_side() -> bool:
 
 
 func test_a_followed_decision_fills_its_table() -> void:
-	var mind := _dial()
+	var mind := _connected_mind()
 	mind.follow("keeper")
 	await mind.decision_ready
 	same(str(mind.decide("keeper", shot(2, 20))), "<stay, from fallback>")
@@ -29,23 +29,23 @@ func test_a_followed_decision_fills_its_table() -> void:
 
 
 func test_a_student_is_pushed() -> void:
-	var mind := _dial()
+	var mind := _connected_mind()
 	same(mind.load_policy(settings.field), "")
-	var verdicts: Array[bool] = []
+	var matches: Array[bool] = []
 	var roam := func() -> bool:
 		for agent in 4:  # more would keep the model from the other tests' cells
 			var spot := {"x": randf() * 20, "y": randf() * 20, "noise": randf() * 5, "lit": randf() < 0.5}
 			spot.merge({"side": ["a", "b", "c"].pick_random(), "at": Vector2(randfn(0, 5), randfn(0, 5))})
 			var answer := mind.decide("field", spot)
 			if answer.source == "student":
-				verdicts.append(answer.action == ("left" if spot.x < 7 else "right" if spot.y < 10 else "stay"))
-		return verdicts.size() >= 200
+				matches.append(answer.action == ("left" if spot.x < 7 else "right" if spot.y < 10 else "stay"))
+		return matches.size() >= 200
 	await until(roam)
-	check(verdicts.count(true) > 0.7 * verdicts.size(), "%d agree" % verdicts.count(true))
+	check(matches.count(true) > 0.7 * matches.size(), "%d agree" % matches.count(true))
 
 
 func test_tickets_are_answered_kept_outdated_and_cancelled() -> void:
-	var mind := _dial()
+	var mind := _connected_mind()
 	mind.define("slow", SLOW)
 	await mind.decision_ready
 	var answered: Array[TickmindTicket] = []
@@ -65,7 +65,7 @@ func test_tickets_are_answered_kept_outdated_and_cancelled() -> void:
 
 
 func test_a_character_talks_stops_and_is_loaded() -> void:
-	var mind := _dial()
+	var mind := _connected_mind()
 	await mind.connected
 	var mara := mind.talk("You are Mara.", {"moderation": false})
 	var tokens: Array[String] = []
@@ -134,7 +134,7 @@ func test_res_and_user_paths_reach_the_server_as_real_ones() -> void:
 	await until(func() -> bool: return FileAccess.file_exists("user://live.db"))
 
 
-func _dial() -> Tickmind:
+func _connected_mind() -> Tickmind:
 	var mind := new_mind()
 	mind.url = settings.url
 	mind.connect_to_server()

@@ -1,17 +1,17 @@
 extends "suite.gd"
-## Against a server that does as it is told, for what the real one would not do, or not on cue.
+## Against a fake server, for messages and timing that the real one cannot be made to produce.
 
-const Puppet := preload("puppet.gd")
+const FakeServer := preload("fake_server.gd")
 const Status := TickmindTicket.Status
 
-var _puppet := Puppet.new()
+var _fake_server := FakeServer.new()
 var _mind: Tickmind
 
 
 func test_garbage_changes_nothing() -> void:
 	await _connect()
 	for text: String in ["{", "[]", "null", '{"type": 3}', "[".repeat(5000)]:
-		_puppet.send(text)
+		_fake_server.send(text)
 	var fields := ["table", "student", "threshold", "policy", "answer", "status", "text", "action", "memory", "message"]
 	var types := ["policy", "cells", "student", "answer", "filler", "token", "said", "memory", "status", "error", "new"]
 	var odd := {"0": 1, "1": {"action": 2}, "voters": [[{"weights": [3]}], 4], "decision": {"features": {"a": 5}}}
@@ -25,7 +25,7 @@ func test_garbage_changes_nothing() -> void:
 					var message := {"type": type, "id": id, "talk": mara._id, "decision": decision}
 					for field: String in fields:
 						message[field] = junk
-					_puppet.send(message)
+					_fake_server.send(message)
 	await _catch_up()
 	check(_mind.is_connected_to_server() and warned_of("is of no use") > 0)
 	same([_mind.decide("keeper", shot(2, 20)).action, _mind.decide("other", {}).action], [&"right", &""])
@@ -35,9 +35,9 @@ func test_conformance_of_define() -> void:
 	await _connect()
 	for case: Dictionary in cases_of("define"):
 		same(_mind.load_policy(settings.conformance.path_join(case.policy)), "")
-		var name_sent := func() -> String: return _puppet.heard_of("define")[-1].definition.name
-		await until(func() -> bool: return _puppet.heard_of("define") and case.policy.begins_with(name_sent.call()))
-		var sent: Dictionary = _puppet.heard_of("define")[-1].definition
+		var name_sent := func() -> String: return _fake_server.received_of("define")[-1].definition.name
+		await until(func() -> bool: return _fake_server.received_of("define") and case.policy.begins_with(name_sent.call()))
+		var sent: Dictionary = _fake_server.received_of("define")[-1].definition
 		for part: String in ["features", "actions", "params"]:
 			same(sent[part].keys(), case.order[part])
 		for key: String in case.order.levels:
@@ -48,26 +48,26 @@ func test_a_followed_policy_is_put_in_its_order() -> void:
 	await _connect()
 	_mind.follow("sorted")
 	var policy := FileAccess.get_file_as_string(settings.conformance.path_join("sorted.policy.json"))
-	_puppet.send('{"type": "policy", "decision": "sorted", "policy": %s}' % policy)
+	_fake_server.send('{"type": "policy", "decision": "sorted", "policy": %s}' % policy)
 	await _mind.decision_ready
 	same(_mind.decide("sorted", {}, ["call", "run"]).action, &"run")  # the first that is allowed
 
 
 func test_another_protocol_is_refused() -> void:
-	_puppet.hello.protocol = 2
-	_dial()
+	_fake_server.hello.protocol = 2
+	_start_connecting()
 	await until(func() -> bool: return warned_of("protocol 2") > 0)
-	same([_mind.is_connected_to_server(), _puppet.heard], [false, []])
+	same([_mind.is_connected_to_server(), _fake_server.received], [false, []])
 
 
 func test_the_live_layer_comes_first_and_lasts_until_the_next_policy() -> void:
 	await _connect()
 	var biased := {"voters": [[{"weights": [[0, 0, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]], "biases": [0, 9, 0]}]]}
-	_puppet.send({"type": "student", "decision": "keeper", "student": biased, "threshold": 0.8})
-	_puppet.send({"type": "cells", "decision": "keeper", "table": {"16": {"action": "left"}, "17": {"action": "left"}}})
-	_puppet.send({"type": "cells", "decision": "keeper", "table": {"17": null}})
+	_fake_server.send({"type": "student", "decision": "keeper", "student": biased, "threshold": 0.8})
+	_fake_server.send({"type": "cells", "decision": "keeper", "table": {"16": {"action": "left"}, "17": {"action": "left"}}})
+	_fake_server.send({"type": "cells", "decision": "keeper", "table": {"17": null}})
 	await _catch_up()
-	_puppet.hang_up()
+	_fake_server.drop_connection()
 	await _mind.disconnected
 	same(str(_mind.decide("keeper", shot(2, 20))), "<left, from cache>")
 	same(str(_mind.decide("keeper", shot(2, 20, "a header"))), "<stay, from student>")
@@ -79,8 +79,8 @@ func test_a_miss_is_reported_once_with_a_sample_of_the_calls() -> void:
 	await _connect()
 	for agent in 50:
 		_mind.decide("keeper", shot(2, 20), ["right", "left"])
-	await until(func() -> bool: return not _puppet.heard_of("report").is_empty())
-	var report := _puppet.heard_of("report")[0]
+	await until(func() -> bool: return not _fake_server.received_of("report").is_empty())
+	var report := _fake_server.received_of("report")[0]
 	same([report.misses, report.calls, report.sample.size()], [["16"], 50.0, 4])
 	same(report.sample[0], {"cell": "16", "allowed": ["left", "right"]})
 
@@ -88,13 +88,13 @@ func test_a_miss_is_reported_once_with_a_sample_of_the_calls() -> void:
 func test_a_big_push_is_spread_over_frames() -> void:
 	await _connect()
 	same(_mind.load_policy(settings.field), "")
-	_puppet.send({"type": "policy", "decision": "field"})
+	_fake_server.send({"type": "policy", "decision": "field"})
 	await _mind.decision_ready
 	for first in range(0, 25600, 256):
 		var rows := {}
 		for cell in range(first, first + 256):
 			rows[str(cell)] = {"action": "left"}
-		_puppet.send({"type": "cells", "decision": "field", "table": rows})
+		_fake_server.send({"type": "cells", "decision": "field", "table": rows})
 	var table := _mind._decisions.by_name["field"].live.table
 	var sizes := {}
 	await until(func() -> bool: return sizes.get_or_add(table.size(), true) and table.size() == 25600)
@@ -108,25 +108,25 @@ func test_game_time_stands_still_in_a_pause_and_answers_still_come() -> void:
 	var answered := _mind.ask("keeper", shot(2, 20), 0.001)
 	var waiting := _mind.ask("keeper", shot(-2, 20), 0.001)
 	await frames(5)
-	same(_puppet.heard_of("tick")[-1].dt, 0.0)
-	_puppet.send({"type": "answer", "id": answered._id, "status": "ready", "answer": {"action": "stay"}})
+	same(_fake_server.received_of("tick")[-1].dt, 0.0)
+	_fake_server.send({"type": "answer", "id": answered._id, "status": "ready", "answer": {"action": "stay"}})
 	await answered.finished
 	same([answered.status, waiting.status], [Status.READY, Status.PENDING])
 	get_tree().paused = false
 	await waiting.finished
 	same(waiting.status, Status.STALE)
-	await until(func() -> bool: return _puppet.heard_of("cancel") == [{"type": "cancel", "id": waiting._id}])
+	await until(func() -> bool: return _fake_server.received_of("cancel") == [{"type": "cancel", "id": waiting._id}])
 
 
 func test_a_lost_connection_ends_tickets_and_replies() -> void:
 	await _connect()
 	var ticket := _mind.ask("keeper", shot(2, 20), 99.0)
 	var reply := _mind.talk("You are Mara.").say("Hello.")
-	_puppet.send({"type": "filler", "id": reply._id, "text": "Hm."})
+	_fake_server.send({"type": "filler", "id": reply._id, "text": "Hm."})
 	same(await _mind.filler_emitted, [reply, "Hm."])
-	_puppet.send({"type": "token", "id": reply._id, "text": "Good", "action": "chat"})
+	_fake_server.send({"type": "token", "id": reply._id, "text": "Good", "action": "chat"})
 	await _mind.token_emitted
-	_puppet.hang_up()
+	_fake_server.drop_connection()
 	await reply.finished
 	same([reply.text, reply.action, reply.status], ["Good", &"chat", TickmindReply.Status.CANCELLED])
 	same(str(ticket.answer), "<right, from cache>")
@@ -134,17 +134,17 @@ func test_a_lost_connection_ends_tickets_and_replies() -> void:
 
 func test_a_crowd_expects_a_cell_once_and_a_known_one_never() -> void:
 	await _connect()
-	_puppet.send({"type": "cells", "decision": "keeper", "table": {"17": {"action": "left"}}})
+	_fake_server.send({"type": "cells", "decision": "keeper", "table": {"17": {"action": "left"}}})
 	await _catch_up()
 	for agent in 50:
 		_mind.expect("keeper", shot(2, 20), 1.0)
 		_mind.expect("keeper", shot(2, 20, "a header"), 1.0)
 	_mind.throttle("fair")
-	await until(func() -> bool: return not _puppet.heard_of("throttle").is_empty())
-	same(_puppet.heard_of("expect").map(func(message: Dictionary) -> String: return message.cell), ["16"])
+	await until(func() -> bool: return not _fake_server.received_of("throttle").is_empty())
+	same(_fake_server.received_of("expect").map(func(message: Dictionary) -> String: return message.cell), ["16"])
 	await until(func() -> bool:
 		_mind.expect("keeper", shot(2, 20), 1.0)
-		return _puppet.heard_of("expect").size() > 1)
+		return _fake_server.received_of("expect").size() > 1)
 
 
 func test_the_baked_row_stands_in_for_a_model_that_cannot_answer() -> void:
@@ -152,20 +152,20 @@ func test_the_baked_row_stands_in_for_a_model_that_cannot_answer() -> void:
 	for message: Dictionary in [{"type": "answer"}, {"type": "error"}, {"type": "status", "status": "loading"}, {}]:
 		var ticket := _mind.ask("keeper", shot(2, 20), 99.0)
 		if message:
-			_puppet.send(message.merged({"id": ticket._id, "status": "failed"}))
+			_fake_server.send(message.merged({"id": ticket._id, "status": "failed"}))
 		await ticket.finished
 		same(str(ticket.answer), "<right, from cache>")
-	await until(func() -> bool: return not _puppet.heard_of("expect").is_empty())
-	same([_puppet.heard_of("ask").size(), _puppet.heard_of("cancel").size()], [3, 1])
+	await until(func() -> bool: return not _fake_server.received_of("expect").is_empty())
+	same([_fake_server.received_of("ask").size(), _fake_server.received_of("cancel").size()], [3, 1])
 	await _catch_up()
 	_mind.ask("keeper", shot(2, 20), 99.0)
-	await until(func() -> bool: return _puppet.heard_of("ask").size() == 4)
+	await until(func() -> bool: return _fake_server.received_of("ask").size() == 4)
 
 
 func test_a_refused_line_gets_the_writers() -> void:
 	await _connect()
 	var reply := _mind.talk("", {"lines": ["Not now."]}).say("Hello.")
-	_puppet.send({"type": "error", "status": 404, "id": reply._id})
+	_fake_server.send({"type": "error", "status": 404, "id": reply._id})
 	await reply.finished
 	same([reply.text, reply.source, reply.status], ["Not now.", &"writer", TickmindReply.Status.DONE])
 
@@ -192,24 +192,25 @@ func test_a_repeated_status_is_no_change() -> void:
 	var stages := []
 	_mind.model_status_changed.connect(func() -> void: stages.append(_mind.model_status.stage))
 	for repeat in 3:
-		_puppet.send({"type": "status", "stage": "download"})
+		_fake_server.send({"type": "status", "stage": "download"})
 	await _catch_up()
 	same(stages, ["download", "caught up"])
 
 
 func test_the_first_example_in_the_docs_waits_for_the_model_and_keeps_its_conversation() -> void:
-	_first_use(["sh", "-c", "echo %s; exec sleep 60" % _puppet.url])
+	_first_use(["sh", "-c", "echo %s; exec sleep 60" % _fake_server.url])
 	await _mind.connected
-	_puppet.send({"type": "status", "status": "loading"})
+	_fake_server.send({"type": "status", "status": "loading"})
 	await _mind.model_status_changed
 	await frames(3)
-	same(_puppet.heard_of("ask") + _puppet.heard_of("say"), [])
+	same(_fake_server.received_of("ask") + _fake_server.received_of("say"), [])
 	await _catch_up()
-	await until(func() -> bool: return _puppet.heard_of("ask").size() == 1 and _puppet.heard_of("say").size() == 1)
-	_puppet.send({"type": "said", "id": _puppet.heard_of("say")[0].id, "status": "done"})
+	await until(func() -> bool: return _fake_server.received_of("ask").size() == 1)
+	await until(func() -> bool: return _fake_server.received_of("say").size() == 1)
+	_fake_server.send({"type": "said", "id": _fake_server.received_of("say")[0].id, "status": "done"})
 	await _mind.reply_finished
 	await frames(5)
-	same(_puppet.heard_of("end"), [])
+	same(_fake_server.received_of("end"), [])
 
 
 func test_the_first_example_in_the_docs_says_the_writers_line_when_no_server_can_be_had() -> void:
@@ -241,7 +242,7 @@ func test_a_server_that_never_prints_its_url_is_unavailable_and_is_killed() -> v
 
 
 func test_a_server_that_dies_is_unavailable_until_the_next_one_speaks() -> void:
-	_first_use(["sh", "-c", "echo %s; exec sleep 60" % _puppet.url])
+	_first_use(["sh", "-c", "echo %s; exec sleep 60" % _fake_server.url])
 	await _mind.connected
 	OS.execute("kill", ["-9", _mind._server._child.pid])
 	await _mind.disconnected
@@ -253,15 +254,15 @@ func test_a_server_that_dies_is_unavailable_until_the_next_one_speaks() -> void:
 
 
 func test_a_url_that_nobody_answers_is_unavailable_until_the_game_stops_trying() -> void:
-	add_child(_puppet)
-	_puppet._listener.stop()
+	add_child(_fake_server)
+	_fake_server._listener.stop()
 	_mind = new_mind()
 	var seen := []
 	_mind.model_status_changed.connect(func() -> void: seen.append(_mind.model_status.get("status")))
-	for url: String in [_puppet.url, "", "localhost"]:
+	for url: String in [_fake_server.url, "", "localhost"]:
 		_mind.url = url
 		_mind.connect_to_server()
-		await until(_is_unavailable.bind("is it running" if url == _puppet.url else "must begin with"))
+		await until(_is_unavailable.bind("is it running" if url == _fake_server.url else "must begin with"))
 		await frames(3)
 		_mind.stop_server()
 		same(_mind.model_status, {})
@@ -269,20 +270,20 @@ func test_a_url_that_nobody_answers_is_unavailable_until_the_game_stops_trying()
 	same(seen, ["unavailable", null, "unavailable", null, "unavailable", null])
 
 
-func test_a_handler_may_hang_up_and_a_dropped_conversation_ends() -> void:
+func test_a_handler_may_disconnect_and_a_dropped_conversation_ends() -> void:
 	await _connect()
 	_mind.talk("You are Mara.")
-	await until(func() -> bool: return _puppet.heard_of("end").size() == 1)
+	await until(func() -> bool: return _fake_server.received_of("end").size() == 1)
 	_mind.model_status_changed.connect(_mind.stop_server)
 	for repeat in 3:
-		_puppet.send({"type": "status"})
+		_fake_server.send({"type": "status"})
 	await _mind.disconnected
 	check(not _mind.is_connected_to_server())
 
 
 func test_the_status_has_a_notice_for_the_player_or_an_empty_one() -> void:
 	await _connect()
-	_puppet.send({"type": "status", "status": "loading", "progress": 0.5, "notice": "One moment."})
+	_fake_server.send({"type": "status", "status": "loading", "progress": 0.5, "notice": "One moment."})
 	await _mind.model_status_changed
 	same([_mind.model_status.progress, _mind.model_status.notice], [0.5, "One moment."])
 	await _catch_up()
@@ -290,16 +291,16 @@ func test_the_status_has_a_notice_for_the_player_or_an_empty_one() -> void:
 
 
 func test_a_started_server_outlasts_a_move_to_another_scene_and_ends_with_the_node() -> void:
-	add_child(_puppet)
+	add_child(_fake_server)
 	_mind = new_mind()
-	_mind.server_command = ["sh", "-c", "echo %s; exec sleep 60" % _puppet.url]
+	_mind.server_command = ["sh", "-c", "echo %s; exec sleep 60" % _fake_server.url]
 	_mind.start_server()
 	await _mind.connected
 	var pid: int = _mind._server._child.pid
 	await frames(1)
 	remove_child(_mind)
 	await frames(2)
-	_puppet.add_child(_mind)
+	_fake_server.add_child(_mind)
 	await _catch_up()
 	same([_mind._server._child.pid, warnings], [pid, PackedStringArray()])
 	_mind.queue_free()
@@ -307,8 +308,8 @@ func test_a_started_server_outlasts_a_move_to_another_scene_and_ends_with_the_no
 
 
 func _first_use(command: PackedStringArray) -> Node:
-	if not _puppet.is_inside_tree():
-		add_child(_puppet)
+	if not _fake_server.is_inside_tree():
+		add_child(_fake_server)
 	var game: Node = load("res://first_use.gd").new()
 	_mind = Tickmind.new()
 	_mind.name = "Tickmind"
@@ -322,26 +323,26 @@ func _is_unavailable(cause: String) -> bool:
 	return _mind.model_status.get("status") == "unavailable" and cause in _mind.model_status.error
 
 
-func _dial() -> void:
-	add_child(_puppet)
+func _start_connecting() -> void:
+	add_child(_fake_server)
 	_mind = new_mind()
 	same(_mind.load_policy(settings.keeper), "")
-	_mind.url = _puppet.url
+	_mind.url = _fake_server.url
 	_mind.connect_to_server()
 
 
 func _connect() -> void:
-	_dial()
+	_start_connecting()
 	await _greet()
 
 
 func _greet() -> void:
 	await _mind.connected
-	_puppet.send({"type": "policy", "decision": "keeper"})
+	_fake_server.send({"type": "policy", "decision": "keeper"})
 	await _mind.decision_ready
 	await frames(1)
 
 
 func _catch_up() -> void:
-	_puppet.send({"type": "status", "status": "ready", "stage": "caught up"})
+	_fake_server.send({"type": "status", "status": "ready", "stage": "caught up"})
 	await until(func() -> bool: return _mind.model_status.get("stage") == "caught up")

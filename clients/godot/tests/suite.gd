@@ -1,7 +1,7 @@
 extends Node
 ## What the suites share. Each test runs on a node of its own.
 
-const PATIENCE_MS := 60_000  # only keeps a failure from hanging
+const TIMEOUT_MS := 60_000  # only keeps a failure from hanging
 
 var settings: Dictionary
 var failures := PackedStringArray()
@@ -40,7 +40,7 @@ func warned_of(words: String) -> int:
 
 
 func until(condition: Callable) -> void:
-	var deadline_ms := Time.get_ticks_msec() + PATIENCE_MS
+	var deadline_ms := Time.get_ticks_msec() + TIMEOUT_MS
 	var place: Dictionary = get_stack()[1] if get_stack().size() > 1 else {}
 	while not condition.call():
 		if Time.get_ticks_msec() > deadline_ms:

@@ -20,9 +20,9 @@ namespace Tickmind.Tests
         private static JObject Measure(string source, string file)
         {
             using var game = new Game(file);
-            var (dice, state, expected, hits) = (new Random(0), new State(), Enum.Parse<Source>(source), 0);
+            var (rng, state, expected, hits) = (new Random(0), new State(), Enum.Parse<Source>(source), 0);
             var (sides, numbers) = (new[] { "a", "b", "c" }, new double[Agents + 4]);
-            for (var i = 0; i < numbers.Length; i++) numbers[i] = 20 * dice.NextDouble();
+            for (var i = 0; i < numbers.Length; i++) numbers[i] = 20 * rng.NextDouble();
             void Round()
             {
                 hits = 0;

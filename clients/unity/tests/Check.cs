@@ -7,7 +7,7 @@ namespace Tickmind.Tests
 {
     internal static class Check
     {
-        private const int PatienceS = 60, FrameMs = 5;
+        private const int TimeoutS = 60, FrameMs = 5;
 
         public static void That(bool holds, object what = null, [Line] int line = 0)
         {
@@ -25,7 +25,7 @@ namespace Tickmind.Tests
         {
             for (var clock = Stopwatch.StartNew(); !holds(); Thread.Sleep(FrameMs))
             {
-                That(clock.Elapsed.TotalSeconds < PatienceS, what ?? "it never happened", line);
+                That(clock.Elapsed.TotalSeconds < TimeoutS, what ?? "it never happened", line);
                 frame?.Invoke();
             }
         }

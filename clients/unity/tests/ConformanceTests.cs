@@ -52,9 +52,9 @@ namespace Tickmind.Tests
             foreach (var example in Cases("define"))
             {
                 using var game = new Game(Path.Combine(Game.Setting("conformance"), (string)example["policy"]));
-                using var server = new Puppet(game).Accept();
-                server.Settle();
-                var (sent, order) = (server.Heard("define").Single()["definition"], example["order"]);
+                using var server = new FakeServer(game).Accept();
+                server.CatchUp();
+                var (sent, order) = (server.Received("define").Single()["definition"], example["order"]);
                 foreach (var part in new[] { "features", "actions", "params" }) SameKeys(sent[part], order[part]);
                 foreach (var (key, levels) in (JObject)order["levels"]) SameKeys(sent["params"][key]["levels"], levels);
             }
@@ -67,10 +67,10 @@ namespace Tickmind.Tests
             var rows = string.Join(", ", cells.Select(key => $"'{key}': {{'action': 'run', 'params': [11, 12]}}"));
             var policy = Text("sorted.policy.json").Replace("[3.0, 1.0, -2.0]", "[3, 1, -2]");
             using var game = new Game(Path.Combine(Game.Setting("conformance"), "sorted.policy.json"));
-            using var server = new Puppet(game).Accept();
-            server.Say($"{{'type': 'policy', 'decision': 'sorted', 'policy': {policy}}}");
-            server.Say($"{{'type': 'cells', 'decision': 'sorted', 'table': {{{rows}}}}}");
-            server.Settle();
+            using var server = new FakeServer(game).Accept();
+            server.Send($"{{'type': 'policy', 'decision': 'sorted', 'policy': {policy}}}");
+            server.Send($"{{'type': 'cells', 'decision': 'sorted', 'table': {{{rows}}}}}");
+            server.CatchUp();
             Near(Decide(game.Mind, "sorted", example).Param("angle"), 12);
         }
 

@@ -26,10 +26,10 @@ namespace Tickmind.Tests
             new State().Set("ball", ball).Set("shooter", shooter).Set("kick", "a header");
 
         /// <summary>A state of the decision "field".</summary>
-        public static State Spot(State state, double x, double y, Random dice) => state
-            .Set("x", x).Set("y", y).Set("noise", 5 * dice.NextDouble())
-            .Set("side", dice.Next(3) switch { 0 => "a", 1 => "b", _ => "c" }).Set("lit", dice.Next(2) == 0)
-            .Set("at", 16 * dice.NextDouble() - 8, 16 * dice.NextDouble() - 8);
+        public static State Spot(State state, double x, double y, Random rng) => state
+            .Set("x", x).Set("y", y).Set("noise", 5 * rng.NextDouble())
+            .Set("side", rng.Next(3) switch { 0 => "a", 1 => "b", _ => "c" }).Set("lit", rng.Next(2) == 0)
+            .Set("at", 16 * rng.NextDouble() - 8, 16 * rng.NextDouble() - 8);
 
         /// <summary>To the real server that the tests share.</summary>
         public Game Connect()

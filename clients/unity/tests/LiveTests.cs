@@ -33,13 +33,13 @@ namespace Tickmind.Tests
         public static void AStudentIsPushedAndAllocatesNothing()
         {
             using var game = new Game(Setting("field")).Connect();
-            var (state, dice, answers, agreed) = (new State(), new Random(0), 0, 0);
+            var (state, rng, answers, agreed) = (new State(), new Random(0), 0, 0);
             void Roam()
             {
                 for (var agent = 0; agent < 2; agent++)
                 {
-                    double x = 20 * dice.NextDouble(), y = 20 * dice.NextDouble();
-                    var answer = game.Mind.Decide("field", Spot(state, x, y, dice));
+                    double x = 20 * rng.NextDouble(), y = 20 * rng.NextDouble();
+                    var answer = game.Mind.Decide("field", Spot(state, x, y, rng));
                     if (answer.Source != Source.Student) continue;
                     answers++;
                     if (answer.Action == (x < 7 ? "left" : y < 10 ? "right" : "stay")) agreed++;

@@ -14,7 +14,7 @@ namespace Tickmind.Tests
         public static void AnotherProtocolIsRefused()
         {
             using var game = new Game();
-            using var server = new Puppet(game).Accept(protocol: 2);
+            using var server = new FakeServer(game).Accept(protocol: 2);
             game.UntilLogged("its protocol must be 1");
             That(!game.Mind.IsConnected);
         }
@@ -22,78 +22,78 @@ namespace Tickmind.Tests
         public static void BrokenMessagesAreDroppedAndUnknownOnesIgnored()
         {
             using var game = new Game(Setting("field"));
-            using var server = Teaching(game);
+            using var server = ServerWithPolicy(game);
             var ticket = game.Mind.Ask("field", Somewhere(), 999);
-            server.Settle();
+            server.CatchUp();
             string[] broken =
             {
                 "", "[]", "{'type': 7}", "{'type': 'cells'", "{'type': 'status'}", new('[', 99),
                 "{'type': 'policy', 'decision': 'other', 'policy': {}}",
                 "{'type': 'cells', 'decision': 'field', 'table': {'1': {'action': 'fly'}}}",
                 "{'type': 'student', 'decision': 'field', 'student': {'voters': [[]]}}",
-                $"{{'type': 'answer', 'id': '{server.Heard("ask")[0]["id"]}', 'status': 'ready', 'answer': 3}}",
+                $"{{'type': 'answer', 'id': '{server.Received("ask")[0]["id"]}', 'status': 'ready', 'answer': 3}}",
             };
-            foreach (var message in broken.Append("{'type': 'news'}").Append("{'type': 'token', 'id': '99'}")) server.Say(message);
-            server.Settle();
+            foreach (var message in broken.Append("{'type': 'news'}").Append("{'type': 'token', 'id': '99'}")) server.Send(message);
+            server.CatchUp();
             Same((game.Log.Count, ticket.Status), (broken.Length, TicketStatus.Failed), game);
         }
 
         public static void ALateAnswerIsDropped()
         {
             using var game = new Game(Setting("field"));
-            using var server = Teaching(game);
+            using var server = ServerWithPolicy(game);
             var ticket = game.Mind.Ask("field", Somewhere(), 999);
-            server.Settle();
-            var id = (string)server.Heard("ask")[0]["id"];
+            server.CatchUp();
+            var id = (string)server.Received("ask")[0]["id"];
             game.Mind.Update(999);
-            server.Say($"{{'type': 'answer', 'id': '{id}', 'status': 'ready', 'answer': {{'action': 'left'}}}}");
-            server.Settle();
-            Same((ticket.Status, ticket.Answer.Action, (string)server.Heard("cancel").Single()["id"]), (TicketStatus.Stale, null, id));
+            server.Send($"{{'type': 'answer', 'id': '{id}', 'status': 'ready', 'answer': {{'action': 'left'}}}}");
+            server.CatchUp();
+            Same((ticket.Status, ticket.Answer.Action, (string)server.Received("cancel").Single()["id"]), (TicketStatus.Stale, null, id));
         }
 
         public static void ACrowdSendsOneMissAndOneExpectation()
         {
             using var game = new Game(Setting("field"));
-            using var server = Teaching(game);
+            using var server = ServerWithPolicy(game);
             for (var agent = 0; agent < 1000; agent++)
             {
                 game.Mind.Decide("field", Somewhere());
                 game.Mind.Expect("field", Somewhere(), 1);
             }
-            server.Settle();
-            var report = server.Heard("report").Single();
+            server.CatchUp();
+            var report = server.Received("report").Single();
             Same((report["misses"].Count(), (int)report["calls"], report["sample"].Count()), (1, 1000, 4));
-            Same((string)server.Heard("expect").Single()["cell"], (string)report["misses"][0]);
+            Same((string)server.Received("expect").Single()["cell"], (string)report["misses"][0]);
         }
 
         public static void RowsOutlastTheConnectionUntilTheNextPolicy()
         {
             using var game = new Game(Setting("field"));
-            using var server = Teaching(game);
+            using var server = ServerWithPolicy(game);
             var ticket = game.Mind.Ask("field", Somewhere(), 999);
-            server.Settle();
-            var cell = server.Heard("ask")[0]["cell"];
-            server.Say($"{{'type': 'cells', 'decision': 'field', 'table': {{'{cell}': {{'action': 'right'}}}}}}");
-            server.Settle();
-            server.HangUp();
+            server.CatchUp();
+            var cell = server.Received("ask")[0]["cell"];
+            server.Send($"{{'type': 'cells', 'decision': 'field', 'table': {{'{cell}': {{'action': 'right'}}}}}}");
+            server.CatchUp();
+            server.DropConnection();
             game.Until(() => !game.Mind.IsConnected);
             Same((ticket.Status, game.Decide("field", Somewhere())), (TicketStatus.Failed, "right (Cache)"));
 
-            Teach(server.Accept());
-            Same((server.Heard("define").Length, game.Decide("field", Somewhere())), (2, "stay (Fallback)"));
+            SendPolicy(server.Accept());
+            Same((server.Received("define").Length, game.Decide("field", Somewhere())), (2, "stay (Fallback)"));
         }
 
         public static void ANullRowIsRemoved()
         {
             using var game = new Game(Setting("field"));
-            using var server = Teaching(game);
+            using var server = ServerWithPolicy(game);
             game.Mind.Decide("field", Somewhere());
-            server.Settle();
-            var cell = server.Heard("report")[0]["misses"][0];
+            server.CatchUp();
+            var cell = server.Received("report")[0]["misses"][0];
             foreach (var (row, answer) in new[] { ("{'action': 'right'}", "right (Cache)"), ("null", "stay (Fallback)") })
             {
-                server.Say($"{{'type': 'cells', 'decision': 'field', 'table': {{'{cell}': {row}}}}}");
-                server.Settle();
+                server.Send($"{{'type': 'cells', 'decision': 'field', 'table': {{'{cell}': {row}}}}}");
+                server.CatchUp();
                 Same(game.Decide("field", Somewhere()), answer);
             }
         }
@@ -104,19 +104,19 @@ namespace Tickmind.Tests
             game.Mind.Prepare("field", 300);
             game.Mind.Throttle("serious");
             game.Mind.Talk("A smith.").Note("It rains.");
-            using var server = Teaching(game);
-            Same((int)server.Heard("prepare").Single()["max_cells"], 300);
-            Same((string)server.Heard("throttle")[0]["level"], "serious");
-            Same((string)server.Heard("note").Single()["talk"], (string)server.Heard("talk").Single()["talk"]);
+            using var server = ServerWithPolicy(game);
+            Same((int)server.Received("prepare").Single()["max_cells"], 300);
+            Same((string)server.Received("throttle")[0]["level"], "serious");
+            Same((string)server.Received("note").Single()["talk"], (string)server.Received("talk").Single()["talk"]);
         }
 
         public static void AFloodIsSpreadOverFrames()
         {
             using var game = new Game();
-            using var server = new Puppet(game).Accept();
+            using var server = new FakeServer(game).Accept();
             var statuses = 0;
             game.Mind.ModelChanged += _ => statuses++;
-            for (var i = 0; i < 1000; i++) server.Say($"{{'type': 'status', 'status': 'loading', 'stage': '{i}'}}");
+            for (var i = 0; i < 1000; i++) server.Send($"{{'type': 'status', 'status': 'loading', 'stage': '{i}'}}");
             Thread.Sleep(500);
             Same(statuses, 0);
             game.Mind.Update(0);
@@ -127,33 +127,33 @@ namespace Tickmind.Tests
         public static void TheBakedRowStandsInForAModelThatCannotAnswer()
         {
             using var game = new Game(Setting("keeper"));
-            using var server = new Puppet(game).Accept();
-            string[] news = { "'answer', 'status': 'failed'", "'error', 'status': 429", "'status', 'status': 'loading'" };
-            foreach (var message in news)
+            using var server = new FakeServer(game).Accept();
+            string[] failures = { "'answer', 'status': 'failed'", "'error', 'status': 429", "'status', 'status': 'loading'" };
+            foreach (var message in failures)
             {
                 var ticket = game.Mind.Ask("keeper", Shot(-2), 999);
-                server.Settle();
-                server.Say($"{{'type': {message}, 'id': '{server.Heard("ask").Last()["id"]}'}}");
+                server.CatchUp();
+                server.Send($"{{'type': {message}, 'id': '{server.Received("ask").Last()["id"]}'}}");
                 game.Until(() => ticket.Status != TicketStatus.Pending);
                 Same(ticket.Answer.ToString(), "left (Cache)", message);
             }
             var prompt = game.Mind.Ask("keeper", Shot(-2), 999);
             game.Mind.Update(0);
             Same(prompt.Answer.ToString(), "left (Cache)");
-            server.Settle();
-            Same((server.Heard("ask").Length, server.Heard("cancel").Length, server.Heard("expect").Length), (3, 1, 1));
+            server.CatchUp();
+            Same((server.Received("ask").Length, server.Received("cancel").Length, server.Received("expect").Length), (3, 1, 1));
             game.Mind.Ask("keeper", Shot(-2), 999);
-            game.Until(() => server.Heard("ask").Length == 4);
+            game.Until(() => server.Received("ask").Length == 4);
         }
 
         public static void ARefusedLineGetsTheWriters()
         {
             using var game = new Game();
-            using var server = new Puppet(game).Accept();
+            using var server = new FakeServer(game).Accept();
             var reply = game.Mind.Talk("", new TalkOptions { Lines = new[] { "Not now." } }).Say("Hello.");
-            server.Settle();
-            server.Say($"{{'type': 'error', 'status': 404, 'id': '{server.Heard("say")[0]["id"]}'}}");
-            server.Settle();
+            server.CatchUp();
+            server.Send($"{{'type': 'error', 'status': 404, 'id': '{server.Received("say")[0]["id"]}'}}");
+            server.CatchUp();
             Same((reply.Status, reply.Text, reply.Source), (ReplyStatus.Done, "Not now.", "writer"));
         }
 
@@ -162,16 +162,16 @@ namespace Tickmind.Tests
             const BindingFlags Any = BindingFlags.Instance | BindingFlags.Public | BindingFlags.NonPublic;
             static object Field(object owner, string name) => owner.GetType().GetField(name, Any).GetValue(owner);
             using var game = new Game();
-            using var server = new Puppet(game).Accept();
+            using var server = new FakeServer(game).Accept();
             var link = Field(Field(game.Mind, "session"), "Link");
             void Play(int frames, double eachS)
             {
-                while (frames-- > 0) link.GetType().GetMethod("Watch").Invoke(link, new object[] { eachS });
+                while (frames-- > 0) link.GetType().GetMethod("CountSilence").Invoke(link, new object[] { eachS });
             }
             foreach (var (frames, eachS) in new[] { (1, 600), (8, 1), (8, 1) })
             {
                 Play(frames, eachS);
-                server.Settle();
+                server.CatchUp();
             }
             Same(game.ToString(), "");
             Play(16, 1);
@@ -183,22 +183,22 @@ namespace Tickmind.Tests
         public static void ARepeatedStatusIsNoChange()
         {
             using var game = new Game();
-            using var server = new Puppet(game).Accept();
+            using var server = new FakeServer(game).Accept();
             var changes = 0;
             game.Mind.ModelChanged += _ => changes++;
-            for (var i = 0; i < 3; i++) server.Say("{'type': 'status', 'status': 'loading', 'progress': 0.5}");
-            server.Settle();
+            for (var i = 0; i < 3; i++) server.Send("{'type': 'status', 'status': 'loading', 'progress': 0.5}");
+            server.CatchUp();
             Same(changes, 2);
         }
 
         private static State Somewhere() => Spot(new State(), 1, 1, new Random(0));
 
-        private static Puppet Teaching(Game game) => Teach(new Puppet(game).Accept());
+        private static FakeServer ServerWithPolicy(Game game) => SendPolicy(new FakeServer(game).Accept());
 
-        private static Puppet Teach(Puppet server)
+        private static FakeServer SendPolicy(FakeServer server)
         {
-            server.Say($"{{'type': 'policy', 'decision': 'field', 'policy': {File.ReadAllText(Setting("field"))}}}");
-            server.Settle();
+            server.Send($"{{'type': 'policy', 'decision': 'field', 'policy': {File.ReadAllText(Setting("field"))}}}");
+            server.CatchUp();
             return server;
         }
     }

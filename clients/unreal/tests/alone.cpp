@@ -42,14 +42,14 @@ struct Cases {
         return found;
     }
 
-    Answer decide(Json policy, Json question) {
+    Answer decide(Json policy, Json request) {
         std::string& decision = decisions[policy.text_or_empty()];
         if (decision.empty()) decision = load(client, conformance(policy.text_or_empty()));
         Texts allowed;
-        for (const Json action : question["allowed"].items()) allowed.push_back(action.text_or_empty());
-        std::fprintf(stderr, "%s\n", question.dump().c_str());
-        const bool masked = !question["allowed"].absent();
-        return client.decide(decision, case_state(question["state"]), masked ? &allowed : nullptr);
+        for (const Json action : request["allowed"].items()) allowed.push_back(action.text_or_empty());
+        std::fprintf(stderr, "%s\n", request.dump().c_str());
+        const bool masked = !request["allowed"].absent();
+        return client.decide(decision, case_state(request["state"]), masked ? &allowed : nullptr);
     }
 };
 
@@ -117,7 +117,7 @@ TEST(a_policy_with_any_byte_changed_is_refused_or_still_answers) {
     }
 }
 
-TEST(a_warm_decide_allocates_nothing_on_any_rung) {
+TEST(a_warm_decide_allocates_nothing_at_any_stage) {
     Client client;
     load(client, conformance("mixed.policy.json"));
     const Texts allowed{"run", "hide"};
@@ -138,49 +138,49 @@ TEST(a_warm_decide_allocates_nothing_on_any_rung) {
 
 TEST(a_bad_state_and_an_unknown_decision_are_logged_once_each) {
     Client client;
-    Ear ear;
+    EventLog events;
     load(client, setting("KEEPER"));
     for (int frame = 0; frame < 3; ++frame) {
         CHECK(client.decide("keeper", State()).source == Source::Fallback);
         CHECK(client.decide("striker", header(0)).action().empty());
-        client.update(frame_s, frame_s, ear);
+        client.update(frame_s, frame_s, events);
     }
-    CHECK(ear.warnings.size() == 2 && has(ear.warnings[0], "\"ball\"") && has(ear.warnings[1], "\"striker\""));
+    CHECK(events.warnings.size() == 2 && has(events.warnings[0], "\"ball\"") && has(events.warnings[1], "\"striker\""));
 }
 
 TEST(alone_a_ticket_gets_the_baked_row_or_fails_and_only_in_update) {
     Client client;
-    Ear ear;
+    EventLog events;
     load(client, setting("KEEPER"));
     load(client, setting("FIELD"));
     const Id baked = client.ask("keeper", header(-2), 1), unknown = client.ask("field", spot(3), 1);
-    const Id bad = client.ask("keeper", State(), 1), hasty = client.ask("keeper", header(-2), 0);
-    CHECK(ear.statuses.empty());
-    client.update(frame_s, frame_s, ear);
-    CHECK(ear.ended(baked, TicketStatus::Ready) && ear.answers[baked].source == Source::Cache);
-    for (const Id ticket : {unknown, bad, hasty}) CHECK(ear.ended(ticket, TicketStatus::Failed));
+    const Id bad = client.ask("keeper", State(), 1), no_time = client.ask("keeper", header(-2), 0);
+    CHECK(events.statuses.empty());
+    client.update(frame_s, frame_s, events);
+    CHECK(events.ended(baked, TicketStatus::Ready) && events.answers[baked].source == Source::Cache);
+    for (const Id ticket : {unknown, bad, no_time}) CHECK(events.ended(ticket, TicketStatus::Failed));
 }
 
 TEST(alone_a_character_says_the_writers_lines_in_turn) {
     Client client;
-    Ear ear;
+    EventLog events;
     const Id talk = client.talk(smith());
     for (const char* wanted : {"Busy.", "Later.", "Busy."}) {
         const Id reply = client.say(talk, line_of("Hello."));
-        client.update(0, frame_s, ear);
-        CHECK(ear.tokens[reply] == Texts{wanted} && ear.replies[reply].text == wanted);
-        CHECK(ear.replies[reply].source == "writer");
+        client.update(0, frame_s, events);
+        CHECK(events.tokens[reply] == Texts{wanted} && events.replies[reply].text == wanted);
+        CHECK(events.replies[reply].source == "writer");
     }
-    Character forgetful = smith();
-    forgetful.memory = "{cut sho";
-    CHECK(client.talk(forgetful) == 0 && client.say(0, line_of("Hello.")) == 0);
+    Character damaged = smith();
+    damaged.memory = "{cut sho";
+    CHECK(client.talk(damaged) == 0 && client.say(0, line_of("Hello.")) == 0);
 }
 
 TEST(a_platform_without_sockets_or_children_says_so) {
     Client client;
-    Ear ear;
+    EventLog events;
     client.connect("http://unused");
     client.start_server();
-    client.update(frame_s, frame_s, ear);
-    CHECK(count_with(ear.warnings, "this platform") == 2 && !client.connected());
+    client.update(frame_s, frame_s, events);
+    CHECK(count_with(events.warnings, "this platform") == 2 && !client.connected());
 }

@@ -14,13 +14,13 @@ struct Agent {
 
 /** Enough of them that the rows of a large table are not all in the processor's cache. */
 std::vector<Agent> crowd() {
-    std::mt19937 dice;
-    const auto between = [&](double low, double high) { return std::uniform_real_distribution(low, high)(dice); };
+    std::mt19937 rng;
+    const auto between = [&](double low, double high) { return std::uniform_real_distribution(low, high)(rng); };
     const char* const sides[] = {"a", "b", "c"};
     std::vector<Agent> agents(100'000);
     for (Agent& agent : agents) {
-        agent = {between(0, 20), between(0, 20), between(0, 5), between(-8, 8), between(-8, 8), sides[dice() % 3],
-                 dice() % 2 == 0};
+        agent = {between(0, 20), between(0, 20), between(0, 5), between(-8, 8), between(-8, 8), sides[rng() % 3],
+                 rng() % 2 == 0};
     }
     return agents;
 }

@@ -60,8 +60,8 @@ inline Character smith() {
     return character;
 }
 
-/** Keeps all that it hears. */
-struct Ear : Listener {
+/** Keeps every event. */
+struct EventLog : Listener {
     void on_connection(bool connected) override { connections.push_back(connected); }
     void on_model_status(const ModelStatus& status) override { model = status; }
     void on_answered(Id ticket, TicketStatus status, const Answer& answer) override {

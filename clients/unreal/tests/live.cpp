@@ -7,7 +7,7 @@
 
 namespace {
 
-struct Game : Ear {
+struct Game : EventLog {
     WebSocket& socket = *new WebSocket;
     Child& child = *new Child;
     Client client{std::unique_ptr<Transport>(&socket), std::unique_ptr<Process>(&child)};
@@ -169,10 +169,10 @@ TEST(a_command_that_is_no_server_is_logged_and_makes_the_model_unavailable) {
         {{"sh", "-c", "echo loading >&2; echo out of memory >&2"}, "has ended (out of memory)"},
         {{"sh", "-c", "echo hello; exec sleep 60"}, "printed \"hello\""},
     };
-    for (const auto& [command, complaint] : commands) {
+    for (const auto& [command, warning] : commands) {
         Game game;
         game.client.start_server({command, {}, ""});
-        CHECK(game.until([&] { return !game.warnings.empty(); }) && has(game.warnings[0], complaint));
-        CHECK(game.model.status == "unavailable" && has(game.model.error, complaint));
+        CHECK(game.until([&] { return !game.warnings.empty(); }) && has(game.warnings[0], warning));
+        CHECK(game.model.status == "unavailable" && has(game.model.error, warning));
     }
 }

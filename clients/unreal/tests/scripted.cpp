@@ -8,11 +8,11 @@
 namespace {
 
 /** Opens no socket. */
-struct Wire final : Transport {
-    void open(const std::string& to, const Headers& with, Receiver& hearer) override {
+struct FakeTransport final : Transport {
+    void open(const std::string& to, const Headers& with, Receiver& target) override {
         url = to;
         headers = with;
-        receiver = &hearer;
+        receiver = &target;
         ++attempts;
     }
     void send(std::string_view text) override { sent.emplace_back(text); }
@@ -27,11 +27,11 @@ struct Wire final : Transport {
 
 const char* const left_row = R"({"type":"cells","decision":"field","table":{"14400":{"action":"left"}}})";
 
-struct Script : Ear {
-    Wire& wire = *new Wire;
-    Client client{std::unique_ptr<Transport>(&wire)};
+struct ScriptedGame : EventLog {
+    FakeTransport& transport = *new FakeTransport;
+    Client client{std::unique_ptr<Transport>(&transport)};
 
-    Script() {
+    ScriptedGame() {
         load(client, setting("FIELD"));
         client.connect("http://scripted");
         greet();
@@ -39,23 +39,23 @@ struct Script : Ear {
 
     void step(double game_dt_s = frame_s, double real_dt_s = frame_s) { client.update(game_dt_s, real_dt_s, *this); }
 
-    void hear(std::string frame) {
-        wire.receiver->on_frame(std::move(frame));
+    void receive(std::string frame) {
+        transport.receiver->on_frame(std::move(frame));
         step();
     }
 
     void greet() {
         step(0, 10);
-        hear(R"({"type":"hello","protocol":1})");
-        hear(R"({"type":"policy","decision":"field","policy":)" + read_file(setting("FIELD")) + "}");
+        receive(R"({"type":"hello","protocol":1})");
+        receive(R"({"type":"policy","decision":"field","policy":)" + read_file(setting("FIELD")) + "}");
     }
 
     void lose() {
-        wire.receiver->on_closed("gone");
+        transport.receiver->on_closed("gone");
         step();
     }
 
-    long sent(std::string_view part) const { return count_with(wire.sent, part); }
+    long sent(std::string_view part) const { return count_with(transport.sent, part); }
 };
 
 std::string message(const std::string& type, Id id, const std::string& rest) {
@@ -82,24 +82,25 @@ std::string student_message() {
 }  // namespace
 
 TEST(the_handshake_names_the_client_and_carries_the_token) {
-    Script game;
+    ScriptedGame game;
     game.client.connect("https://scripted:9/games/", "secret");
     game.step();
-    CHECK(game.wire.url == "wss://scripted:9/games/v1/ws");
-    CHECK(game.wire.headers == Transport::Headers{{"Tickmind-Client", "unreal"}, {"Authorization", "Bearer secret"}});
+    CHECK(game.transport.url == "wss://scripted:9/games/v1/ws");
+    CHECK(game.transport.headers ==
+          Transport::Headers{{"Tickmind-Client", "unreal"}, {"Authorization", "Bearer secret"}});
     game.client.connect("scripted:9");
     game.client.connect("http://scripted", "two\r\nlines");
     game.step();
-    CHECK(game.warnings.size() == 2 && !game.wire.receiver);
+    CHECK(game.warnings.size() == 2 && !game.transport.receiver);
 }
 
 TEST(every_conformance_definition_is_sent_in_its_order) {
     const Document cases(read_file(setting("CONFORMANCE") + "/cases.json"));
     CHECK(!cases.root()["define"].items().empty());
     for (const Json item : cases.root()["define"].items()) {
-        Script game;
+        ScriptedGame game;
         load(game.client, setting("CONFORMANCE") + "/" + item["policy"].text_or_empty());
-        const Document define(game.wire.sent.back());
+        const Document define(game.transport.sent.back());
         const Json sent = define.root()["definition"], order = item["order"];
         for (const char* part : {"features", "actions", "params"}) CHECK(keys_of(sent[part]) == order[part].dump());
         for (const auto& [key, levels] : order["levels"].members()) {
@@ -109,15 +110,15 @@ TEST(every_conformance_definition_is_sent_in_its_order) {
 }
 
 TEST(a_followed_policy_is_put_in_its_order) {
-    Script game;
+    ScriptedGame game;
     game.client.follow("sorted");
     const std::string policy = read_file(setting("CONFORMANCE") + "/sorted.policy.json");
-    game.hear(R"({"type":"policy","decision":"sorted","policy":)" + policy + "}");
+    game.receive(R"({"type":"policy","decision":"sorted","policy":)" + policy + "}");
     CHECK(game.client.decide("sorted", State()).names->actions == Texts{"run", "hide", "fight", "call"});
 }
 
 TEST(a_miss_is_sent_once_a_second_however_many_ask) {
-    Script game;
+    ScriptedGame game;
     for (int frame = 0; frame < 90; ++frame) {
         for (int agent = 0; agent < 20; ++agent) game.client.decide("field", spot(3));
         game.step();
@@ -128,33 +129,33 @@ TEST(a_miss_is_sent_once_a_second_however_many_ask) {
 }
 
 TEST(a_row_outranks_the_student_and_a_sure_student_is_only_sampled) {
-    Script game;
-    game.hear(student_message());
-    game.hear(left_row);
+    ScriptedGame game;
+    game.receive(student_message());
+    game.receive(left_row);
     CHECK(game.client.decide("field", spot(3)).action() == "left");
     CHECK(game.client.decide("field", spot(4)).source == Source::Student);
     game.step();
     CHECK(game.sent(R"("misses":[],"calls":1,"sample":[{"cell":"19200"}])") == 1);
-    game.hear(R"({"type":"cells","decision":"field","table":{"14400":null}})");
+    game.receive(R"({"type":"cells","decision":"field","table":{"14400":null}})");
     CHECK(game.client.decide("field", spot(3)).action() == "right");
-    game.hear(R"({"type":"student","decision":"field","student":null})");
+    game.receive(R"({"type":"student","decision":"field","student":null})");
     CHECK(game.client.decide("field", spot(3)).source == Source::Fallback && game.warnings.empty());
 }
 
 TEST(a_table_agrees_with_a_plain_map_as_rows_come_change_and_go) {
-    Script game;
+    ScriptedGame game;
     std::map<unsigned, std::string> wanted;
-    std::minstd_rand dice;
+    std::minstd_rand rng;
     for (int round = 0; round < 30; ++round) {
         std::string rows;
         for (int i = 0; i < 100; ++i) {
-            const unsigned x = dice() % 20, y = dice() % 20, noise = dice() % 5;
+            const unsigned x = rng() % 20, y = rng() % 20, noise = rng() % 5;
             const unsigned place = (x * 20 + y) * 5 + noise;
-            const std::string action = wanted[place] = Texts{"", "left", "right"}[dice() % 3];
+            const std::string action = wanted[place] = Texts{"", "left", "right"}[rng() % 3];
             rows += (i ? ",\"" : "\"") + std::to_string(place * 48) + "\":";
             rows += action.empty() ? "null" : R"({"action":")" + action + "\"}";
         }
-        game.hear(R"({"type":"cells","decision":"field","table":{)" + rows + "}}");
+        game.receive(R"({"type":"cells","decision":"field","table":{)" + rows + "}}");
     }
     for (unsigned place = 0; place < 2000; ++place) {
         const State state = spot(place / 100).set_number("y", place / 5 % 20).set_number("noise", place % 5);
@@ -162,9 +163,9 @@ TEST(a_table_agrees_with_a_plain_map_as_rows_come_change_and_go) {
     }
 }
 
-TEST(what_was_taught_outlasts_the_connection_until_the_next_policy) {
-    Script game;
-    game.hear(left_row);
+TEST(pushed_rows_outlast_the_connection_until_the_next_policy) {
+    ScriptedGame game;
+    game.receive(left_row);
     game.client.throttle("serious");
     game.client.prepare("field", 5);
     game.client.expect("field", spot(4), 2, 0.5);
@@ -178,34 +179,34 @@ TEST(what_was_taught_outlasts_the_connection_until_the_next_policy) {
 }
 
 TEST(a_ticket_ages_by_game_time_and_its_late_answer_is_dropped) {
-    Script game;
+    ScriptedGame game;
     const Id ticket = game.client.ask("field", spot(3), 1);
     game.step(0, 60);
     CHECK(game.statuses.empty());
-    game.wire.receiver->on_frame(answer_for(ticket));
+    game.transport.receiver->on_frame(answer_for(ticket));
     game.step(1.1);
     CHECK(game.ended(ticket, TicketStatus::Stale) && game.answers[ticket].action().empty());
     CHECK(game.sent("\"cancel\"") == 1);
 }
 
 TEST(an_agent_keeps_its_ticket_until_it_asks_about_another_cell) {
-    Script game;
+    ScriptedGame game;
     const Id first = game.client.ask("field", spot(3.1), 9, 7), other = game.client.ask("field", spot(3.1), 9, 8);
     CHECK(game.client.ask("field", spot(3.9), 9, 7) == first && other != first);
     const Id second = game.client.ask("field", spot(4), 9, 7);
     game.client.cancel(other);
-    for (const Id ticket : {first, other, second}) game.hear(answer_for(ticket));
+    for (const Id ticket : {first, other, second}) game.receive(answer_for(ticket));
     CHECK(game.ended(first, TicketStatus::Stale) && game.ended(second, TicketStatus::Ready));
     CHECK(!game.statuses.count(other) && game.sent("\"cancel\"") == 2);
 }
 
 TEST(a_lost_connection_ends_tickets_and_replies_and_notes_wait) {
-    Script game;
+    ScriptedGame game;
     const Id talk = game.client.talk(smith()), reply = game.client.say(talk, line_of("Hello."));
     const Id ticket = game.client.ask("field", spot(3), 9);
-    game.hear(message("filler", reply, R"("text":"Hm.")"));
-    game.hear(message("token", reply, R"("text":"Good ")"));
-    game.hear(R"({"type":"memory","talk":")" + std::to_string(talk) + R"(","memory":{"turns":1}})");
+    game.receive(message("filler", reply, R"("text":"Hm.")"));
+    game.receive(message("token", reply, R"("text":"Good ")"));
+    game.receive(R"({"type":"memory","talk":")" + std::to_string(talk) + R"(","memory":{"turns":1}})");
     game.lose();
     CHECK(game.ended(ticket, TicketStatus::Failed) && game.fillers[reply] == "Hm.");
     CHECK(game.replies[reply].status == Reply::Status::Cancelled && game.replies[reply].text == "Good ");
@@ -215,13 +216,13 @@ TEST(a_lost_connection_ends_tickets_and_replies_and_notes_wait) {
 }
 
 TEST(the_models_status_comes_with_its_notice) {
-    Script game;
-    game.hear(R"({"type":"status","status":"loading","progress":0.5,"error":null,"notice":"Please wait."})");
+    ScriptedGame game;
+    game.receive(R"({"type":"status","status":"loading","progress":0.5,"error":null,"notice":"Please wait."})");
     CHECK(game.model.status == "loading" && game.model.progress == 0.5 && game.model.notice == "Please wait.");
 }
 
 TEST(the_model_is_unavailable_while_nobody_answers_and_until_the_game_stops_trying) {
-    Script game;
+    ScriptedGame game;
     game.lose();
     CHECK(game.model.status == "unavailable" && has(game.model.error, "gone"));
     game.step(0, 10);
@@ -233,21 +234,21 @@ TEST(the_model_is_unavailable_while_nobody_answers_and_until_the_game_stops_tryi
 }
 
 TEST(a_repeated_status_is_no_change_except_on_a_new_connection) {
-    Script game;
+    ScriptedGame game;
     const std::string ready = R"({"type":"status","status":"ready"})";
-    game.hear(ready);
+    game.receive(ready);
     game.model = {};
-    game.hear(ready);
+    game.receive(ready);
     CHECK(game.model.status.empty());
     game.lose();
     game.greet();
-    game.hear(ready);
+    game.receive(ready);
     CHECK(game.model.status == "ready");
 }
 
 TEST(a_crowd_expects_a_cell_four_times_a_second_and_a_known_one_never) {
-    Script game;
-    game.hear(left_row);
+    ScriptedGame game;
+    game.receive(left_row);
     for (int frame = 0; frame < 60; ++frame) {
         for (int agent = 0; agent < 20; ++agent) game.client.expect("field", spot(3 + agent % 2), 1);
         game.step();
@@ -256,35 +257,35 @@ TEST(a_crowd_expects_a_cell_four_times_a_second_and_a_known_one_never) {
 }
 
 TEST(the_baked_row_stands_in_for_a_model_that_cannot_answer) {
-    Script game;
+    ScriptedGame game;
     load(game.client, setting("KEEPER"));
     const auto ask = [&] { return game.client.ask("keeper", header(-2), 9); };
     const Id failed = ask(), refused = ask(), early = ask(), unbaked = game.client.ask("field", spot(3), 9);
-    game.hear(message("answer", failed, R"("status":"failed","answer":null)"));
-    game.hear(message("error", refused, R"("status":429)"));
+    game.receive(message("answer", failed, R"("status":"failed","answer":null)"));
+    game.receive(message("error", refused, R"("status":429)"));
     CHECK(game.statuses.size() == 2);
-    game.hear(R"({"type":"status","status":"loading"})");
+    game.receive(R"({"type":"status","status":"loading"})");
     const Id prompt = ask();
     game.step();
     for (const Id ticket : {failed, refused, early, prompt}) CHECK(game.answers[ticket].action() == "left");
     CHECK(!game.statuses.count(unbaked) && game.sent("\"cancel\"") == 1 && game.sent("\"expect\"") == 1);
-    game.hear(R"({"type":"status","status":"ready"})");
+    game.receive(R"({"type":"status","status":"ready"})");
     ask();
     CHECK(game.sent("\"ask\"") == 5);
 }
 
 TEST(a_refused_line_gets_the_writers) {
-    Script game;
+    ScriptedGame game;
     const Id reply = game.client.say(game.client.talk(smith()), line_of("Hello."));
-    game.hear(message("error", reply, R"("status":404)"));
+    game.receive(message("error", reply, R"("status":404)"));
     CHECK(game.replies[reply].text == "Busy." && game.replies[reply].source == "writer");
 }
 
 TEST(a_server_that_falls_silent_is_left_but_a_stall_of_the_game_does_not_count) {
-    Script game;
+    ScriptedGame game;
     game.step(0, 600);
     for (int second = 0; second < 10; ++second) game.step(0, 1);
-    game.hear(R"({"type":"status","status":"ready"})");
+    game.receive(R"({"type":"status","status":"ready"})");
     for (int second = 0; second < 14; ++second) game.step(0, 1);
     CHECK(game.client.connected());
     game.step(0, 0.5);
@@ -295,7 +296,7 @@ TEST(a_server_that_falls_silent_is_left_but_a_stall_of_the_game_does_not_count) 
 }
 
 TEST(nonsense_from_the_server_changes_nothing) {
-    Script game;
+    ScriptedGame game;
     const Id ticket = game.client.ask("field", spot(3), 9);
     const Texts frames{
         "", "[]", "{", "\xff", std::string(100'000, '['), R"({"type":7})", R"({"type":"new"})",
@@ -306,17 +307,17 @@ TEST(nonsense_from_the_server_changes_nothing) {
         R"({"type":"policy","decision":"field","policy":3})", R"({"type":"answer","id":"99999999999999999999"})",
         R"({"type":"said"})", R"({"type":"memory","talk":[]})", R"({"type":"error"})",
     };
-    for (const std::string& frame : frames) game.hear(frame);
+    for (const std::string& frame : frames) game.receive(frame);
     CHECK(game.client.connected() && game.client.decide("field", spot(3)).source == Source::Fallback);
     CHECK(game.statuses.empty());
-    game.hear(message("answer", ticket, R"("status":"ready","answer":{"action":"fly"})"));
+    game.receive(message("answer", ticket, R"("status":"ready","answer":{"action":"fly"})"));
     CHECK(game.ended(ticket, TicketStatus::Failed));
 }
 
 TEST(a_flood_is_read_over_several_frames) {
-    Script game;
+    ScriptedGame game;
     const Id reply = game.client.say(game.client.talk(smith()), line_of("Hello."));
-    for (int i = 0; i < 1000; ++i) game.wire.receiver->on_frame(message("token", reply, R"("text":"a")"));
+    for (int i = 0; i < 1000; ++i) game.transport.receiver->on_frame(message("token", reply, R"("text":"a")"));
     game.step();
     CHECK(game.tokens[reply].size() < 500);
     for (int frame = 0; frame < 3; ++frame) game.step();
@@ -324,19 +325,19 @@ TEST(a_flood_is_read_over_several_frames) {
 }
 
 TEST(retries_slow_down_and_are_logged_once) {
-    Script game;
+    ScriptedGame game;
     for (int tenth = 0; tenth < 300; ++tenth) {
-        if (game.wire.receiver) game.wire.receiver->on_closed("gone");
+        if (game.transport.receiver) game.transport.receiver->on_closed("gone");
         game.step(0, 0.1);
     }
-    CHECK(game.wire.attempts >= 6 && game.wire.attempts <= 12 && game.warnings.size() == 1);
+    CHECK(game.transport.attempts >= 6 && game.transport.attempts <= 12 && game.warnings.size() == 1);
 }
 
 TEST(a_silent_server_and_another_protocol_are_given_up) {
-    Script game;
+    ScriptedGame game;
     game.lose();
     game.step(0, 10);
-    game.hear(R"({"type":"hello","protocol":2})");
+    game.receive(R"({"type":"hello","protocol":2})");
     game.step(0, 10);
     game.step(0, 11);
     CHECK(count_with(game.warnings, "protocol 2") == 1 && count_with(game.warnings, "did not say hello") == 1);
@@ -344,26 +345,28 @@ TEST(a_silent_server_and_another_protocol_are_given_up) {
 }
 
 TEST(an_agent_that_leaves_in_mid_update_hears_no_more_and_its_work_is_cancelled) {
-    struct Mortal : Ear {
+    struct DyingAgent : EventLog {
         void on_token(Id, const std::string&, const std::string&) override { die(); }
         std::function<void()> die;
     };
-    Script game;
+    ScriptedGame game;
     Router router(game.client, game);
-    Ear survivor;
-    auto mortal = std::make_unique<Mortal>();
-    mortal->die = [&] {
-        router.drop_all(*mortal);
-        mortal.reset();
+    EventLog survivor;
+    auto dying = std::make_unique<DyingAgent>();
+    dying->die = [&] {
+        router.drop_all(*dying);
+        dying.reset();
     };
-    const Id talk = router.route(game.client.talk(smith()), *mortal);
-    const Id reply = router.route(game.client.say(talk, line_of("Hello.")), *mortal);
-    const Id answered = router.route(game.client.ask("field", spot(3), 9), *mortal);
-    router.route(game.client.ask("field", spot(4), 9), *mortal);
+    const Id talk = router.route(game.client.talk(smith()), *dying);
+    const Id reply = router.route(game.client.say(talk, line_of("Hello.")), *dying);
+    const Id answered = router.route(game.client.ask("field", spot(3), 9), *dying);
+    router.route(game.client.ask("field", spot(4), 9), *dying);
     const Id kept = router.route(game.client.ask("field", spot(5), 9), survivor);
     const std::string token = message("token", reply, R"("text":"a")");
-    for (const auto& text : {token, token, answer_for(answered), answer_for(kept)}) game.wire.receiver->on_frame(text);
+    for (const auto& text : {token, token, answer_for(answered), answer_for(kept)}) {
+        game.transport.receiver->on_frame(text);
+    }
     for (int frame = 0; frame < 2; ++frame) game.client.update(frame_s, frame_s, router);
-    CHECK(!mortal && survivor.statuses.size() == 1 && survivor.ended(kept, TicketStatus::Ready));
+    CHECK(!dying && survivor.statuses.size() == 1 && survivor.ended(kept, TicketStatus::Ready));
     CHECK(game.sent("\"cancel\"") == 2 && game.sent("\"end\"") == 1);
 }

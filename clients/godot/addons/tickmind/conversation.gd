@@ -2,12 +2,12 @@ class_name TickmindConversation
 extends RefCounted
 ## A character who talks and remembers. [method Tickmind.talk] gives one, and it ends when nothing refers to it.
 
-const _Talks := preload("internal/talks.gd")
+const _Conversations := preload("internal/conversations.gd")
 
 ## Plain data for a save game, as of the last reply or note. To load it, give it to [method Tickmind.talk].
 var memory: Dictionary
 
-var _talks: _Talks
+var _conversations: _Conversations
 var _id: String
 var _opening: Dictionary
 var _waiting_notes: Array[String] = []
@@ -15,26 +15,26 @@ var _lines_said := 0
 
 
 func _notification(what: int) -> void:
-	if what == NOTIFICATION_PREDELETE and _talks:
-		_talks.end(_id)
+	if what == NOTIFICATION_PREDELETE and _conversations:
+		_conversations.end(_id)
 
 
 ## The player's line. Never waits, and cancels the reply that is under way. [param options] may hold
 ## [code]context[/code], [code]actions[/code], [code]max_tokens[/code] and the other fields of the protocol's say.
 func say(text: String, options := {}) -> TickmindReply:
-	return _talks.say(self, text, options)
+	return _conversations.say(self, text, options)
 
 
 ## Tells the character what has happened. While there is no server, notes wait.
 func note(text: String) -> void:
-	_talks.note(self, text)
+	_conversations.note(self, text)
 
 
 ## Has the model read ahead, as when the player walks up.
 func warm(context := "") -> void:
-	_talks.warm(self, context)
+	_conversations.warm(self, context)
 
 
 ## Cancels the reply that is under way, and closes the conversation. [member memory] stays.
 func end() -> void:
-	_talks.end(_id)
+	_conversations.end(_id)

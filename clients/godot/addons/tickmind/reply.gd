@@ -22,4 +22,4 @@ var _id: String
 ## The character stops. Does nothing if the reply is over.
 func cancel() -> void:
 	if conversation:
-		conversation._talks.cancel(self)
+		conversation._conversations.cancel(self)

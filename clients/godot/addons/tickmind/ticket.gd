@@ -1,6 +1,6 @@
 class_name TickmindTicket
 extends RefCounted
-## A question that is under way. [method Tickmind.ask] gives one.
+## A request that is under way. [method Tickmind.ask] gives one.
 
 ## Emitted once, however the ticket ends, and never before [method Tickmind.ask] has returned.
 signal finished
@@ -15,13 +15,13 @@ var decision: StringName
 var agent: Variant
 
 var _id: String
-var _asker: Array
-var _question: Array
+var _agent_key: Array
+var _request_key: Array
 var _deadline_s: float
 var _cancel: Callable
 
 
-## Gives the question up. Does nothing if the ticket is no longer pending.
+## Gives the request up. Does nothing if the ticket is no longer pending.
 func cancel() -> void:
 	if _cancel.is_valid():
 		_cancel.call(self)

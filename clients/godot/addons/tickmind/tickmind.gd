@@ -25,13 +25,13 @@ signal warned(message: String)
 
 enum Startup { ALONE, CONNECT, START_SERVER }
 
+const _Conversations := preload("internal/conversations.gd")
 const _Decision := preload("internal/decision.gd")
 const _Decisions := preload("internal/decisions.gd")
 const _Events := preload("internal/events.gd")
 const _Json := preload("internal/json.gd")
 const _Link := preload("internal/link.gd")
 const _Server := preload("internal/server.gd")
-const _Talks := preload("internal/talks.gd")
 const _Tickets := preload("internal/tickets.gd")
 
 const _TOKEN_VARIABLE := "TICKMIND_TOKEN"
@@ -53,7 +53,7 @@ const _LEAST_TICK_MS := 4  # a game with no cap on its frame rate must not reach
 var token := OS.get_environment(_TOKEN_VARIABLE)
 ## For a loading screen: [code]model[/code], [code]status[/code], [code]stage[/code], [code]progress[/code],
 ## [code]error[/code], and [code]notice[/code], which is a sentence for the player. The status is
-## [code]unavailable[/code] while the server cannot be started or reached. Empty while there is no news of a server.
+## [code]unavailable[/code] while the server cannot be started or reached. Empty while no server has given a status.
 var model_status := {}
 
 var _events := _Events.new()
@@ -61,11 +61,11 @@ var _link := _Link.new(_events)
 var _server := _Server.new(_events)
 var _decisions := _Decisions.new(_link, _events)
 var _tickets := _Tickets.new(_link, _events)
-var _talks := _Talks.new(_link, _events)
+var _conversations := _Conversations.new(_link, _events)
 var _no_answer := TickmindAnswer.new()
 var _throttle := {}
 var _has_started := false
-var _untold_s := 0.0
+var _unsent_dt_s := 0.0
 var _told_ms := 0
 
 
@@ -73,12 +73,12 @@ func _init() -> void:
 	process_mode = PROCESS_MODE_ALWAYS
 	process_priority = -1000
 	_events.warned.connect(warned.emit)
-	_decisions.taught.connect(decision_ready.emit)
+	_decisions.policy_received.connect(decision_ready.emit)
 	_tickets.answered.connect(answered.emit)
-	_talks.token_emitted.connect(token_emitted.emit)
-	_talks.filler_emitted.connect(filler_emitted.emit)
-	_talks.reply_finished.connect(reply_finished.emit)
-	_server.started.connect(_link.aim.bind(OS.get_environment(_TOKEN_VARIABLE)))
+	_conversations.token_emitted.connect(token_emitted.emit)
+	_conversations.filler_emitted.connect(filler_emitted.emit)
+	_conversations.reply_finished.connect(reply_finished.emit)
+	_server.started.connect(_link.connect_to.bind(OS.get_environment(_TOKEN_VARIABLE)))
 	_server.ended.connect(_link.stop)
 	_link.opened.connect(_on_opened)
 	_link.closed.connect(_on_closed)
@@ -96,13 +96,13 @@ func _notification(what: int) -> void:
 			_link.stop()
 			_server.close()
 			_tickets.close()
-			_talks.close()
+			_conversations.close()
 			_events.close()
 
 
 ## Loads a policy.json, and returns what is wrong with it, or "". Reads the disk, so call it while loading.
 func load_policy(path: String) -> String:
-	return _complain(path, _decisions.load_file(path))
+	return _warn_about(path, _decisions.load_file(path))
 
 
 ## Uses a decision that the server was started with. It is unknown until [signal decision_ready].
@@ -155,13 +155,13 @@ func throttle(level: Variant) -> void:
 ## Opens a conversation. [param options] may hold a saved [code]memory[/code], the writer's [code]lines[/code] and the
 ## other fields of the protocol's talk.
 func talk(persona: String, options := {}) -> TickmindConversation:
-	return _talks.talk(persona, options)
+	return _conversations.talk(persona, options)
 
 
 ## Connects to [member url], and again whenever the connection is lost. Stops any server that this node started.
 func connect_to_server() -> void:
 	stop_server()
-	_link.aim(url, token)
+	_link.connect_to(url, token)
 
 
 ## Starts a server of its own and connects to it. The server is started again if it dies, and ends with this node.
@@ -188,7 +188,7 @@ func _start() -> void:
 	set_process(true)
 	for policy in policies:
 		if policy:
-			_complain(policy.resource_path, _decisions.load_policy(policy.data))
+			_warn_about(policy.resource_path, _decisions.load_policy(policy.data))
 	if startup == Startup.CONNECT:
 		connect_to_server()
 	elif startup == Startup.START_SERVER:
@@ -203,15 +203,15 @@ func _update(delta: float) -> void:
 	if _failure() and _failure() != model_status.get("error"):
 		_set_status(_status_alone())
 	_events.flush()
-	_untold_s += delta
+	_unsent_dt_s += delta
 	if now_ms - _told_ms >= _LEAST_TICK_MS:
-		_link.send({"type": "tick", "dt": _untold_s})
+		_link.send({"type": "tick", "dt": _unsent_dt_s})
 		_decisions.send_reports(now_ms)
-		_untold_s = 0.0
+		_unsent_dt_s = 0.0
 		_told_ms = now_ms
 
 
-func _complain(path: String, problem: String) -> String:
+func _warn_about(path: String, problem: String) -> String:
 	if problem:
 		problem = "%s: %s" % [path, problem]
 		_events.warn(problem)
@@ -264,10 +264,10 @@ func _on_received(type: String, message: Dictionary) -> void:
 		"answer":
 			_tickets.receive(message)
 		"filler", "token", "said", "memory":
-			_talks.receive(type, message)
+			_conversations.receive(type, message)
 		"status":
 			_on_status(message)
 		"error":
 			_events.warn("the server refused a message: " + _Json.text(message, "message"))
 			_tickets.receive(message)
-			_talks.receive(type, message)
+			_conversations.receive(type, message)

@@ -14,7 +14,7 @@ var report: Report
 
 var _name: String
 var _events: Events
-var _complained := false
+var _has_warned := false
 # The definition's, which cost less to reach from here.
 var _everything: int
 var _examples: Dictionary[int, TickmindAnswer]
@@ -67,8 +67,8 @@ func known(cell: int, mask: int) -> TickmindAnswer:
 ## The fallback for a call that cannot be answered. The first is logged.
 func refuse(state: Dictionary, allowed: Variant) -> TickmindAnswer:
 	var mask := _everything if allowed == null else definition.mask_of(allowed)
-	if not _complained:
-		_complained = true
+	if not _has_warned:
+		_has_warned = true
 		var fault := definition.fault(state)
 		if mask < 0:
 			fault = "allowed must list one or more of %s; got %s" % [", ".join(definition.actions), allowed]

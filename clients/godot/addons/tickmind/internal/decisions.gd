@@ -1,7 +1,7 @@
 extends RefCounted
 ## The game's decisions by name: loads them, and keeps them in step with the server.
 
-signal taught(name: StringName)
+signal policy_received(name: StringName)
 
 const Decision := preload("decision.gd")
 const Definition := preload("definition.gd")
@@ -21,7 +21,7 @@ var by_name: Dictionary[StringName, Decision] = {}
 var _link: Link
 var _events: Events
 # The `define` or `follow` that each new connection is sent.
-var _requests: Dictionary[StringName, Dictionary] = {}
+var _subscriptions: Dictionary[StringName, Dictionary] = {}
 
 
 func _init(link: Link, events: Events) -> void:
@@ -62,26 +62,26 @@ func load_policy(policy: Variant) -> String:
 		problem = decision.baked.read_student(policy)
 	if not problem:
 		by_name[name] = decision
-		_request(name, {"type": "define", "definition": Json.with_integers(table)})
+		_subscribe(name, {"type": "define", "definition": Json.with_integers(table)})
 	return problem
 
 
 func follow(name: StringName) -> void:
-	if not _requests.has(name):
-		_request(name, {"type": "follow", "decision": name})
+	if not _subscriptions.has(name):
+		_subscribe(name, {"type": "follow", "decision": name})
 
 
 func define(name: StringName, toml: String) -> void:
 	if _is_baked(name):
 		_events.warn("%s: define is ignored, since the loaded policy has a definition of its own" % name)
 	else:
-		_request(name, {"type": "define", "decision": name, "toml": toml})
+		_subscribe(name, {"type": "define", "decision": name, "toml": toml})
 
 
 ## Null, with a line in the log, if the decision is unknown.
 func find(name: StringName) -> Decision:
 	if not by_name.has(name):
-		var advice := "wait for decision_ready" if _requests.has(name) else "load its policy, or follow or define it"
+		var advice := "wait for decision_ready" if _subscriptions.has(name) else "load its policy, or follow or define it"
 		_events.warn('the decision "%s" is unknown; %s' % [name, advice])
 	return by_name.get(name)
 
@@ -107,7 +107,7 @@ func receive(type: String, message: Dictionary) -> void:
 
 
 func _start_over(name: StringName, policy: Dictionary) -> String:
-	if not _requests.has(name):
+	if not _subscriptions.has(name):
 		return "nothing of that name was asked for"
 	if not _is_baked(name):
 		var definition := Definition.new()
@@ -118,7 +118,7 @@ func _start_over(name: StringName, policy: Dictionary) -> String:
 	var decision := by_name[name]
 	decision.live = Layer.new(decision.definition)
 	decision.report = Report.new(decision.definition)
-	taught.emit(name)
+	policy_received.emit(name)
 	return ""
 
 
@@ -129,17 +129,17 @@ func _read_definition(policy: Dictionary, definition: Definition) -> String:
 
 
 func _is_baked(name: StringName) -> bool:
-	return _requests.get(name, {}).has("definition")
+	return _subscriptions.get(name, {}).has("definition")
 
 
-func _request(name: StringName, message: Dictionary) -> void:
-	_requests[name] = message
+func _subscribe(name: StringName, message: Dictionary) -> void:
+	_subscriptions[name] = message
 	_link.send(message)
 
 
 func _on_opened() -> void:
-	for name in _requests:
-		_link.send(_requests[name])
+	for name in _subscriptions:
+		_link.send(_subscriptions[name])
 
 
 func _on_closed() -> void:

@@ -1,5 +1,5 @@
 extends RefCounted
-## A table and a student: those that were baked, or those that the server has taught.
+## A table and a student: those that were baked, or those that the server has pushed.
 
 const Definition := preload("definition.gd")
 const Json := preload("json.gd")
@@ -43,10 +43,10 @@ func read_student(policy: Dictionary) -> String:
 	student = null
 	if policy.get("student") == null:
 		return ""
-	var pupil := Student.new()
-	if not pupil.read(_definition, Json.table(policy, "student"), Json.number(policy, "threshold", 0.0)):
+	var loaded := Student.new()
+	if not loaded.read(_definition, Json.table(policy, "student"), Json.number(policy, "threshold", 0.0)):
 		return "the student's weights do not fit the decision"
-	student = pupil
+	student = loaded
 	return ""
 
 

@@ -40,7 +40,7 @@ func _init(events: Events) -> void:
 	_events = events
 
 
-func aim(url: String, token: String) -> void:
+func connect_to(url: String, token: String) -> void:
 	stop()
 	_token = token
 	_backoff = Backoff.new()
@@ -50,9 +50,9 @@ func aim(url: String, token: String) -> void:
 		_fail("the server's URL must begin with http:// or https://")
 
 
-## Leaves the game alone.
+## Disconnects, and does not reconnect.
 func stop() -> void:
-	_hang_up()
+	_close_socket()
 	error = ""
 	_url = ""
 
@@ -71,7 +71,7 @@ func poll(now_ms: int) -> void:
 		_lost = false
 		closed.emit()
 	elif not _peer and _url and _backoff.is_due():
-		_dial()
+		_open_socket()
 
 
 ## Returns whether the message is on its way.
@@ -89,7 +89,7 @@ func send(message: Dictionary) -> bool:
 	return is_open
 
 
-func _dial() -> void:
+func _open_socket() -> void:
 	_peer = WebSocketPeer.new()
 	_peer.inbound_buffer_size = _BUFFER_BYTES
 	_peer.outbound_buffer_size = _BUFFER_BYTES
@@ -103,7 +103,7 @@ func _dial() -> void:
 
 func _read() -> void:
 	var until_us := Time.get_ticks_usec() + _READING_US
-	while _peer and _peer.get_available_packet_count() > 0:  # a handler may hang up
+	while _peer and _peer.get_available_packet_count() > 0:  # a handler may disconnect
 		_silent_ms = 0
 		if _json.parse(_peer.get_packet().get_string_from_utf8()) != OK or _json.data is not Dictionary:
 			_events.warn("the server sent something that is no JSON object")
@@ -129,11 +129,11 @@ func _greet(hello: Dictionary) -> void:
 func _fail(cause: String) -> void:
 	error = cause
 	_events.warn(cause)
-	_hang_up()
+	_close_socket()
 	_backoff.fail()
 
 
-func _hang_up() -> void:
+func _close_socket() -> void:
 	if _peer:
 		_peer.close(-1)  # at once, with no handshake to wait for
 	_peer = null

@@ -21,10 +21,10 @@ var _now_s := 0.0
 var _soonest_s := INF
 var _issued := 0
 var _open: Dictionary[String, TickmindTicket] = {}
-var _by_asker: Dictionary[Array, TickmindTicket] = {}
+var _by_agent: Dictionary[Array, TickmindTicket] = {}
 # For each ticket that the server is working on, the baked answer to give if it cannot answer, or null.
 var _sent: Dictionary[String, TickmindAnswer] = {}
-var _model_is_out := false
+var _model_is_down := false
 var _expected: Dictionary[Array, bool] = {}
 var _expected_ms := 0
 
@@ -39,40 +39,40 @@ func _init(link: Link, events: Events) -> void:
 func ask(
 	name: StringName, decision: Decision, state: Dictionary, within: float, agent: Variant, allowed: Variant
 ) -> TickmindTicket:
-	var question := Question.new(decision, state, allowed)
-	var asker := [] if agent == null else [name, _identity(agent)]
-	var earlier: TickmindTicket = _by_asker.get(asker)
-	if earlier and earlier._question == question.key():
+	var request := Request.new(decision, state, allowed)
+	var agent_key := [] if agent == null else [name, _identity(agent)]
+	var earlier: TickmindTicket = _by_agent.get(agent_key)
+	if earlier and earlier._request_key == request.key():
 		return earlier
 	if earlier:
 		_give_up(earlier, Status.STALE)
 	var ticket := _issue(name, within, agent)
-	ticket._asker = asker
-	ticket._question = question.key()
-	if asker:
-		_by_asker[asker] = ticket
-	if question.is_bad() or _open.size() > _MAX_OPEN:
+	ticket._agent_key = agent_key
+	ticket._request_key = request.key()
+	if agent_key:
+		_by_agent[agent_key] = ticket
+	if request.is_bad() or _open.size() > _MAX_OPEN:
 		_give_up(ticket, Status.FAILED)
-	elif question.answer:
-		_events.post(_settle.bind(ticket, question.answer))
-	elif _model_is_out and question.baked:
-		_events.post(_settle.bind(ticket, question.baked))
-		_expect(name, question, within, 1.0)  # only a question shows the server that its model is back
-	elif _link.send(question.message("ask", name, _bounded(within)).merged({"id": ticket._id})):
-		_sent[ticket._id] = question.baked
+	elif request.answer:
+		_events.post(_settle.bind(ticket, request.answer))
+	elif _model_is_down and request.baked:
+		_events.post(_settle.bind(ticket, request.baked))
+		_expect(name, request, within, 1.0)  # only a request shows the server that its model is back
+	elif _link.send(request.message("ask", name, _bounded(within)).merged({"id": ticket._id})):
+		_sent[ticket._id] = request.baked
 	else:
-		_events.post(_settle.bind(ticket, question.baked))
+		_events.post(_settle.bind(ticket, request.baked))
 	return ticket
 
 
 func expect(name: StringName, decision: Decision, state: Dictionary, within: float, likelihood: float) -> void:
-	var question := Question.new(decision, state, null)
-	if not question.is_bad() and not question.answer:
-		_expect(name, question, within, likelihood)
+	var request := Request.new(decision, state, null)
+	if not request.is_bad() and not request.answer:
+		_expect(name, request, within, likelihood)
 
 
 func note_model(is_ready: bool) -> void:
-	_model_is_out = not is_ready
+	_model_is_down = not is_ready
 	for id: String in [] if is_ready else _sent.keys():
 		if _sent[id]:
 			_events.post(_settle.bind(_open[id], _sent[id]))
@@ -112,15 +112,15 @@ func receive(message: Dictionary) -> void:
 		_settle(_open[id], answer if answer else baked)
 
 
-func _expect(name: StringName, question: Question, within: float, likelihood: float) -> void:
-	var key := [name, question.key()]
+func _expect(name: StringName, request: Request, within: float, likelihood: float) -> void:
+	var key := [name, request.key()]
 	if not _link.is_open or _expected.has(key):
 		return
 	if _expected.size() >= _MAX_EXPECTED:
 		_events.warn("more than %d cells are expected in a quarter of a second; the rest are dropped" % _MAX_EXPECTED)
 		return
 	_expected[key] = true
-	_link.send(question.message("expect", name, _bounded(within)).merged({"likelihood": likelihood}))
+	_link.send(request.message("expect", name, _bounded(within)).merged({"likelihood": likelihood}))
 
 
 func _issue(name: StringName, within: float, agent: Variant) -> TickmindTicket:
@@ -137,7 +137,7 @@ func _issue(name: StringName, within: float, agent: Variant) -> TickmindTicket:
 
 
 func _settle(ticket: TickmindTicket, answer: TickmindAnswer) -> void:
-	if ticket._asker and typeof(ticket.agent) == TYPE_OBJECT and not is_instance_valid(ticket.agent):
+	if ticket._agent_key and typeof(ticket.agent) == TYPE_OBJECT and not is_instance_valid(ticket.agent):
 		_give_up(ticket, Status.STALE)
 	elif _close(ticket, Status.READY if answer else Status.FAILED):
 		ticket.answer = answer
@@ -149,7 +149,7 @@ func _settle(ticket: TickmindTicket, answer: TickmindAnswer) -> void:
 func _give_up(ticket: TickmindTicket, status: Status) -> void:
 	_withdraw(ticket._id)
 	if _close(ticket, status):
-		_events.post(_announce.bind(ticket))
+		_events.post(_emit_finished.bind(ticket))
 
 
 func _withdraw(id: String) -> void:
@@ -158,20 +158,20 @@ func _withdraw(id: String) -> void:
 
 
 # Static, so that it can still be called when the node and its parts are gone.
-static func _announce(ticket: TickmindTicket) -> void:
+static func _emit_finished(ticket: TickmindTicket) -> void:
 	ticket.finished.emit()
 
 
 func _close(ticket: TickmindTicket, status: Status) -> bool:
 	if not _open.erase(ticket._id):
 		return false
-	_by_asker.erase(ticket._asker)
+	_by_agent.erase(ticket._agent_key)
 	ticket.status = status
 	return true
 
 
 func _on_closed() -> void:
-	_model_is_out = false
+	_model_is_down = false
 	for id in _sent:
 		_events.post(_settle.bind(_open[id], _sent[id]))
 	_sent.clear()
@@ -198,7 +198,7 @@ static func _answer(fields: Dictionary) -> TickmindAnswer:
 
 
 ## A state and a mask as the server takes them, with what the client can say by itself.
-class Question:
+class Request:
 	## Set if the server is not needed.
 	var answer: TickmindAnswer
 	## The baked row, for when there is no model to ask.

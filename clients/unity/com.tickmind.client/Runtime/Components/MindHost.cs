@@ -92,7 +92,7 @@ namespace Tickmind
             Mind.Disconnect();
         }
 
-        /// <summary>Once only, since loading again would drop what the server has taught.</summary>
+        /// <summary>Once only, since loading again would drop what the server has pushed.</summary>
         private void Load(TextAsset asset)
         {
             if (asset == null || !Loaded.Add(asset)) return;

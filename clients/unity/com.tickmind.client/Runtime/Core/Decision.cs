@@ -15,7 +15,7 @@ namespace Tickmind
         private readonly int[] bins = new int[Definition.MaxFeatures];
         private Policy live;
         private Report report; // null unless this connection's server has sent the policy
-        private bool hasComplained;
+        private bool hasWarned;
 
         public Decision(string name, Events events) => (Name, this.events) = (name, events);
 
@@ -40,12 +40,12 @@ namespace Tickmind
         /// <summary>False for a bad state or list, and the first is logged. The mask is usable all the same.</summary>
         public bool TryRead(State state, IReadOnlyList<string> allowed, out long cell, out ulong mask)
         {
-            var isSound = Mask.TryRead(Definition, allowed, out mask);
+            var isValid = Mask.TryRead(Definition, allowed, out mask);
             cell = Definition.Locate(state, bins);
-            if (isSound && cell != Definition.NoCell) return true;
-            if (hasComplained) return false;
-            hasComplained = true;
-            var fault = isSound
+            if (isValid && cell != Definition.NoCell) return true;
+            if (hasWarned) return false;
+            hasWarned = true;
+            var fault = isValid
                 ? Definition.Fault(state)
                 : $"allowed must list one or more of {string.Join(", ", Definition.Actions)}; "
                     + $"got [{string.Join(", ", allowed)}]";
@@ -78,7 +78,7 @@ namespace Tickmind
         /// <summary>The texts that go with a good state's cell; null if the decision has no such feature.</summary>
         public string[] Texts(State state) => Definition.HasText ? TextsOf(Definition, state) : null;
 
-        public void Introduce(Link link)
+        public void SendDefinition(Link link)
         {
             link.Send(
                 Baked != null ? Json.Message("define", ("definition", new JRaw(Baked.DefinitionJson)))

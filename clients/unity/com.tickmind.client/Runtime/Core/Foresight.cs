@@ -25,20 +25,20 @@ namespace Tickmind
             if (decision.Recall(cell, mask, ref known) == true) return;
 
             var texts = decision.Texts(state);
-            var question = (decision, cell, Json.Texts(texts)?.Compact());
-            if (sent.Contains(question)) return;
+            var request = (decision, cell, Json.Texts(texts)?.Compact());
+            if (sent.Contains(request)) return;
             if (sent.Count == MaxPerWindow)
             {
                 events.Dropped++;
                 return;
             }
-            sent.Add(question);
-            var message = Desk.Question("expect", decision.Name, cell, texts, withinS);
+            sent.Add(request);
+            var message = Tickets.RequestMessage("expect", decision.Name, cell, texts, withinS);
             message["likelihood"] = likelihood;
             link.Send(message);
         }
 
-        public void Pass(double realS)
+        public void Advance(double realS)
         {
             if (realS - openedS < WindowS) return;
             openedS = realS;

@@ -41,27 +41,27 @@ namespace Tickmind
         public static bool IsNumber(this JToken token) => token?.Type is JTokenType.Integer or JTokenType.Float;
 
         public static JObject Object(this JToken token, string what) =>
-            token as JObject ?? throw token.Misfit(what, "an object");
+            token as JObject ?? throw token.Mismatch(what, "an object");
 
         public static JArray List(this JToken token, string what) =>
-            token as JArray ?? throw token.Misfit(what, "a list");
+            token as JArray ?? throw token.Mismatch(what, "a list");
 
         public static string Text(this JToken token, string what) =>
-            token.TextOrNull() ?? throw token.Misfit(what, "a text");
+            token.TextOrNull() ?? throw token.Mismatch(what, "a text");
 
         public static string TextOrNull(this JToken token) => token?.Type == JTokenType.String ? (string)token : null;
 
         public static double Number(this JToken token, string what) =>
             token.IsNumber() && Math.Abs((double)token) <= double.MaxValue
                 ? (double)token
-                : throw token.Misfit(what, "a finite number");
+                : throw token.Mismatch(what, "a finite number");
 
         public static float[] Floats(this JToken token, string what, int count) =>
             token is JArray list && list.Count == count
                 ? list.Select(item => (float)item.Number($"each of {what}")).ToArray()
-                : throw token.Misfit(what, $"a list of {count} numbers");
+                : throw token.Mismatch(what, $"a list of {count} numbers");
 
-        public static FormatException Misfit(this JToken token, string what, string expected)
+        public static FormatException Mismatch(this JToken token, string what, string expected)
         {
             var shown = token?.Compact() ?? "nothing";
             shown = shown.Length > MaxShownChars ? shown.Substring(0, MaxShownChars) + "..." : shown;

@@ -24,15 +24,15 @@ namespace Tickmind
         /// <summary>A ticket is ready.</summary>
         public event Action<Ticket> Answered
         {
-            add => session.Desk.Answered += value;
-            remove => session.Desk.Answered -= value;
+            add => session.Tickets.Answered += value;
+            remove => session.Tickets.Answered -= value;
         }
 
         /// <summary>A ticket went stale or failed.</summary>
         public event Action<Ticket> Unanswered
         {
-            add => session.Desk.Unanswered += value;
-            remove => session.Desk.Unanswered -= value;
+            add => session.Tickets.Unanswered += value;
+            remove => session.Tickets.Unanswered -= value;
         }
 
         /// <summary>A connection was made (true) or lost (false).</summary>
@@ -59,7 +59,7 @@ namespace Tickmind
         /// <summary>Whether there is a server to talk to.</summary>
         public bool IsConnected => session.Link.IsOpen;
 
-        /// <summary>How the server's model stands; null while there is no news of a server.</summary>
+        /// <summary>How the server's model stands; null while no server has given a status.</summary>
         public ModelStatus Model => session.Model;
 
         /// <summary>How many tickets, expectations, notes, rows, messages and events were lost to a full queue.</summary>
@@ -70,13 +70,13 @@ namespace Tickmind
         {
             var decision = session.Add((policy ?? throw new ArgumentNullException(nameof(policy))).Name);
             decision.Load(policy);
-            decision.Introduce(session.Link);
+            decision.SendDefinition(session.Link);
         }
 
         /// <summary>Takes up a decision that the server has. Its answers are empty until the server has sent it.</summary>
         public void Follow(string decision)
         {
-            if (session.Find(decision) == null) session.Add(decision).Introduce(session.Link);
+            if (session.Find(decision) == null) session.Add(decision).SendDefinition(session.Link);
         }
 
         /// <summary>As <see cref="Follow"/>, for the text of a decision file. A `name` in it must be this one.</summary>
@@ -84,7 +84,7 @@ namespace Tickmind
         {
             var added = session.Add(decision);
             added.Toml = toml ?? throw new ArgumentNullException(nameof(toml));
-            if (added.Baked == null) added.Introduce(session.Link);
+            if (added.Baked == null) added.SendDefinition(session.Link);
             else events.Log($"{decision}: the TOML is not used, since a loaded policy defines this decision");
         }
 
@@ -105,7 +105,7 @@ namespace Tickmind
         /// </summary>
         public Ticket Ask(
             string decision, State state, double within, object agent = null, IReadOnlyList<string> allowed = null) =>
-            session.Desk.Ask(decision, Defined(decision), state, within, agent, allowed);
+            session.Tickets.Ask(decision, Defined(decision), state, within, agent, allowed);
 
         /// <summary>This state may be needed within that many game seconds: asks ahead. May be called every frame.</summary>
         public void Expect(string decision, State state, double within, double likelihood = 1)
@@ -113,7 +113,7 @@ namespace Tickmind
             if (Defined(decision) is { } found) session.Foresight.Expect(found, state, within, likelihood);
         }
 
-        /// <summary>Asks ahead about every cell, or about those that teach the most, on each connection.</summary>
+        /// <summary>Asks ahead about every cell, or about those that train the student best, on each connection.</summary>
         public void Prepare(string decision, int maxCells = 2000)
         {
             if (Known(decision) is not { } found) return;
@@ -129,7 +129,7 @@ namespace Tickmind
             session.Talk(persona, options ?? new TalkOptions());
 
         /// <summary>Connects to a server that is running or will be, in place of any other, and reconnects.</summary>
-        public void Connect(string url = DefaultUrl, string token = null) => session.Use(new Caller(url, null, token));
+        public void Connect(string url = DefaultUrl, string token = null) => session.Use(new Connector(url, null, token));
 
         /// <summary>
         /// Starts a server in place of any other, connects, and restarts it if it dies. The command is an executable and
@@ -138,7 +138,7 @@ namespace Tickmind
         public void StartServer(IEnumerable<string> command = null, IEnumerable<string> arguments = null)
         {
             var child = new ServerProcess(command ?? Array.Empty<string>(), arguments ?? Array.Empty<string>());
-            session.Use(new Caller(null, child, Environment.GetEnvironmentVariable("TICKMIND_TOKEN")));
+            session.Use(new Connector(null, child, Environment.GetEnvironmentVariable("TICKMIND_TOKEN")));
         }
 
         /// <summary>Leaves the server, and stops it if this mind started it. What was learned goes on answering.</summary>

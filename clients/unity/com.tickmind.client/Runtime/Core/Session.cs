@@ -11,7 +11,7 @@ namespace Tickmind
         private const int CostPerUpdate = 2048;
 
         public readonly Link Link;
-        public readonly Desk Desk;
+        public readonly Tickets Tickets;
         public readonly Foresight Foresight;
         public Action<bool> ConnectionChanged;
         public Action<ModelStatus> ModelChanged;
@@ -28,7 +28,7 @@ namespace Tickmind
         {
             (this.events, Link) = (events, new Link(events));
             Foresight = new Foresight(Link, events);
-            Desk = new Desk(Link, events, Foresight);
+            Tickets = new Tickets(Link, events, Foresight);
         }
 
         public ModelStatus Model { get; private set; }
@@ -47,18 +47,18 @@ namespace Tickmind
 
         public void Throttle(string level) => Link.Send(throttle = Json.Message("throttle", ("level", level)));
 
-        public void Use(Caller caller)
+        public void Use(Connector connector)
         {
-            Link.Use(caller);
-            Lose();
+            Link.Use(connector);
+            LoseConnection();
             Model = null;
         }
 
         public void Update(double dtS)
         {
             var realS = clock.Elapsed.TotalSeconds;
-            Desk.Pass(dtS);
-            Foresight.Pass(realS);
+            Tickets.Advance(dtS);
+            Foresight.Advance(realS);
             Link.Tick(dtS, realS);
             for (var cost = 0; cost < CostPerUpdate && Link.Take() is { } incoming; cost += incoming.Cost)
             {
@@ -71,9 +71,9 @@ namespace Tickmind
                     events.Log($"a message from the server was dropped: {error.Message}");
                 }
             }
-            Link.Watch(realS - updatedS);
+            Link.CountSilence(realS - updatedS);
             updatedS = realS;
-            Desk.Sweep();
+            Tickets.Sweep();
             foreach (var decision in decisions.Values) decision.SendReport(Link, realS);
         }
 
@@ -81,18 +81,18 @@ namespace Tickmind
         {
             switch (incoming)
             {
-                case Change { Outbox: null }:
-                    Lose();
+                case ConnectionChange { Outbox: null }:
+                    LoseConnection();
                     break;
-                case Change change:
-                    Greet(change.Outbox);
+                case ConnectionChange change:
+                    OnConnected(change.Outbox);
                     break;
                 case Failure failure:
                     events.Log(failure.Cause);
-                    Announce(new ModelStatus(failure.Cause));
+                    SetModelStatus(new ModelStatus(failure.Cause));
                     break;
-                case Complaint complaint:
-                    events.Log(complaint.Line);
+                case BadMessage bad:
+                    events.Log(bad.Line);
                     break;
                 case Push push when Find(push.Decision) is { } decision:
                     decision.Learn(push);
@@ -109,11 +109,11 @@ namespace Tickmind
         private void Receive(string type, JObject fields)
         {
             if (type == "error") LogRefusal(fields["message"].TextOrNull());
-            if (type == "status") Announce(new ModelStatus(fields));
+            if (type == "status") SetModelStatus(new ModelStatus(fields));
             else if (type == "memory") conversations.Find(c => c.Id == fields["talk"].TextOrNull())?.Remember(fields);
             else if (fields["id"].TextOrNull() is { } id)
             {
-                if (type is "answer" or "error") Desk.Receive(id, fields);
+                if (type is "answer" or "error") Tickets.Receive(id, fields);
                 if (type != "answer") conversations.Find(c => c.ReplyId == id)?.Receive(type, fields);
             }
         }
@@ -125,31 +125,31 @@ namespace Tickmind
             lastRefusal = cause;
         }
 
-        /// <summary>Queued, so that it cannot overtake the news of the connection that brought it.</summary>
-        private void Announce(ModelStatus status)
+        /// <summary>Queued, so that it cannot overtake the event for the connection that brought it.</summary>
+        private void SetModelStatus(ModelStatus status)
         {
             if (status.Repeats(Model)) return;
             Model = status;
-            if (Link.IsOpen) Desk.NoteModel(isReady: status.Status == "ready");
+            if (Link.IsOpen) Tickets.NoteModel(isReady: status.Status == "ready");
             events.Later(() => events.Raise(ModelChanged, status));
         }
 
-        private void Greet(Outbox outbox)
+        private void OnConnected(Outbox outbox)
         {
             Link.SendTo(outbox);
             Model = null;
             if (throttle != null) Link.Send(throttle);
-            foreach (var decision in decisions.Values) decision.Introduce(Link);
+            foreach (var decision in decisions.Values) decision.SendDefinition(Link);
             foreach (var conversation in conversations) conversation.Open();
             events.Later(() => events.Raise(ConnectionChanged, true));
         }
 
-        private void Lose()
+        private void LoseConnection()
         {
             if (!Link.IsOpen) return;
             Link.SendTo(null);
             Model = null;
-            Desk.LoseConnection();
+            Tickets.LoseConnection();
             foreach (var decision in decisions.Values) decision.LoseConnection();
             foreach (var conversation in conversations) conversation.LoseConnection();
             events.Later(() => events.Raise(ConnectionChanged, false));

@@ -20,9 +20,10 @@ namespace Tickmind
     /// <summary>A claim on the model's own answer. It becomes ready only inside <see cref="Mind.Update"/>.</summary>
     public sealed class Ticket
     {
-        private readonly Desk desk;
+        private readonly Tickets tickets;
 
-        internal Ticket(Desk desk, string decision, object agent) => (this.desk, Decision, Agent) = (desk, decision, agent);
+        internal Ticket(Tickets tickets, string decision, object agent) =>
+            (this.tickets, Decision, Agent) = (tickets, decision, agent);
 
         /// <summary>The decision's name.</summary>
         public string Decision { get; }
@@ -51,7 +52,7 @@ namespace Tickmind
         internal Answer Found;
 
         /// <summary>Gives up a pending ticket, with no event. Never waits.</summary>
-        public void Cancel() => desk.Close(this, TicketStatus.Cancelled);
+        public void Cancel() => tickets.Close(this, TicketStatus.Cancelled);
 
         internal bool Asks(Definition definition, long cell, ulong mask, string[] texts) =>
             Definition.Shape == definition.Shape && Cell == cell && Mask == mask && (Texts?.SequenceEqual(texts) ?? true);

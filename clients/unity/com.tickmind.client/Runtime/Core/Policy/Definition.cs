@@ -99,7 +99,7 @@ namespace Tickmind
         public int ReadAction(JToken token, string what = "an action") =>
             IndexOf(token.TextOrNull()) is var action and >= 0
                 ? action
-                : throw token.Misfit(what, $"one of {string.Join(", ", Actions)}");
+                : throw token.Mismatch(what, $"one of {string.Join(", ", Actions)}");
 
         /// <summary>From values by name. One that is left out has its default.</summary>
         public float[] ReadParams(JToken token) =>

@@ -36,7 +36,7 @@ namespace Tickmind
                 "flag" => new Flag(),
                 "vector" => new Vector(ReadEdges(fields, what), fields["sectors"], what),
                 "text" => new Text(),
-                _ => throw fields["type"].Misfit($"the type of {what}", "number, category, flag, vector or text"),
+                _ => throw fields["type"].Mismatch($"the type of {what}", "number, category, flag, vector or text"),
             };
             feature.Key = string.Intern(key); // so that a game's literal matches by reference
             return feature;
@@ -47,7 +47,7 @@ namespace Tickmind
             var list = fields["edges"].List($"the edges of {what}");
             var edges = list.Select(edge => edge.Number($"each edge of {what}")).ToArray();
             var rise = edges.Zip(edges.Skip(1), (low, high) => low < high).All(rises => rises);
-            return rise ? edges : throw list.Misfit($"the edges of {what}", "rising");
+            return rise ? edges : throw list.Mismatch($"the edges of {what}", "rising");
         }
 
         /// <summary>A binary search that multiplies where it could branch, since each step is a toss of a coin.</summary>
@@ -95,7 +95,7 @@ namespace Tickmind
             public Category(JToken token, string what)
             {
                 var values = token.List($"the values of {what}");
-                if (values.Count == 0) throw values.Misfit($"the values of {what}", "one or more");
+                if (values.Count == 0) throw values.Mismatch($"the values of {what}", "one or more");
                 foreach (var value in values)
                 {
                     if (value.IsNull()) none = Bins++;
@@ -135,7 +135,7 @@ namespace Tickmind
             {
                 var count = token.Number($"the sectors of {what}");
                 if (count < 1 || count > MaxSectors || count % 1 != 0)
-                    throw token.Misfit($"the sectors of {what}", $"a whole number from 1 to {MaxSectors}");
+                    throw token.Mismatch($"the sectors of {what}", $"a whole number from 1 to {MaxSectors}");
                 (this.edges, sectors) = (edges, (int)count);
                 (Bins, Inputs) = ((edges.Length + 1) * sectors, 3);
                 Expected = $"two numbers, for {sectors} sectors and the edges {new JArray(edges).Compact()}";

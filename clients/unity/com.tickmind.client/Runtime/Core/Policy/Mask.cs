@@ -23,16 +23,16 @@ namespace Tickmind
         {
             mask = definition.All;
             if (allowed == null) return true;
-            var (found, isSound) = (0UL, true);
+            var (found, isValid) = (0UL, true);
             for (var i = 0; i < allowed.Count; i++)
             {
                 var action = definition.IndexOf(allowed[i]);
-                if (action < 0) isSound = false;
+                if (action < 0) isValid = false;
                 else found |= 1UL << action;
             }
             if (found == 0) return false;
             mask = found;
-            return isSound;
+            return isValid;
         }
 
         /// <summary>Null if all are allowed.</summary>

@@ -24,7 +24,7 @@ namespace Tickmind
 
             var parameters = (JObject)definition["params"];
             if (order["levels"] is not JObject levels || levels.Count != parameters.Count)
-                throw order["levels"].Misfit("the levels in \"order\"", "an object with one list for each param");
+                throw order["levels"].Mismatch("the levels in \"order\"", "an object with one list for each param");
             foreach (var param in parameters.Properties())
             {
                 var what = $"the levels of param \"{param.Name}\"";
@@ -52,7 +52,7 @@ namespace Tickmind
             if (names == null || names.Count != entries.Count || entries.Keys.Except(names).Any())
             {
                 var expected = $"a list with each of [{string.Join(", ", entries.Keys)}] once";
-                throw listed.Misfit($"{what} in \"order\"", expected);
+                throw listed.Mismatch($"{what} in \"order\"", expected);
             }
             table.RemoveAll();
             foreach (var name in names) table.Add(entries[name]);

@@ -22,7 +22,7 @@ namespace Tickmind
             if (fields["format"].TextOrNull() != Format)
                 throw new FormatException("the file is not a policy; `tickmind bake` makes one");
             if (fields["version"].Number("the version") != Version)
-                throw fields["version"].Misfit("the version", $"{Version} (upgrade this package for a later one)");
+                throw fields["version"].Mismatch("the version", $"{Version} (upgrade this package for a later one)");
             Order.Restore(fields);
             Definition = new Definition(fields["decision"]);
             DefinitionJson = fields["decision"].Compact();

@@ -36,7 +36,7 @@ namespace Tickmind
             foreach (var entry in token.Object("the table").Properties())
             {
                 if (!long.TryParse(entry.Name, NumberStyles.None, CultureInfo.InvariantCulture, out var cell))
-                    throw new JValue(entry.Name).Misfit("a cell", "a whole number");
+                    throw new JValue(entry.Name).Mismatch("a cell", "a whole number");
                 try
                 {
                     table[cell] = entry.Value.IsNull() ? default : Read(entry.Value.Object("a row"), definition);
@@ -54,7 +54,7 @@ namespace Tickmind
             var given = fields["probabilities"];
             var shares = given.IsNull() ? null : given.Floats("probabilities", definition.Actions.Length);
             if (shares != null && shares.Any(share => share < 0 || share > 1))
-                throw given.Misfit("probabilities", "from 0 to 1");
+                throw given.Mismatch("probabilities", "from 0 to 1");
             var count = definition.ParamNames.Length;
             var values = count == 0 ? Array.Empty<float>() : fields["params"].Floats("params", count);
             return new Row(definition.ReadAction(fields["action"]), shares, values);

@@ -26,7 +26,7 @@ namespace Tickmind
             width = definition.Features.Sum(feature => feature.Inputs);
             inputs = new float[width + actions];
             voters = fields["voters"].List("voters").Select(voter => new Network(voter, width, actions)).ToArray();
-            if (voters.Length == 0) throw fields["voters"].Misfit("voters", "one or more");
+            if (voters.Length == 0) throw fields["voters"].Mismatch("voters", "one or more");
             paramsNetwork = paramCount == 0 ? null : new Network(fields["params"], inputs.Length, paramCount);
             this.threshold = Math.Max(threshold.IsNull() ? 0 : threshold.Number("threshold"), LeastThreshold);
             Sure = fields["sure"].Number("sure");

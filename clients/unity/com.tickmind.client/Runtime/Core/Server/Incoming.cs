@@ -12,7 +12,7 @@ namespace Tickmind
     }
 
     /// <summary>The server has said hello. With no outbox, the connection is lost.</summary>
-    internal sealed class Change : Incoming
+    internal sealed class ConnectionChange : Incoming
     {
         public Outbox Outbox;
     }
@@ -23,7 +23,7 @@ namespace Tickmind
         public string Cause;
     }
 
-    internal sealed class Complaint : Incoming
+    internal sealed class BadMessage : Incoming
     {
         public string Line;
     }
@@ -65,7 +65,7 @@ namespace Tickmind
             }
             catch (FormatException error)
             {
-                return new Complaint { Line = $"a message from the server was dropped: {error.Message}" };
+                return new BadMessage { Line = $"a message from the server was dropped: {error.Message}" };
             }
         }
 

@@ -14,10 +14,10 @@ namespace Tickmind
         private const double LongestFrameS = 1; // the rest of a longer one is the game's own pause or stall
 
         private readonly Events events;
-        private Caller caller;
+        private Connector connector;
         private Outbox outbox;
         private long lastId;
-        private double untoldS, toldAtS, silentS;
+        private double unsentDtS, sentAtS, silentS;
 
         public Link(Events events) => this.events = events;
 
@@ -25,28 +25,28 @@ namespace Tickmind
 
         public string NextId() => (++lastId).ToString(CultureInfo.InvariantCulture);
 
-        /// <summary>Stops the last caller, and drops all that it had brought. With null, the game is alone.</summary>
-        public void Use(Caller next)
+        /// <summary>Stops the last connector, and drops all that it had brought. With null, the game is alone.</summary>
+        public void Use(Connector next)
         {
-            caller?.Stop();
-            caller = next;
+            connector?.Stop();
+            connector = next;
         }
 
         public Incoming Take()
         {
-            if (caller == null || !caller.TryTake(out var incoming)) return null;
+            if (connector == null || !connector.TryTake(out var incoming)) return null;
             silentS = 0;
             return incoming;
         }
 
         /// <summary>Counts a frame's real seconds towards the server's silence.</summary>
-        public void Watch(double frameS)
+        public void CountSilence(double frameS)
         {
             silentS += Math.Min(frameS, LongestFrameS);
             if (silentS > SilenceS) outbox?.Abandon("it has fallen silent");
         }
 
-        public void SendTo(Outbox next) => (outbox, untoldS) = (next, 0);
+        public void SendTo(Outbox next) => (outbox, unsentDtS) = (next, 0);
 
         /// <summary>False if the message will not reach the server.</summary>
         public bool Send(JObject message)
@@ -61,12 +61,12 @@ namespace Tickmind
 
         public void Tick(double dtS, double realS)
         {
-            untoldS += dtS;
-            if (outbox == null || realS - toldAtS < LeastTickS) return;
+            unsentDtS += dtS;
+            if (outbox == null || realS - sentAtS < LeastTickS) return;
             // Written by hand, since this is the one message of every frame, and tokens make much more garbage.
-            var dt = untoldS.ToString("R", CultureInfo.InvariantCulture);
+            var dt = unsentDtS.ToString("R", CultureInfo.InvariantCulture);
             outbox.TryAdd(Encoding.UTF8.GetBytes("{\"type\":\"tick\",\"dt\":" + dt + "}"));
-            (untoldS, toldAtS) = (0, realS);
+            (unsentDtS, sentAtS) = (0, realS);
         }
     }
 }

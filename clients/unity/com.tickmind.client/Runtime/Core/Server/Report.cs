@@ -16,7 +16,7 @@ namespace Tickmind
         private readonly List<long> unsent = new(MaxMisses);
         private readonly Queue<(long Cell, double AtS)> sent = new(MaxMisses);
         private readonly (long Cell, ulong Mask)[] sample = new (long, ulong)[SampleSize];
-        private readonly Random dice = new();
+        private readonly Random rng = new();
         private int calls;
         private double takenS;
 
@@ -24,7 +24,7 @@ namespace Tickmind
         public void Add(long cell, ulong mask, bool isMiss)
         {
             if (calls == int.MaxValue) return;
-            var place = ++calls <= SampleSize ? calls - 1 : dice.Next(calls);
+            var place = ++calls <= SampleSize ? calls - 1 : rng.Next(calls);
             if (place < SampleSize) sample[place] = (cell, mask);
             if (!isMiss || recent.Count == MaxMisses || recent.ContainsKey(cell)) return;
             recent[cell] = true;

@@ -61,7 +61,7 @@ namespace Tickmind
             Interrupt(current);
             var reply = current = new Reply(this, link.NextId());
             if (!IsOpen || !link.Send((options ?? new SayOptions()).Write(reply.Id, Id, text ?? "")))
-                events.Later(() => Recite(reply));
+                events.Later(() => SayWrittenLine(reply));
             return reply;
         }
 
@@ -117,7 +117,7 @@ namespace Tickmind
             current.Action = fields["action"].TextOrNull() ?? current.Action;
             if (type == "filler") events.Raise(FillerEmitted, fields["text"].Text("a filler"));
             else if (type == "token") Emit(fields["text"].Text("a token"));
-            else if (type == "error" && current.Text == "") Recite(current);
+            else if (type == "error" && current.Text == "") SayWrittenLine(current);
             else if (type == "error") Finish(ReplyStatus.Cancelled);
             else if (type == "said")
             {
@@ -126,7 +126,7 @@ namespace Tickmind
             }
         }
 
-        private void Recite(Reply reply)
+        private void SayWrittenLine(Reply reply)
         {
             if (reply != current) return;
             reply.Source = "writer";

@@ -113,7 +113,7 @@ FTickmindAnswer UTickmindDecisionComponent::DecideUnder(const tickmind::Texts* A
 {
 	const UTickmindSubsystem* Mind = Follow();
 	const auto Given = Mind ? Mind->GetClient().decide(ToUtf8(Decision), Seen, Allowed) : tickmind::Answer();
-	Aim(Given);
+	SetBlendTarget(Given);
 	return FTickmindAnswer(Given);
 }
 
@@ -128,7 +128,7 @@ int64 UTickmindDecisionComponent::AskUnder(const tickmind::Texts* Allowed, doubl
 	return Mind->GetRouter().route(Ticket, *this);
 }
 
-void UTickmindDecisionComponent::Aim(const tickmind::Answer& Given)
+void UTickmindDecisionComponent::SetBlendTarget(const tickmind::Answer& Given)
 {
 	if (Given.names)
 	{
@@ -140,6 +140,6 @@ void UTickmindDecisionComponent::Aim(const tickmind::Answer& Given)
 void UTickmindDecisionComponent::on_answered(
 	tickmind::Id Ticket, tickmind::TicketStatus Status, const tickmind::Answer& Given)
 {
-	Aim(Given);
+	SetBlendTarget(Given);
 	OnAnswered.Broadcast(Ticket, static_cast<ETickmindTicketStatus>(Status), FTickmindAnswer(Given));
 }

@@ -14,7 +14,7 @@ namespace
 /** The engine calls a socket's delegates on the game's thread. */
 class FEngineSocket final : public Transport
 {
-	virtual void open(const std::string& Url, const Headers& Pairs, Receiver& Hearer) override
+	virtual void open(const std::string& Url, const Headers& Pairs, Receiver& Target) override
 	{
 		TMap<FString, FString> Upgrade;
 		for (const auto& Pair : Pairs)
@@ -23,17 +23,17 @@ class FEngineSocket final : public Transport
 		}
 		Socket = FWebSocketsModule::Get().CreateWebSocket(FromUtf8(Url), TArray<FString>(), Upgrade);
 		// Not OnMessage, which has a limit of its own, and garbles a character that is split between two reads.
-		Socket->OnRawMessage().AddLambda([this, &Hearer](const void* Data, SIZE_T Size, SIZE_T BytesRemaining)
+		Socket->OnRawMessage().AddLambda([this, &Target](const void* Data, SIZE_T Size, SIZE_T BytesRemaining)
 		{
 			Frame.append(static_cast<const char*>(Data), Size);
 			if (BytesRemaining == 0)
 			{
-				Hearer.on_frame(std::exchange(Frame, {}));
+				Target.on_frame(std::exchange(Frame, {}));
 			}
 		});
 		Socket->OnConnected().AddLambda([this] { WarnIfSlow(); });
-		Socket->OnConnectionError().AddLambda([&Hearer](const FString& Error) { Hearer.on_closed(ToUtf8(Error)); });
-		Socket->OnClosed().AddLambda([&Hearer](int32, const FString& Why, bool) { Hearer.on_closed(ToUtf8(Why)); });
+		Socket->OnConnectionError().AddLambda([&Target](const FString& Error) { Target.on_closed(ToUtf8(Error)); });
+		Socket->OnClosed().AddLambda([&Target](int32, const FString& Why, bool) { Target.on_closed(ToUtf8(Why)); });
 		Socket->Connect();
 	}
 

@@ -67,7 +67,7 @@ public:
 	UFUNCTION(BlueprintCallable, Category = "Tickmind")
 	FTickmindAnswer DecideAmong(const TArray<FString>& Allowed);
 
-	/** A ticket for the model's own answer, or 0. The same question keeps the open ticket; another makes it stale. */
+	/** A ticket for the model's own answer, or 0. The same request keeps the open ticket; another makes it stale. */
 	UFUNCTION(BlueprintCallable, Category = "Tickmind")
 	int64 Ask(double WithinSeconds = 2.0);
 
@@ -99,7 +99,7 @@ private:
 	UTickmindSubsystem* Follow();
 	FTickmindAnswer DecideUnder(const tickmind::Texts* Allowed);
 	int64 AskUnder(const tickmind::Texts* Allowed, double WithinSeconds);
-	void Aim(const tickmind::Answer& Given);
+	void SetBlendTarget(const tickmind::Answer& Given);
 
 	virtual void on_answered(
 		tickmind::Id Ticket, tickmind::TicketStatus Status, const tickmind::Answer& Given) override;

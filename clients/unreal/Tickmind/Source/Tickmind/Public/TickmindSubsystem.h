@@ -16,7 +16,7 @@ struct TICKMIND_API FTickmindModelStatus
 	UPROPERTY(BlueprintReadOnly, Category = "Tickmind")
 	FString Model;
 
-	/** Such as "loading" or "ready"; "unavailable" also when the server cannot be had. Empty while there is no news. */
+	/** Such as "loading" or "ready"; "unavailable" also when the server cannot be had. Empty until a status comes. */
 	UPROPERTY(BlueprintReadOnly, Category = "Tickmind")
 	FString Status;
 

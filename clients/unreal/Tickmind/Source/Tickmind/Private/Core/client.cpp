@@ -11,20 +11,20 @@ double usable_s(double dt_s) { return std::isfinite(dt_s) && dt_s > 0 ? dt_s : 0
 
 }  // namespace
 
-/** The parts, and which of them hears what from the link. */
+/** The parts, and which of them gets which message from the link. */
 struct Client::Parts final : Link::Reader {
     Parts(std::unique_ptr<Transport> transport, std::unique_ptr<Process> process)
         : link(std::move(transport), *this, events), launcher(std::move(process), link, events) {}
 
-    void on_greeted() override {
+    void on_connected() override {
         send_throttle();
-        library.on_greeted();
-        conversations.on_greeted();
+        decisions.on_connected();
+        conversations.on_connected();
         events.push([](Listener& listener) { listener.on_connection(true); });
     }
 
     void on_message(const std::string& type, Json message) override {
-        if (type == "policy" || type == "cells" || type == "student") return library.on_message(type, message);
+        if (type == "policy" || type == "cells" || type == "student") return decisions.on_message(type, message);
         if (type == "answer") return tickets.on_answer(message);
         if (type == "filler" || type == "token" || type == "said") return conversations.on_words(type, message);
         if (type == "memory") return conversations.on_memory(message);
@@ -44,21 +44,21 @@ struct Client::Parts final : Link::Reader {
         ModelStatus status;
         status.status = "unavailable";
         status.error = cause;
-        announce(std::move(status));
+        set_model_status(std::move(status));
     }
 
-    void announce(ModelStatus news) {
-        events.push([status = std::move(news)](Listener& listener) { listener.on_model_status(status); });
+    void set_model_status(ModelStatus changed) {
+        events.push([status = std::move(changed)](Listener& listener) { listener.on_model_status(status); });
     }
 
     void on_status(Json message) {
-        const std::string wording = message.dump();
-        if (std::exchange(last_status, wording) == wording) return;
+        const std::string json = message.dump();
+        if (std::exchange(last_status, json) == json) return;
         const auto text = [&](const char* key) { return message[key].text_or_empty(); };
         const double progress = message["progress"].number().value_or(0);
         const ModelStatus status{text("model"), text("status"), text("stage"), text("error"), text("notice"), progress};
         tickets.on_model(status.status == "ready");
-        announce(status);
+        set_model_status(status);
     }
 
     void on_error(Json message) {
@@ -74,8 +74,8 @@ struct Client::Parts final : Link::Reader {
     Events events;
     Link link;
     Launcher launcher;
-    Library library{link, events};
-    Tickets tickets{library, link, events};
+    Decisions decisions{link, events};
+    Tickets tickets{decisions, link, events};
     Conversations conversations{link, events};
     std::string throttle_level, last_status;
     Id last_id = 0;
@@ -95,7 +95,7 @@ void Client::update(double game_dt_s, double real_dt_s, Listener& listener) {
     parts.tickets.advance(usable_s(game_dt_s), parts.now_s);
     parts.link.update(parts.now_s, usable_s(game_dt_s));
     parts.launcher.update(parts.now_s);
-    parts.library.update(parts.now_s);
+    parts.decisions.update(parts.now_s);
     parts.events.deliver(listener);
     parts.tickets.deliver(listener);
     parts.updating = false;
@@ -113,26 +113,27 @@ void Client::start_server(ServerCommand server) {
 
 void Client::disconnect() {
     parts_->launcher.stop();
-    if (!std::exchange(parts_->last_status, {}).empty()) parts_->announce({});  // the last failure no longer applies
+    // The last failure no longer applies.
+    if (!std::exchange(parts_->last_status, {}).empty()) parts_->set_model_status({});
 }
 
 bool Client::connected() const { return parts_->link.connected(); }
 
 std::optional<std::string> Client::load_policy(std::string_view json, std::string& error) {
-    return parts_->library.load(json, error);
+    return parts_->decisions.load(json, error);
 }
 
-void Client::follow(std::string_view decision) { parts_->library.follow(decision, ""); }
-void Client::define(std::string_view decision, std::string_view toml) { parts_->library.follow(decision, toml); }
+void Client::follow(std::string_view decision) { parts_->decisions.follow(decision, ""); }
+void Client::define(std::string_view decision, std::string_view toml) { parts_->decisions.follow(decision, toml); }
 
 Answer Client::decide(std::string_view decision, const State& state, const Texts* allowed) {
     Answer answer;
-    Library& library = parts_->library;
-    if (Policy* policy = library.find(decision)) {
-        const Question question = policy->decision.question(state, allowed);
-        if (!question.good()) library.complain(decision, question);
-        policy->decide(question, parts_->now_s, answer);
-    } else if (library.has(decision) && parts_->events.first_about(decision)) {
+    Decisions& decisions = parts_->decisions;
+    if (Policy* policy = decisions.find(decision)) {
+        const Request request = policy->decision.request(state, allowed);
+        if (!request.good()) decisions.warn_once(decision, request);
+        policy->decide(request, parts_->now_s, answer);
+    } else if (decisions.has(decision) && parts_->events.first_about(decision)) {
         parts_->events.warn(json_text(decision) + " has empty answers until a server sends it; load a policy for it");
     }
     return answer;
@@ -152,7 +153,7 @@ void Client::expect(std::string_view decision, const State& state, double within
 }
 
 void Client::prepare(std::string_view decision, std::optional<int> max_cells) {
-    parts_->library.prepare(decision, max_cells);
+    parts_->decisions.prepare(decision, max_cells);
 }
 
 void Client::throttle(std::string_view level) {

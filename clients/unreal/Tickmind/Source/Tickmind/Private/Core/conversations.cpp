@@ -54,7 +54,7 @@ bool Conversations::open(Id talk, Character character) {
     }
     Conversation& conversation = open_[talk];
     conversation.character = std::move(character);
-    announce(talk, conversation);
+    send_opening(talk, conversation);
     return true;
 }
 
@@ -63,7 +63,7 @@ bool Conversations::say(Id talk, Id reply, const Line& line) {
     if (!conversation) return false;
     cancel(conversation->reply);
     conversation->reply = reply;
-    if (!link_.send("say", fields_of(talk, line).text("id", std::to_string(reply)))) say_alone(*conversation);
+    if (!link_.send("say", fields_of(talk, line).text("id", std::to_string(reply)))) say_written_line(*conversation);
     return true;
 }
 
@@ -104,8 +104,8 @@ void Conversations::cancel(Id reply) {
     finish(*conversation, Reply::Status::Cancelled);
 }
 
-void Conversations::on_greeted() {
-    for (auto& [talk, conversation] : open_) announce(talk, conversation);
+void Conversations::on_connected() {
+    for (auto& [talk, conversation] : open_) send_opening(talk, conversation);
 }
 
 void Conversations::on_memory(Json message) {
@@ -132,7 +132,7 @@ void Conversations::on_words(const std::string& type, Json message) {
 void Conversations::on_refused(Id reply) {
     Conversation* conversation = speaking(reply);
     if (!conversation) return;
-    if (conversation->so_far.text.empty()) return say_alone(*conversation);
+    if (conversation->so_far.text.empty()) return say_written_line(*conversation);
     finish(*conversation, Reply::Status::Cancelled);
 }
 
@@ -156,12 +156,12 @@ Conversations::Conversation* Conversations::speaking(Id reply) {
     return nullptr;
 }
 
-void Conversations::announce(Id talk, Conversation& conversation) {
+void Conversations::send_opening(Id talk, Conversation& conversation) {
     if (!link_.send("talk", fields_of(talk, conversation.character))) return;
     for (const std::string& text : std::exchange(conversation.waiting_notes, {})) note(talk, text);
 }
 
-void Conversations::say_alone(Conversation& conversation) {
+void Conversations::say_written_line(Conversation& conversation) {
     const Texts& lines = conversation.character.lines;
     add_token(conversation, lines.empty() ? "..." : lines[conversation.turn++ % lines.size()]);
     conversation.so_far.source = "writer";

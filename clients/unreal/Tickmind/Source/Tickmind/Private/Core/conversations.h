@@ -19,7 +19,7 @@ public:
     void end(Id talk);
     void cancel(Id reply);
 
-    void on_greeted();
+    void on_connected();
     void on_memory(Json message);
     /** For a filler, a token or the whole reply. */
     void on_words(const std::string& type, Json message);
@@ -38,8 +38,8 @@ private:
 
     Conversation* find(Id talk);
     Conversation* speaking(Id reply);
-    void announce(Id talk, Conversation& conversation);
-    void say_alone(Conversation& conversation);
+    void send_opening(Id talk, Conversation& conversation);
+    void say_written_line(Conversation& conversation);
     void add_token(Conversation& conversation, const std::string& text);
     void finish(Conversation& conversation, Reply::Status status);
 

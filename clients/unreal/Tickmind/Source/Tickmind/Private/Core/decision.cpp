@@ -38,7 +38,7 @@ Source read_source(const std::string& word) {
 
 }  // namespace
 
-std::string Question::fault() const {
+std::string Request::fault() const {
     if (bad_allowed) return "allowed must list one or more of the decision's actions, and nothing else";
     return "the state lacks feature " + json_text(bad_feature->name) + ", or has a value that it cannot take";
 }
@@ -90,7 +90,7 @@ bool Decision::read_parts(Json json, std::string& error) {
 bool Decision::read_examples(Json json, std::string& error) {
     if (has_text) return true;  // they are told apart by their texts, which is left to the server
     for (const Json item : json.items()) {
-        const Question asked = question(read_state(item["state"]), nullptr);
+        const Request asked = request(read_state(item["state"]), nullptr);
         if (!asked.good()) return refuse(error, "in an example, " + asked.fault());
         const auto chosen = action(item["action"].text_or_empty());
         if (!chosen) return refuse(error, "an example has the unknown action " + item["action"].dump());
@@ -104,8 +104,8 @@ bool Decision::read_examples(Json json, std::string& error) {
     return true;
 }
 
-Question Decision::question(const State& state, const Texts* allowed) const {
-    Question asked;
+Request Decision::request(const State& state, const Texts* allowed) const {
+    Request asked;
     if (allowed) {
         asked.bad_allowed = allowed->empty();
         for (const std::string& given : *allowed) {

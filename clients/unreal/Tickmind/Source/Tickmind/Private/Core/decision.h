@@ -21,7 +21,7 @@ struct Param {
 };
 
 /** A state and its allowed actions, in a decision's terms. */
-struct Question {
+struct Request {
     Cell cell = 0;
     /** Never empty, even when `bad_allowed`: the fallback keeps to it. */
     Mask mask = 0;
@@ -47,7 +47,7 @@ public:
     /** From the whole of a policy.json. */
     static std::optional<Decision> read(Json policy, std::string& error);
 
-    Question question(const State& state, const Texts* allowed) const;
+    Request request(const State& state, const Texts* allowed) const;
     /** The values of a good state's Text features. */
     Texts texts(const State& state) const;
     /** Whether rows and students for the one fit the other. */

@@ -16,7 +16,7 @@ public:
     /** Past a few dozen in one update, these two only count. */
     void log(LogLevel level, std::string message);
     void warn(std::string message) { log(LogLevel::Warning, std::move(message)); }
-    /** Whether this is the first complaint about `subject`. Allocates only if so. */
+    /** Whether this is the first warning about `subject`. Allocates only if so. */
     bool first_about(std::string_view subject);
     /** What the handlers cause is kept for the next time. */
     void deliver(Listener& listener);

@@ -56,7 +56,7 @@ Range range_of(std::string_view number) {
  * RapidJSON 1.1.0, which Unreal has, reads outside its tables for numbers at the ends of a double's range, and writes
  * by recursion. So this refuses huge numbers and deep nesting, and turns tiny numbers into 0. Returns the error.
  */
-const char* tame(std::string& text) {
+const char* sanitize(std::string& text) {
     int depth = 0;
     for (std::size_t i = 0; i < text.size(); ++i) {
         const char c = text[i];
@@ -137,15 +137,15 @@ struct Document::Tree {
 };
 
 Document::Document(std::string_view text) : tree_(std::make_unique<Tree>()) {
-    std::string tamed(text);
-    if (const char* fault = tame(tamed)) {
+    std::string sanitized(text);
+    if (const char* fault = sanitize(sanitized)) {
         error_ = fault;
         return;
     }
     constexpr unsigned flags =
         rapid::kParseIterativeFlag | rapid::kParseFullPrecisionFlag | rapid::kParseValidateEncodingFlag;
     rapid::Document& document = tree_->document;
-    if (document.Parse<flags>(tamed.data(), tamed.size()).HasParseError()) {
+    if (document.Parse<flags>(sanitized.data(), sanitized.size()).HasParseError()) {
         error_ = "at byte " + std::to_string(document.GetErrorOffset()) + ": " +
                  rapid::GetParseError_En(document.GetParseError());
     }

@@ -10,7 +10,7 @@
 // Only json_value.cpp sees RapidJSON, which asserts on a wrong type and must not meet Unreal's macros.
 namespace tickmind {
 
-/** A view of a value in a `Document`. Any question may be put to any value, even to one that is missing. */
+/** A view of a value in a `Document`. Any request may be put to any value, even to one that is missing. */
 class Json {
 public:
     Json() = default;

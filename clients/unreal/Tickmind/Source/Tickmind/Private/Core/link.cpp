@@ -134,7 +134,7 @@ void Link::read(const std::string& frame) {
     phase_ = Phase::Connected;
     last_reason_.clear();
     tick_due_s_ = unsent_dt_s_ = 0;
-    reader_.on_greeted();
+    reader_.on_connected();
 }
 
 void Link::give_up(const std::string& reason) {

@@ -9,12 +9,12 @@
 
 namespace tickmind {
 
-/** The connection to a server: it greets, reconnects, keeps the server's game time, and rations what comes in. */
+/** The connection to a server: it greets, reconnects, sends the game's time, and limits what each update reads. */
 class Link final : private Transport::Receiver {
 public:
     class Reader {
     public:
-        virtual void on_greeted() = 0;
+        virtual void on_connected() = 0;
         virtual void on_message(const std::string& type, Json message) = 0;
         virtual void on_lost() = 0;
         virtual void on_failed(const std::string& cause) = 0;

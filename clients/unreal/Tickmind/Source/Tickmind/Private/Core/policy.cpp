@@ -25,34 +25,34 @@ std::unique_ptr<Policy> Policy::read(Json file, std::string& error) {
     return error.empty() ? std::move(policy) : nullptr;
 }
 
-void Policy::decide(const Question& question, double now_s, Answer& answer) {
-    if (question.good() && !decision.has_text) {
-        if (decision.force_only(question.mask, answer)) return;
-        const auto [row, source] = trusted_row(question.cell);
-        if (row ? decision.recall(row, question.mask, source, answer) : answer_open(question, now_s, answer)) return;
+void Policy::decide(const Request& request, double now_s, Answer& answer) {
+    if (request.good() && !decision.has_text) {
+        if (decision.force_only(request.mask, answer)) return;
+        const auto [row, source] = trusted_row(request.cell);
+        if (row ? decision.recall(row, request.mask, source, answer) : answer_open(request, now_s, answer)) return;
     }
-    decision.fall_back(question.mask, answer);
+    decision.fall_back(request.mask, answer);
 }
 
-bool Policy::answer_open(const Question& question, double now_s, Answer& answer) {
-    const Student::Guess guess = live_.student ? live_.student->guess(decision, question, answer) : Student::Guess();
-    report.add(question, !guess.sure, now_s);
+bool Policy::answer_open(const Request& request, double now_s, Answer& answer) {
+    const Student::Guess guess = live_.student ? live_.student->guess(decision, request, answer) : Student::Guess();
+    report.add(request, !guess.sure, now_s);
     if (guess.answered) return true;
-    if (const Row row = baked_.table->find(question.cell)) {
-        return decision.recall(row, question.mask, Source::Cache, answer);
+    if (const Row row = baked_.table->find(request.cell)) {
+        return decision.recall(row, request.mask, Source::Cache, answer);
     }
-    return baked_.student && baked_.student->guess(decision, question, answer).answered;
+    return baked_.student && baked_.student->guess(decision, request, answer).answered;
 }
 
-bool Policy::settle(const Question& question, Answer& answer) const {
-    if (decision.force_only(question.mask, answer)) return true;
-    const auto [row, source] = trusted_row(question.cell);
-    return row && !decision.has_text && decision.recall(row, question.mask, source, answer);
+bool Policy::settle(const Request& request, Answer& answer) const {
+    if (decision.force_only(request.mask, answer)) return true;
+    const auto [row, source] = trusted_row(request.cell);
+    return row && !decision.has_text && decision.recall(row, request.mask, source, answer);
 }
 
-bool Policy::recall_baked(const Question& question, Answer& answer) const {
-    const Row row = decision.example(question.cell) ? Row() : baked_.table->find(question.cell);
-    return row && !decision.has_text && decision.recall(row, question.mask, Source::Cache, answer);
+bool Policy::recall_baked(const Request& request, Answer& answer) const {
+    const Row row = decision.example(request.cell) ? Row() : baked_.table->find(request.cell);
+    return row && !decision.has_text && decision.recall(row, request.mask, Source::Cache, answer);
 }
 
 std::pair<Row, Source> Policy::trusted_row(Cell cell) const {
@@ -68,7 +68,7 @@ std::string Policy::learn_rows(Json rows) {
 
 std::string Policy::learn_student(Json student, Json threshold) { return read_student(live_, student, threshold); }
 
-std::unique_ptr<Table> Policy::unlearn() { return std::exchange(live_, Layer()).table; }
+std::unique_ptr<Table> Policy::drop_live_layer() { return std::exchange(live_, Layer()).table; }
 
 std::string Policy::read_student(Layer& layer, Json student, Json threshold) const {
     layer.student = student.absent() ? std::nullopt : Student::read(decision, student, threshold);

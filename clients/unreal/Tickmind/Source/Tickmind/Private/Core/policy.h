@@ -18,17 +18,17 @@ public:
     Report report;
 
     /** Does not allocate. */
-    void decide(const Question& question, double now_s, Answer& answer);
-    /** Whether the answer to a good question is as good as the server's. If not, it stays empty. */
-    bool settle(const Question& question, Answer& answer) const;
-    /** Whether the baked table has the answer to a good question. If not, it stays empty. */
-    bool recall_baked(const Question& question, Answer& answer) const;
+    void decide(const Request& request, double now_s, Answer& answer);
+    /** Whether the answer to a good request is as good as the server's. If not, it stays empty. */
+    bool settle(const Request& request, Answer& answer) const;
+    /** Whether the baked table has the answer to a good request. If not, it stays empty. */
+    bool recall_baked(const Request& request, Answer& answer) const;
 
     /** These take what the server pushes, and return what was wrong with it. */
     std::string learn_rows(Json rows);
     std::string learn_student(Json student, Json threshold);
     /** Drops the live layer, and hands over its table, to be freed at leisure. */
-    std::unique_ptr<Table> unlearn();
+    std::unique_ptr<Table> drop_live_layer();
 
 private:
     struct Layer {
@@ -38,7 +38,7 @@ private:
 
     /** An example or a live row, with its source. */
     std::pair<Row, Source> trusted_row(Cell cell) const;
-    bool answer_open(const Question& question, double now_s, Answer& answer);
+    bool answer_open(const Request& request, double now_s, Answer& answer);
     std::string read_student(Layer& layer, Json student, Json threshold) const;
 
     Layer baked_, live_;

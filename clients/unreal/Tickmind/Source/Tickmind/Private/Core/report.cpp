@@ -14,11 +14,11 @@ constexpr double report_every_s = 0.25;
 
 Report::Report() : recent_(recent_count) { misses_.reserve(most_misses); }
 
-void Report::add(const Question& question, bool miss, double now_s) {
-    const std::uint64_t place = calls_ < sample_.size() ? calls_ : dice_() % (calls_ + 1);
-    if (place < sample_.size()) sample_[static_cast<std::size_t>(place)] = question;
+void Report::add(const Request& request, bool miss, double now_s) {
+    const std::uint64_t place = calls_ < sample_.size() ? calls_ : rng_() % (calls_ + 1);
+    if (place < sample_.size()) sample_[static_cast<std::size_t>(place)] = request;
     ++calls_;
-    if (miss) add_miss(question.cell, now_s);
+    if (miss) add_miss(request.cell, now_s);
 }
 
 // A hash set of fixed size, whose entries lapse. std::unordered_map would allocate inside `decide`.

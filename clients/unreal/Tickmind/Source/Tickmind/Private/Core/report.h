@@ -12,7 +12,7 @@ public:
     Report();
 
     /** Does not allocate. */
-    void add(const Question& question, bool miss, double now_s);
+    void add(const Request& request, bool miss, double now_s);
     /** The message, if one is due. */
     std::optional<Fields> take(const Decision& decision, double now_s);
     /** Forgets all, for a server that has heard none of it. */
@@ -28,10 +28,10 @@ private:
 
     std::vector<Recent> recent_;
     std::vector<Cell> misses_;
-    std::array<Question, 4> sample_{};
+    std::array<Request, 4> sample_{};
     std::uint64_t calls_ = 0;
     double due_s_ = 0;
-    std::minstd_rand dice_;
+    std::minstd_rand rng_;
 };
 
 }  // namespace tickmind

@@ -32,18 +32,18 @@ std::optional<Student> Student::read(const Decision& decision, Json json, Json t
     return student;
 }
 
-Student::Guess Student::guess(const Decision& decision, const Question& question, Answer& answer) {
+Student::Guess Student::guess(const Decision& decision, const Request& request, Answer& answer) {
     const std::size_t count = decision.action_count();
-    encode(decision, question.cell);
+    encode(decision, request.cell);
     Shares shares = vote(count);
     const auto likeliest = [&] {
         return static_cast<std::size_t>(std::max_element(shares.data(), shares.data() + count) - shares.data());
     };
 
-    const bool favourite_allowed = allows(question.mask, likeliest());
+    const bool favourite_allowed = allows(request.mask, likeliest());
     double left = 0;
     for (std::size_t i = 0; i < count; ++i) {
-        if (!allows(question.mask, i)) shares[i] = 0;
+        if (!allows(request.mask, i)) shares[i] = 0;
         left += shares[i];
     }
     if (!favourite_allowed && !(ranks_ && left >= least_allowed_share)) return {};

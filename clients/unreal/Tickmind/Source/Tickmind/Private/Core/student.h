@@ -18,7 +18,7 @@ public:
     static std::optional<Student> read(const Decision& decision, Json json, Json threshold);
 
     /** Fills in an empty answer if its confidence reaches the threshold. Does not allocate. */
-    Guess guess(const Decision& decision, const Question& question, Answer& answer);
+    Guess guess(const Decision& decision, const Request& request, Answer& answer);
 
 private:
     using Shares = std::array<double, most_actions>;

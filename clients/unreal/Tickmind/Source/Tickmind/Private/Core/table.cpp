@@ -56,7 +56,7 @@ bool Table::merge(const Decision& decision, Json rows, std::size_t most_rows, st
     return error.empty();
 }
 
-bool Table::shed() {
+bool Table::free_some() {
     std::size_t freed = 0;
     for (Shard& shard : shards_) {
         if (freed >= slots_shed_at_once) return false;

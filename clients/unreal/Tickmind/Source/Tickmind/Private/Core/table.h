@@ -12,7 +12,7 @@ public:
     /** Adds rows, and removes those that are null. Skips bad ones and those past `most_rows`, and says so. */
     bool merge(const Decision& decision, Json rows, std::size_t most_rows, std::string& error);
     /** Frees some of the memory of a table that is no longer used. Returns whether that was the last. */
-    bool shed();
+    bool free_some();
 
 private:
     /** Open addressing. With std::unordered_map, a large table's look-up waited for memory four times in a row. */

@@ -2,14 +2,14 @@
 
 #include <set>
 
-#include "library.h"
+#include "decisions.h"
 
 namespace tickmind {
 
-/** The questions that the game waits for. A ticket stays here until the game has heard how it ended. */
+/** The requests that the game waits for. A ticket stays here until the game has heard how it ended. */
 class Tickets {
 public:
-    Tickets(Library& library, Link& link, Events& events) : library_(library), link_(link), events_(events) {}
+    Tickets(Decisions& decisions, Link& link, Events& events) : decisions_(decisions), link_(link), events_(events) {}
 
     /** Returns `id`, or the ticket that the agent keeps, or 0. */
     Id ask(Id id, std::string_view decision, const State& state, double within_s, Id agent, const Texts* allowed);
@@ -25,13 +25,13 @@ public:
     void deliver(Listener& listener);
 
 private:
-    using Asker = std::pair<Id, std::string>;
+    using AgentKey = std::pair<Id, std::string>;
 
     struct Ticket {
         /** The agent and the decision. */
-        Asker asker;
-        /** The question as it is sent, to tell whether another is the same. */
-        std::string wording;
+        AgentKey agent_key;
+        /** The request as it is sent, to tell whether another is the same. */
+        std::string request_key;
         double deadline_s = 0;
         /** Nothing while the server has it. */
         std::optional<TicketStatus> status;
@@ -39,22 +39,22 @@ private:
         Answer answer;
     };
 
-    /** The fields that say what is asked, or nothing for a bad question. */
-    std::optional<Fields> word(std::string_view decision, const State& state, const Texts* allowed);
-    void go_alone(Ticket& ticket);
+    /** The fields that say what is asked, or nothing for a bad request. */
+    std::optional<Fields> request_fields(std::string_view decision, const State& state, const Texts* allowed);
+    void answer_from_baked(Ticket& ticket);
     void make_stale(Id id, Ticket& ticket);
     void withdraw(Id id, const Ticket& ticket);
     Ticket* waiting(Id id);
 
-    Library& library_;
+    Decisions& decisions_;
     Link& link_;
     Events& events_;
     std::map<Id, Ticket> open_;
-    std::map<Asker, Id> latest_;
-    /** The wordings that have been sent as `expect` since `expected_s_`, in real time. */
+    std::map<AgentKey, Id> latest_;
+    /** The request keys that have been sent as `expect` since `expected_s_`, in real time. */
     std::set<std::string> expected_;
     double game_s_ = 0, expected_s_ = 0;
-    bool model_is_out_ = false;
+    bool model_is_down_ = false;
 };
 
 }  // namespace tickmind

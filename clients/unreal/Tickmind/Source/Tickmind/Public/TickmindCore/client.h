@@ -47,7 +47,7 @@ public:
     Answer decide(std::string_view decision, const State& state, const Texts* allowed = nullptr);
     /**
      * A ticket, which ends in `on_answered`; or 0 if too many are open. An `agent` other than 0 has one ticket for
-     * a decision: the same question keeps it, and another makes it stale.
+     * a decision: the same request keeps it, and another makes it stale.
      */
     Id ask(std::string_view decision, const State& state, double within_s, Id agent = 0,
            const Texts* allowed = nullptr);

@@ -8,8 +8,8 @@ using System.Threading.Tasks;
 
 namespace Tickmind
 {
-    /// <summary>Keeps a connection to one server, on the thread pool, and calls again whenever it is lost.</summary>
-    internal sealed class Caller
+    /// <summary>Keeps a connection to one server, on the thread pool, and reconnects whenever it is lost.</summary>
+    internal sealed class Connector
     {
         private const int MaxMessageBytes = 4 << 20;
         private const int Protocol = 1, MaxWaiting = 1024;
@@ -23,11 +23,11 @@ namespace Tickmind
         private readonly ServerProcess child;
         private string lastFault;
 
-        /// <summary>Calls the child if there is one, and else the URL.</summary>
-        public Caller(string url, ServerProcess child, string token)
+        /// <summary>Connects to the child if there is one, and else to the URL.</summary>
+        public Connector(string url, ServerProcess child, string token)
         {
             (this.url, this.child, this.token) = (url, child, token);
-            Task.Run(KeepCalling); // which also leaves Unity's synchronisation context behind
+            Task.Run(KeepConnected); // which also leaves Unity's synchronisation context behind
         }
 
         public bool TryTake(out Incoming incoming)
@@ -43,14 +43,14 @@ namespace Tickmind
             Task.Run(() => stop.Cancel()); // cancelling runs the socket's continuations on the thread that does it
         }
 
-        private async Task KeepCalling()
+        private async Task KeepConnected()
         {
             try
             {
                 for (var pauseMs = FirstPauseMs; ; pauseMs = Math.Min(2 * pauseMs, LongestPauseMs))
                 {
                     var started = DateTime.UtcNow;
-                    var wasGreeted = await Call();
+                    var wasGreeted = await RunConnection();
                     if (wasGreeted && DateTime.UtcNow - started > Steady) pauseMs = FirstPauseMs;
                     await Task.Delay(pauseMs, stop.Token);
                 }
@@ -61,9 +61,9 @@ namespace Tickmind
         }
 
         /// <summary>One connection, to its end. Returns whether the server got as far as hello.</summary>
-        private async Task<bool> Call()
+        private async Task<bool> RunConnection()
         {
-            using var hangUp = CancellationTokenSource.CreateLinkedTokenSource(stop.Token);
+            using var closing = CancellationTokenSource.CreateLinkedTokenSource(stop.Token);
             var wasGreeted = false;
             try
             {
@@ -72,62 +72,62 @@ namespace Tickmind
                 if (address.IsLoopback) socket.Options.Proxy = null;
                 socket.Options.SetRequestHeader("Tickmind-Client", "unity");
                 if (!string.IsNullOrEmpty(token)) socket.Options.SetRequestHeader("Authorization", $"Bearer {token}");
-                hangUp.CancelAfter(GreetingMs);
-                await socket.ConnectAsync(address, hangUp.Token);
+                closing.CancelAfter(GreetingMs);
+                await socket.ConnectAsync(address, closing.Token);
                 var buffer = new byte[16_384];
-                CheckHello(await Receive(socket, buffer, hangUp.Token));
-                hangUp.CancelAfter(Timeout.Infinite);
+                CheckHello(await Receive(socket, buffer, closing.Token));
+                closing.CancelAfter(Timeout.Infinite);
 
                 var outbox = new Outbox();
-                await Hand(new Change { Outbox = outbox }, stop.Token);
+                await Enqueue(new ConnectionChange { Outbox = outbox }, stop.Token);
                 (wasGreeted, lastFault) = (true, null);
-                Task reading = Read(socket, buffer, hangUp.Token), writing = Write(socket, outbox, hangUp.Token);
+                Task reading = Read(socket, buffer, closing.Token), writing = Write(socket, outbox, closing.Token);
                 var first = await Task.WhenAny(reading, writing, outbox.Abandoned);
-                hangUp.Cancel();
+                closing.Cancel();
                 await Task.WhenAll(reading, writing).ContinueWith(both => both.Exception);
                 await first;
                 throw new IOException(await outbox.Abandoned);
             }
             catch (Exception error) when (!stop.IsCancellationRequested)
             {
-                if (wasGreeted) await Hand(new Change(), stop.Token);
+                if (wasGreeted) await Enqueue(new ConnectionChange(), stop.Token);
                 var fault = error is OperationCanceledException ? "it does not answer" : error.GetBaseException().Message;
                 if (!string.IsNullOrEmpty(token)) fault = fault.Replace(token, "<token>");
-                if (fault != lastFault) await Hand(new Failure { Cause = $"no server: {fault}" }, stop.Token);
+                if (fault != lastFault) await Enqueue(new Failure { Cause = $"no server: {fault}" }, stop.Token);
                 lastFault = fault;
             }
             catch (Exception)
             {
-                // The game has hung up, and wants to hear no more.
+                // The game has disconnected, so the error no longer matters.
             }
             return wasGreeted;
         }
 
-        private async Task Read(WebSocket socket, byte[] buffer, CancellationToken hangUp)
+        private async Task Read(WebSocket socket, byte[] buffer, CancellationToken closing)
         {
             var decoder = new Decoder();
-            while (true) await Hand(decoder.Read(await Receive(socket, buffer, hangUp)), hangUp);
+            while (true) await Enqueue(decoder.Read(await Receive(socket, buffer, closing)), closing);
         }
 
-        private static async Task Write(WebSocket socket, Outbox outbox, CancellationToken hangUp)
+        private static async Task Write(WebSocket socket, Outbox outbox, CancellationToken closing)
         {
             while (true)
-                await socket.SendAsync(new ArraySegment<byte>(await outbox.Take(hangUp)), WebSocketMessageType.Text, true, hangUp);
+                await socket.SendAsync(new ArraySegment<byte>(await outbox.Take(closing)), WebSocketMessageType.Text, true, closing);
         }
 
         /// <summary>A full inbox stops the reading, which leaves the rest with the server.</summary>
-        private async Task Hand(Incoming incoming, CancellationToken cancel)
+        private async Task Enqueue(Incoming incoming, CancellationToken cancel)
         {
             await room.WaitAsync(cancel);
             inbox.Enqueue(incoming);
         }
 
-        private static async Task<string> Receive(WebSocket socket, byte[] buffer, CancellationToken hangUp)
+        private static async Task<string> Receive(WebSocket socket, byte[] buffer, CancellationToken closing)
         {
             using var message = new MemoryStream();
             while (true)
             {
-                var part = await socket.ReceiveAsync(new ArraySegment<byte>(buffer), hangUp);
+                var part = await socket.ReceiveAsync(new ArraySegment<byte>(buffer), closing);
                 if (part.MessageType == WebSocketMessageType.Close)
                     throw new IOException($"it closed the connection: {part.CloseStatus} {part.CloseStatusDescription}");
                 message.Write(buffer, 0, part.Count);
@@ -139,8 +139,8 @@ namespace Tickmind
         private static void CheckHello(string text)
         {
             var hello = Json.Parse(text);
-            if (hello["type"].TextOrNull() != "hello") throw hello.Misfit("its first message", "hello");
-            if (hello["protocol"].Number("its protocol") != Protocol) throw hello["protocol"].Misfit("its protocol", $"{Protocol}");
+            if (hello["type"].TextOrNull() != "hello") throw hello.Mismatch("its first message", "hello");
+            if (hello["protocol"].Number("its protocol") != Protocol) throw hello["protocol"].Mismatch("its protocol", $"{Protocol}");
         }
 
         private static Uri Address(string url)

@@ -7,10 +7,10 @@
 
 namespace tickmind {
 
-/** The game's decisions by name. It tells each server of them, and takes in what that teaches. */
-class Library {
+/** The game's decisions by name. It tells each server of them, and takes in the rows and students that it pushes. */
+class Decisions {
 public:
-    Library(Link& link, Events& events) : link_(link), events_(events) {}
+    Decisions(Link& link, Events& events) : link_(link), events_(events) {}
 
     std::optional<std::string> load(std::string_view json, std::string& error);
     void follow(std::string_view name, std::string_view toml);
@@ -20,10 +20,10 @@ public:
     bool has(std::string_view name);
     /** Null unless its definition is here. */
     Policy* find(std::string_view name);
-    /** Logs the first of a decision's questions that are bad. */
-    void complain(std::string_view name, const Question& question);
+    /** Logs the first of a decision's requests that are bad. */
+    void warn_once(std::string_view name, const Request& request);
 
-    void on_greeted();
+    void on_connected();
     void on_message(const std::string& type, Json message);
     void update(double now_s);
 
@@ -35,10 +35,10 @@ private:
         std::optional<Fields> preparation;
         /** Whether this connection's server has said that it means the same cells. */
         bool agreed = false;
-        bool complained = false;
+        bool has_warned = false;
     };
 
-    void announce(const std::string& name, Entry& entry);
+    void send_definition(const std::string& name, Entry& entry);
     std::string take_policy(Entry& entry, Json file);
     void retire(Entry& entry);
 

@@ -1,4 +1,4 @@
-#include "library.h"
+#include "decisions.h"
 
 namespace tickmind {
 namespace {
@@ -8,7 +8,7 @@ constexpr std::size_t most_retired = 256;
 
 }  // namespace
 
-std::optional<std::string> Library::load(std::string_view json, std::string& error) {
+std::optional<std::string> Decisions::load(std::string_view json, std::string& error) {
     if (json.size() > most_file_bytes) {
         error = "the file is over the limit of 256 MB";
         return std::nullopt;
@@ -25,11 +25,11 @@ std::optional<std::string> Library::load(std::string_view json, std::string& err
     retire(entry);
     entry.policy = std::move(policy);
     entry.definition = entry.policy->decision.definition_json;
-    announce(name, entry);
+    send_definition(name, entry);
     return name;
 }
 
-void Library::follow(std::string_view name, std::string_view toml) {
+void Decisions::follow(std::string_view name, std::string_view toml) {
     const auto [place, added] = entries_.try_emplace(std::string(name));
     Entry& entry = place->second;
     if (!added && (toml.empty() || toml == entry.toml)) return;
@@ -37,17 +37,17 @@ void Library::follow(std::string_view name, std::string_view toml) {
         return events_.warn(place->first + ": a policy is loaded, so its definition stands, and the TOML is not used");
     }
     entry.toml = toml;
-    announce(place->first, entry);
+    send_definition(place->first, entry);
 }
 
-void Library::prepare(std::string_view name, std::optional<int> max_cells) {
+void Decisions::prepare(std::string_view name, std::optional<int> max_cells) {
     if (!has(name)) return;
     Fields& fields = entries_.find(name)->second.preparation.emplace().text("decision", name);
     if (max_cells) fields.whole("max_cells", *max_cells);
     link_.send("prepare", fields);
 }
 
-bool Library::has(std::string_view name) {
+bool Decisions::has(std::string_view name) {
     if (entries_.count(name)) return true;
     if (events_.first_about(name)) {
         events_.warn("there is no decision " + json_text(name) + "; load its policy, follow it or define it");
@@ -55,22 +55,22 @@ bool Library::has(std::string_view name) {
     return false;
 }
 
-Policy* Library::find(std::string_view name) {
+Policy* Decisions::find(std::string_view name) {
     const auto found = entries_.find(name);
     return found == entries_.end() ? nullptr : found->second.policy.get();
 }
 
-void Library::complain(std::string_view name, const Question& question) {
+void Decisions::warn_once(std::string_view name, const Request& request) {
     const auto found = entries_.find(name);
-    if (found == entries_.end() || std::exchange(found->second.complained, true)) return;
-    events_.warn(found->first + ": " + question.fault() + " (later bad states are not logged)");
+    if (found == entries_.end() || std::exchange(found->second.has_warned, true)) return;
+    events_.warn(found->first + ": " + request.fault() + " (later bad states are not logged)");
 }
 
-void Library::on_greeted() {
-    for (auto& [name, entry] : entries_) announce(name, entry);
+void Decisions::on_connected() {
+    for (auto& [name, entry] : entries_) send_definition(name, entry);
 }
 
-void Library::announce(const std::string& name, Entry& entry) {
+void Decisions::send_definition(const std::string& name, Entry& entry) {
     entry.agreed = false;
     if (!entry.definition.empty()) {
         link_.send("define", Fields().json("definition", entry.definition));
@@ -82,7 +82,7 @@ void Library::announce(const std::string& name, Entry& entry) {
     if (entry.preparation) link_.send("prepare", *entry.preparation);
 }
 
-void Library::on_message(const std::string& type, Json message) {
+void Decisions::on_message(const std::string& type, Json message) {
     const std::string name = message["decision"].text_or_empty();
     const auto found = entries_.find(name);
     std::string error;
@@ -97,7 +97,7 @@ void Library::on_message(const std::string& type, Json message) {
     if (!error.empty()) events_.warn("in the server's " + type + " for " + json_text(name) + ", " + error);
 }
 
-std::string Library::take_policy(Entry& entry, Json file) {
+std::string Decisions::take_policy(Entry& entry, Json file) {
     std::string error;
     entry.agreed = false;
     auto decision = Decision::read(file, error);
@@ -111,14 +111,14 @@ std::string Library::take_policy(Entry& entry, Json file) {
     return "";
 }
 
-void Library::retire(Entry& entry) {
+void Decisions::retire(Entry& entry) {
     if (!entry.policy) return;
-    auto table = entry.policy->unlearn();
+    auto table = entry.policy->drop_live_layer();
     if (retired_.size() < most_retired) retired_.push_back(std::move(table));
 }
 
-void Library::update(double now_s) {
-    if (!retired_.empty() && retired_.back()->shed()) retired_.pop_back();
+void Decisions::update(double now_s) {
+    if (!retired_.empty() && retired_.back()->free_some()) retired_.pop_back();
     if (!link_.connected()) return;
     for (auto& [name, entry] : entries_) {
         if (!entry.agreed) continue;

@@ -6,7 +6,7 @@ using Newtonsoft.Json.Linq;
 namespace Tickmind
 {
     /// <summary>Issues tickets, and sees each to its end on the game's clock.</summary>
-    internal sealed class Desk
+    internal sealed class Tickets
     {
         private const int MaxTickets = 10_000;
         private const double MaxWithinS = 1e9; // JSON has no infinity
@@ -20,20 +20,20 @@ namespace Tickmind
         private readonly Dictionary<(string Decision, object Agent), Ticket> byAgent = new();
         private List<Ticket> open = new(), swept = new();
         private double nowS;
-        private bool isModelOut;
+        private bool isModelDown;
 
-        public Desk(Link link, Events events, Foresight foresight) =>
+        public Tickets(Link link, Events events, Foresight foresight) =>
             (this.link, this.events, this.foresight) = (link, events, foresight);
 
         /// <summary>The decision is null if it is unknown, and then the ticket fails.</summary>
         public Ticket Ask(string name, Decision decision, State state, double withinS, object agent, IReadOnlyList<string> allowed)
         {
             var (cell, mask) = (Definition.NoCell, 0UL);
-            var isSound = decision != null && decision.TryRead(state, allowed, out cell, out mask);
-            var texts = isSound ? decision.Texts(state) : null;
+            var isValid = decision != null && decision.TryRead(state, allowed, out cell, out mask);
+            var texts = isValid ? decision.Texts(state) : null;
             if (agent != null && byAgent.TryGetValue((name, agent), out var earlier))
             {
-                if (isSound && earlier.Asks(decision.Definition, cell, mask, texts)) return earlier;
+                if (isValid && earlier.Asks(decision.Definition, cell, mask, texts)) return earlier;
                 Close(earlier, TicketStatus.Stale);
             }
 
@@ -45,18 +45,18 @@ namespace Tickmind
                 return ticket;
             }
             open.Add(ticket);
-            if (!isSound) return ticket;
+            if (!isValid) return ticket;
 
             (ticket.Owner, ticket.Definition) = (decision, decision.Definition);
             (ticket.Cell, ticket.Mask, ticket.Texts) = (cell, mask, texts);
             if (agent != null) byAgent[(name, agent)] = ticket;
             if (decision.Recall(cell, mask, ref ticket.Found) == true) ticket.Outcome = TicketStatus.Ready;
-            else if (isModelOut && HasBakedRow(ticket))
+            else if (isModelDown && HasBakedRow(ticket))
             {
                 ticket.Outcome = TicketStatus.Ready;
-                foresight.Expect(decision, state, withinS, 1); // only a question shows the server that its model is back
+                foresight.Expect(decision, state, withinS, 1); // only a request shows the server that its model is back
             }
-            else if (!link.IsOpen || !TrySend(ticket, withinS)) AnswerAlone(ticket);
+            else if (!link.IsOpen || !TrySend(ticket, withinS)) AnswerFromBaked(ticket);
             return ticket;
         }
 
@@ -66,7 +66,7 @@ namespace Tickmind
             if (!sent.TryGetValue(id, out var ticket)) return;
             var status = fields["status"].TextOrNull();
             sent.Remove(id);
-            AnswerAlone(ticket); // which stands unless the server has said better
+            AnswerFromBaked(ticket); // which stands unless the server has said better
             if (status == "stale") ticket.Outcome = TicketStatus.Stale;
             if (status != "ready") return;
             var answer = Answer.Read(fields["answer"], ticket.Definition);
@@ -75,19 +75,19 @@ namespace Tickmind
 
         public void NoteModel(bool isReady)
         {
-            isModelOut = !isReady;
+            isModelDown = !isReady;
             if (isReady) return;
             foreach (var ticket in sent.Values.Where(HasBakedRow).ToList())
             {
                 Withdraw(ticket);
-                AnswerAlone(ticket);
+                AnswerFromBaked(ticket);
             }
         }
 
         public void LoseConnection()
         {
-            isModelOut = false;
-            foreach (var ticket in sent.Values) AnswerAlone(ticket);
+            isModelDown = false;
+            foreach (var ticket in sent.Values) AnswerFromBaked(ticket);
             sent.Clear();
         }
 
@@ -99,7 +99,7 @@ namespace Tickmind
             Withdraw(ticket);
         }
 
-        public void Pass(double dtS) => nowS += dtS;
+        public void Advance(double dtS) => nowS += dtS;
 
         /// <summary>Ends the tickets that are due. Those that a handler issues wait for the next sweep.</summary>
         public void Sweep()
@@ -124,7 +124,7 @@ namespace Tickmind
 
         private bool TrySend(Ticket ticket, double withinS)
         {
-            var message = Question("ask", ticket.Decision, ticket.Cell, ticket.Texts, withinS);
+            var message = RequestMessage("ask", ticket.Decision, ticket.Cell, ticket.Texts, withinS);
             var id = link.NextId();
             message["id"] = id;
             if (Mask.Write(ticket.Definition, ticket.Mask) is { } allowed) message["allowed"] = allowed;
@@ -134,7 +134,7 @@ namespace Tickmind
             return true;
         }
 
-        private static void AnswerAlone(Ticket ticket) =>
+        private static void AnswerFromBaked(Ticket ticket) =>
             (ticket.Id, ticket.Outcome) = (null, HasBakedRow(ticket) ? TicketStatus.Ready : TicketStatus.Failed);
 
         /// <summary>If so, that is now what the ticket has found.</summary>
@@ -142,7 +142,7 @@ namespace Tickmind
             && ticket.Owner.RecallBaked(ticket.Cell, ticket.Mask, ref ticket.Found) == true;
 
         /// <summary>What `ask` and `expect` have in common.</summary>
-        public static JObject Question(string type, string decision, long cell, string[] texts, double withinS) =>
+        public static JObject RequestMessage(string type, string decision, long cell, string[] texts, double withinS) =>
             Json.Message(
                 type,
                 ("decision", decision),

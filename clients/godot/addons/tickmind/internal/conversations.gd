@@ -20,7 +20,7 @@ var _events: Events
 var _issued := 0
 var _is_closed := false
 # Weak, so that a character who leaves with a scene takes its conversation along.
-var _conversations: Dictionary[String, WeakRef] = {}
+var _by_id: Dictionary[String, WeakRef] = {}
 var _replies: Dictionary[String, TickmindReply] = {}
 
 
@@ -33,13 +33,13 @@ func _init(link: Link, events: Events) -> void:
 
 func talk(persona: String, options: Dictionary) -> TickmindConversation:
 	var conversation := TickmindConversation.new()
-	conversation._talks = self
+	conversation._conversations = self
 	conversation._id = _next_id()
 	conversation._opening = _checked(options, _TALK_OPTIONS)
 	conversation.memory = Json.table(conversation._opening, "memory")
 	conversation._opening.erase("memory")
 	conversation._opening.merge({"type": "talk", "talk": conversation._id, "persona": persona})
-	_conversations[conversation._id] = weakref(conversation)
+	_by_id[conversation._id] = weakref(conversation)
 	_open(conversation)
 	return conversation
 
@@ -54,7 +54,7 @@ func say(conversation: TickmindConversation, text: String, options: Dictionary) 
 	reply._id = _next_id()
 	_replies[reply._id] = reply
 	if not _send(conversation, _checked(options, _SAY_OPTIONS).merged({"type": "say", "id": reply._id, "text": text})):
-		_events.post(_recite.bind(reply))
+		_events.post(_say_written_line.bind(reply))
 	return reply
 
 
@@ -73,14 +73,14 @@ func warm(conversation: TickmindConversation, context: String) -> void:
 
 func end(id: String) -> void:
 	_interrupt(id)
-	if _conversations.erase(id):
+	if _by_id.erase(id):
 		_link.send({"type": "end", "talk": id})
 
 
 func cancel(reply: TickmindReply) -> void:
 	if _close(reply, Status.CANCELLED):
 		_link.send({"type": "cancel", "id": reply._id})
-		_events.post(_announce.bind(reply))
+		_events.post(_emit_finished.bind(reply))
 
 
 ## A reply refers to its conversation, and that to this, so those under way would never be freed.
@@ -92,7 +92,7 @@ func close() -> void:
 
 func receive(type: String, message: Dictionary) -> void:
 	if type == "memory":
-		var held: WeakRef = _conversations.get(Json.text(message, "talk"))
+		var held: WeakRef = _by_id.get(Json.text(message, "talk"))
 		if held and Json.table(message, "memory"):
 			held.get_ref().memory = message.memory
 		return
@@ -106,13 +106,13 @@ func receive(type: String, message: Dictionary) -> void:
 		"filler":
 			filler_emitted.emit(reply, text)
 		"token":
-			_hear(reply, text)
+			_add_token(reply, text)
 		"said":
 			reply.text = text
 			reply.source = Json.text(message, "source")
 			_finish(reply, Status.DONE if Json.text(message, "status") == "done" else Status.CANCELLED)
 		"error" when reply.text.is_empty():
-			_recite(reply)
+			_say_written_line(reply)
 		"error":
 			_finish(reply, Status.CANCELLED)
 
@@ -127,7 +127,7 @@ func _open(conversation: TickmindConversation) -> void:
 
 
 func _send(conversation: TickmindConversation, message: Dictionary) -> bool:
-	return _conversations.has(conversation._id) and _link.send(message.merged({"talk": conversation._id}))
+	return _by_id.has(conversation._id) and _link.send(message.merged({"talk": conversation._id}))
 
 
 func _interrupt(id: String) -> void:
@@ -136,17 +136,17 @@ func _interrupt(id: String) -> void:
 			cancel(reply)
 
 
-func _recite(reply: TickmindReply) -> void:
+func _say_written_line(reply: TickmindReply) -> void:
 	if not _replies.has(reply._id):
 		return
 	var lines := Json.list(reply.conversation._opening, "lines")
 	reply.source = &"writer"
 	reply.conversation._lines_said += 1
-	_hear(reply, str(lines[(reply.conversation._lines_said - 1) % lines.size()]) if lines else "...")
+	_add_token(reply, str(lines[(reply.conversation._lines_said - 1) % lines.size()]) if lines else "...")
 	_finish(reply, Status.DONE)
 
 
-func _hear(reply: TickmindReply, text: String) -> void:
+func _add_token(reply: TickmindReply, text: String) -> void:
 	if reply.text.length() < _MAX_REPLY_CHARS:
 		reply.status = Status.SPEAKING
 		reply.text += text
@@ -155,7 +155,7 @@ func _hear(reply: TickmindReply, text: String) -> void:
 
 func _finish(reply: TickmindReply, status: Status) -> void:
 	if _close(reply, status):
-		_announce(reply)
+		_emit_finished(reply)
 
 
 func _close(reply: TickmindReply, status: Status) -> bool:
@@ -165,7 +165,7 @@ func _close(reply: TickmindReply, status: Status) -> bool:
 	return true
 
 
-func _announce(reply: TickmindReply) -> void:
+func _emit_finished(reply: TickmindReply) -> void:
 	reply_finished.emit(reply)
 	reply.finished.emit()
 
@@ -187,7 +187,7 @@ func _next_id() -> String:
 
 
 func _on_opened() -> void:
-	for held: WeakRef in _conversations.values():
+	for held: WeakRef in _by_id.values():
 		_open(held.get_ref())
 
 

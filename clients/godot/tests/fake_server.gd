@@ -2,7 +2,7 @@ extends Node
 ## A WebSocket server on a free port of loopback that says only what a test tells it to.
 
 var hello := {"type": "hello", "protocol": 1}
-var heard: Array[Dictionary] = []
+var received: Array[Dictionary] = []
 var url: String
 
 var _listener := TCPServer.new()
@@ -29,17 +29,17 @@ func _process(_delta: float) -> void:
 		_has_greeted = true
 		send(hello)
 	while _peer.get_available_packet_count() > 0:
-		heard.append(JSON.parse_string(_peer.get_packet().get_string_from_utf8()))
+		received.append(JSON.parse_string(_peer.get_packet().get_string_from_utf8()))
 
 
 func send(message: Variant) -> void:
 	_peer.send_text(message if message is String else JSON.stringify(message, "", false))
 
 
-func hang_up() -> void:
+func drop_connection() -> void:
 	_peer.close(-1)
 	_peer = null
 
 
-func heard_of(type: String) -> Array[Dictionary]:
-	return heard.filter(func(message: Dictionary) -> bool: return message.type == type)
+func received_of(type: String) -> Array[Dictionary]:
+	return received.filter(func(message: Dictionary) -> bool: return message.type == type)
