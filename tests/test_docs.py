@@ -28,6 +28,13 @@ def test_snippets_run_and_their_assertions_hold(page, small, tmp_path, monkeypat
     assert names["tm"] is tm
 
 
+@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page, "toml")], ids=lambda page: page.name)
+def test_toml_snippets_are_decisions(page, tmp_path):
+    for toml in snippets(page, "toml"):
+        (tmp_path / "guard.toml").write_text(toml)
+        assert tm.Decision.load(tmp_path / "guard.toml").actions
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     def leads(file, section):
