@@ -2,15 +2,19 @@
 
 import inspect
 import json
+import re
 import shutil
+from itertools import product
+from operator import attrgetter
 from pathlib import Path
+from typing import get_args
 
 import click
 import pytest
 from click.testing import CliRunner
 
 import tickmind as tm
-from cases import lockstep, lunch, shot, town
+from cases import ROOT, lockstep, lunch, shot, town
 from tickmind.cli import main
 from tickmind.inference.matrix import read_matrix
 from tickmind.server import messages, openapi
@@ -18,67 +22,90 @@ from tickmind.telemetry.rows import Frame
 
 INTERFACE, SAMPLES = (Path(__file__).with_name(name) for name in ("interface.txt", "samples"))
 KEEPER = tm.Decision.load(SAMPLES / "decision-1.toml")
-
-
-def of_function(name, function):
-    """The place of each argument that can be given by place, and each default."""
-    yield name
-    for place, each in enumerate(p for p in inspect.signature(function).parameters.values() if p.name != "self"):
-        default = "" if each.default is each.empty else f" = {each.default!r}"
-        yield f"{name}({each.name if each.kind is each.KEYWORD_ONLY else f'{place}: {each.name}'}{default})"
-
-
-def of_class(name, kind):
-    handed_out = kind in (tm.Answers, tm.Conversation, tm.Policy, tm.Reply, tm.Residents, tm.Ticket, tm.TickmindError)
-    yield from [name] if handed_out else of_function(name, kind)
-    for member in set(dir(kind)) - set(dir(Exception)):
-        if not member.startswith("_"):
-            value = getattr(kind, member, None)
-            yield from of_function(f"{name}.{member}", value) if callable(value) else [f"{name}.{member}"]
+PINNED = [line for line in INTERFACE.read_text().splitlines() if line and not line.startswith("#")]
+SIGNATURES = [line for line in PINNED if line.endswith(")")]
+LISTS = [line for line in PINNED if not line.endswith(")")]
 
 
 def of_command(name, command):
-    yield name
-    for each in command.params:
-        choices = getattr(each.type, "choices", [""])
-        yield from (f"{name} {flag} {choice}".strip() for flag in each.opts for choice in choices)
-    for word, below in command.commands.items() if isinstance(command, click.Group) else ():
-        yield from of_command(f"{name} {word}", below)
+    """Yields pairs of a subject and a word that it offers, as do the next two."""
+    arguments = [each for each in command.params if isinstance(each, click.Argument)]
+    yield from ((name, f"<{place}>") for place in range(1, len(arguments) + 1))
+    for option in command.params:
+        for flag in *option.opts, *option.secondary_opts:
+            yield from ((name, flag), (name, f"{flag}={option.default}"))
+            yield from ((f"{name} {flag}", choice) for choice in getattr(option.type, "choices", ()))
+    for word, below in getattr(command, "commands", {}).items():
+        yield name, word
+        yield from of_command(f"{name} {word}".replace("$ tickmind ", "$ "), below)
 
 
 def of_data(name, data):
     if isinstance(data, list) and data:
         yield from of_data(name, data[0])
     for key, value in data.items() if isinstance(data, dict) else ():
-        yield from (f"{name}: {key}", *of_data(f"{name}: {key}", value))
+        yield name, key
+        yield from of_data(f"{name}.{'*' if key == KEEPER.name else key}", value)
 
 
+def of_server():
+    for path, methods in openapi.document("")["paths"].items():
+        yield from ((method.upper(), path) for method in methods)
+    for kind in get_args(messages.Message):
+        yield from ((f"message {kind.__struct_config__.tag}", field) for field in kind.__struct_fields__)
+
+
+@pytest.fixture(scope="module")
 def offered():
-    for module in tm, tm.foresight:
-        for name in set(module.__all__) - {"foresight"}:
-            yield from of_class(f"{module.__name__}.{name}", getattr(module, name))
-    yield from of_command("$ tickmind", main)
-    yield from (
-        f"{method.upper()} {path}" for path, methods in openapi.document("")["paths"].items() for method in methods
-    )
-    for kind in vars(messages).values():
-        if tag := getattr(getattr(kind, "__struct_config__", None), "tag", None):
-            yield from (f"message {tag}: {field}" for field in ("type", *kind.__struct_fields__))
+    pairs = {*of_command("$ tickmind", main), *of_server()}
+    pairs |= {("frames.csv", column) for column in Frame.__struct_fields__}
     with lockstep() as mind:
-        mind.decide(KEEPER, shot())
-        ticket, reply = mind.ask(KEEPER, shot(), within=1), mind.talk("Odo", moderation=False).reply_to("Hi.")
-        for each in ticket, reply, mind.decide_many(KEEPER, {key: [value] for key, value in shot().items()}):
-            yield from (f"tickmind.{type(each).__name__}.{name}" for name in dir(each) if not name.startswith("_"))
+        objects = [
+            KEEPER,
+            mind.decide(KEEPER, shot()),
+            mind.ask(KEEPER, shot(), within=1),
+            mind.talk("Odo", moderation=False).reply_to("Hi."),
+            mind.decide_many(KEEPER, {key: [value] for key, value in shot().items()}),
+            tm.Policy.load(SAMPLES / "policy-1.json"),
+            tm.Blend(KEEPER),
+        ]
         results = {"stats": mind.stats(), "telemetry": mind.telemetry(), "explain": mind.explain(KEEPER, shot())}
-    yield from (line for call, result in results.items() for line in of_data(call, result))
-    yield from (f"frames.csv: {column}" for column in Frame.__struct_fields__[1:-1])
+    for call, result in results.items():
+        pairs.update(of_data(call, result))
+    for each in objects:
+        pairs.update((type(each).__name__, member) for member in dir(each))
+    for module in tm, tm.foresight:
+        for name in module.__all__:
+            pairs.add((module.__name__, name))
+            pairs.update((name, member) for member in dir(getattr(module, name)))
+    return pairs
 
 
-def test_public_interface_is_as_pinned():
-    """`python tests/test_promises.py` adds new lines to the file."""
-    pinned, now = set(INTERFACE.read_text().splitlines()), set(offered())
-    assert pinned - now == set(), "these were promised"
-    assert now - pinned == set(), "these would become promises"
+def test_pinned_names_options_and_keys_are_still_offered(offered):
+    pinned = set()
+    for line in LISTS:
+        subjects, words = line.split(": ")
+        pinned.update(product(subjects.split(", "), words.split()))
+    assert pinned - offered == set()
+
+
+@pytest.mark.parametrize("line", SIGNATURES, ids=lambda line: line.partition("(")[0])
+def test_pinned_signature_still_takes_the_same_calls(line):
+    """A function may gain optional arguments, but none that moves a pinned one."""
+    name, _, arguments = line.removesuffix(")").partition("(")
+    pinned = inspect.signature(eval(f"lambda {arguments}: None")).parameters
+    now = {key: each for key, each in inspect.signature(attrgetter(name)(tm)).parameters.items() if key != "self"}
+    by_place = [key for key, each in pinned.items() if each.kind is not each.KEYWORD_ONLY]
+    assert [key for key, each in now.items() if each.kind is each.POSITIONAL_OR_KEYWORD][: len(by_place)] == by_place
+    required_or_pinned = {key: each.default for key, each in now.items() if key in pinned or each.default is each.empty}
+    assert required_or_pinned == {key: each.default for key, each in pinned.items()}
+
+
+def test_only_what_the_manual_shows_is_pinned():
+    pages = [page for page in (ROOT / "docs").glob("*.md") if page.name != "architecture.md"]
+    shown = {word for page in pages for word in re.findall(r"-*[a-zA-Z][\w-]*", page.read_text("utf-8"))}
+    pinned = {word for line in PINNED for word in re.findall(r"(?<!\w)-*[a-zA-Z][\w-]*", line)}
+    assert pinned - shown == set()
 
 
 @pytest.fixture
@@ -134,7 +161,3 @@ def test_converted_model_1_runs(samples):
     with tm.Mind(samples / "model-1") as mind:
         (answer,) = mind.ask_and_wait(lunch(calibrate=False), [{"wallet": 5}])
     assert answer.probabilities == pytest.approx({"cafe": 0.722, "stall": 0.186, "cook": 0.093}, abs=0.01)  # at fp32
-
-
-if __name__ == "__main__":
-    INTERFACE.write_text("".join(f"{line}\n" for line in sorted({*INTERFACE.read_text().splitlines(), *offered()})))
