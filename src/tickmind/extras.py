@@ -15,4 +15,6 @@ def need_extra(extra: str, purpose: str, *modules: str) -> None:
         raise DefinitionError(f"{purpose} needs an extra; before you freeze the program, run: {install}")
     # A bare `pip` may be another Python's, since a virtual environment need not be activated.
     python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    if sys.platform == "win32" and " " in python:
+        install += " (in PowerShell, put & in front)"
     raise DefinitionError(f"{purpose} needs an extra; run: {python} -m {install}")

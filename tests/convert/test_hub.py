@@ -3,6 +3,7 @@
 import hashlib
 import http.server
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -124,8 +125,10 @@ def parts(folder):
 
 def test_blob_named_by_another_hash_is_used_and_removed_unless_another_model_shares_it(hub, cache):
     download_as_xet_does(NAME, cache)
+    (abandoned := next(cache.glob("models*/blobs")) / "old.incomplete").touch()
+    os.utime(abandoned, (1, 1))
     assert (fetch() / WEIGHTS).read_bytes() == hub.weights
-    assert hub.ranges == [0]
+    assert (hub.ranges, abandoned.exists()) == ([0], False)
     copy = download_as_xet_does("someone/copy", cache)
     python("-m", "tickmind", "models", "remove", NAME, "--download")
     assert copy.read_bytes() == hub.weights
@@ -136,8 +139,23 @@ def test_blob_named_by_another_hash_is_used_and_removed_unless_another_model_sha
 @pytest.mark.parametrize("lists_hashes", [True, False])
 def test_damaged_file_in_the_cache_is_downloaded_again(hub, lists_hashes):
     hub.lists_hashes = lists_hashes
-    (fetch() / WEIGHTS).write_bytes(hub.weights[::-1])
-    assert (fetch() / WEIGHTS).read_bytes() == hub.weights
+    folder, names = fetch(), (WEIGHTS, "config.json", "tokenizer.json")
+    for name in names:
+        (folder / name).write_bytes(hub.files[name][::-1])
+    assert fetch() == folder
+    assert [(folder / name).read_bytes() == hub.files[name] for name in names] == [True] * 3
+
+
+def test_damaged_weights_are_refused_offline_and_a_damaged_cache_can_be_removed(hub, cache, monkeypatch):
+    folder = fetch()
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert fetch() == folder
+    (folder / WEIGHTS).write_bytes(hub.weights[::-1])
+    with pytest.raises(AssertionError, match="is damaged, and the hub cannot be reached"):
+        fetch()
+    next(cache.rglob("main")).write_text("f" * 40)
+    python("-m", "tickmind", "models", "remove", NAME, "--download")
+    assert large_files(cache) == []
 
 
 def test_download_that_was_quit_goes_on_at_the_next_launch_even_in_a_new_commit(hub, cache):

@@ -11,35 +11,36 @@ from pathlib import Path
 from typing import NamedTuple
 
 import httpx2
+from huggingface_hub import constants
 
 from tickmind.convert.progress import Bar, Watcher
 from tickmind.errors import ModelError
 
 PARTIAL = ".tickmind-partial"
 _RESTS_S = 0.5, 1, 2, 4, 8  # between tries that brought no new byte
-_SILENCE_S = 30
 _BLOCK_BYTES = 2**22
 
 
 class RemoteFile(NamedTuple):
     url: str
     size_bytes: int
-    sha256: str | None
-    """`None` if the server tells none."""
+    checksum: str | None
+    """The SHA-256 of a large file, git's SHA-1 of a small one, or `None` if the server tells neither."""
 
     def partial_path(self, path: Path) -> Path:
         """It is named for the contents, so that the parts of two versions are never joined."""
-        return path.with_name(f"{path.name}.{(self.sha256 or str(self.size_bytes))[:16]}{PARTIAL}")
+        return path.with_name(f"{path.name}.{(self.checksum or str(self.size_bytes))[:16]}{PARTIAL}")
 
-    def matches(self, path: Path, watch: Watcher) -> bool:
+    def matches(self, path: Path, watch: Watcher | None) -> bool:
         if not path.is_file() or path.stat().st_size != self.size_bytes:
             return False
-        digest = hashlib.sha256()
+        is_in_git = len(self.checksum or "") == 40
+        digest = hashlib.sha1(b"blob %d\0" % self.size_bytes, usedforsecurity=False) if is_in_git else hashlib.sha256()
         with path.open("rb") as file, _bar(self, watch, "checking") as bar:
             while block := file.read(_BLOCK_BYTES):
                 digest.update(block)
                 bar.update(len(block))
-        return self.sha256 in (None, digest.hexdigest())
+        return self.checksum in (None, digest.hexdigest())
 
 
 def download(remote: RemoteFile, path: Path, headers: Mapping[str, str], watch: Watcher) -> None:
@@ -88,7 +89,8 @@ def _append(remote: RemoteFile, partial: Path, headers: Mapping[str, str], watch
     headers = {**headers, "Accept-Encoding": "identity"}
     if start:
         headers["Range"] = f"bytes={start}-"
-    with httpx2.stream("GET", remote.url, headers=headers, follow_redirects=True, timeout=_SILENCE_S) as response:
+    silence_s = max(constants.HF_HUB_DOWNLOAD_TIMEOUT, 30)
+    with httpx2.stream("GET", remote.url, headers=headers, follow_redirects=True, timeout=silence_s) as response:
         response.raise_for_status()
         if response.status_code != httpx2.codes.PARTIAL_CONTENT:  # a proxy that ignores the range sends it all
             start = 0
@@ -100,5 +102,5 @@ def _append(remote: RemoteFile, partial: Path, headers: Mapping[str, str], watch
                     return
 
 
-def _bar(remote: RemoteFile, watch: Watcher, stage: str, start: int = 0) -> Bar:
+def _bar(remote: RemoteFile, watch: Watcher | None, stage: str, start: int = 0) -> Bar:
     return Bar(watch=watch, stage=stage, total=remote.size_bytes, initial=start, unit="B", unit_scale=True, miniters=1)

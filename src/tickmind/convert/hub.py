@@ -2,14 +2,17 @@
 
 import contextlib
 import dataclasses
+import functools
 import re
 import sys
+import time
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub as hub
 from huggingface_hub import constants, errors
+from huggingface_hub.file_download import repo_folder_name
 from huggingface_hub.hf_api import RepoSibling
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
@@ -22,6 +25,7 @@ from tickmind.convert.shape import read_shape
 from tickmind.errors import ModelError
 
 _TIMEOUT_S = 20
+_ABANDONED_S = 3600
 
 
 class _NoBar(Bar):
@@ -42,42 +46,52 @@ def fetch(name: str, watch: Watcher, revision: str | None = None) -> Path:
         config = hub.try_to_load_from_cache(name, "config.json", revision=revision)
         if not isinstance(config, str) or not any(Path(config).parent.glob("*.safetensors")):
             raise ModelError(f"it is not on this disk, and the hub cannot be reached or refuses it ({error})") from None
+        _check_offline(Path(config).parent, watch)
         return Path(config).parent
     wanted = [file for file in listed if any(fnmatch(file.rfilename, pattern) for pattern in (*FILES, *LICENCES))]
-    if not any(file.rfilename == "config.json" for file in wanted):
+    if not (config_file := next((file for file in wanted if file.rfilename == "config.json"), None)):
         raise ModelError("the hub has no config.json for it; name the original model, not a conversion")
     try:
-        folder = _fetch_small(name, "config.json", revision).parent
+        folder = _fetch_small(name, config_file, revision).parent
     except errors.GatedRepoError:
         raise ModelError("the hub gives it only to accounts that accepted its terms; set HF_TOKEN") from None
     read_shape(read_settings(folder, "config.json"))  # to refuse it before gigabytes are fetched
     weights = [file for file in wanted if file.rfilename.endswith(".safetensors")]
     for file in wanted:
-        if file not in weights:
-            _fetch_small(name, file.rfilename, folder.name)
+        if file is not config_file and file not in weights:
+            _fetch_small(name, file, folder.name)
     for file in weights:
-        _fetch_weights(name, file, folder, watch)
+        remote, path = _describe(name, file, folder.name), folder / file.rfilename
+        _fetch_weights(name, remote, path, watch)
+        with contextlib.suppress(OSError):  # a cache may be read-only
+            _checksum_path(path).write_text(remote.checksum or "")
     return folder
 
 
 def remove_download(name: str) -> Path | None:
     """Deletes every commit of that model, with the files that no other model shares. Returns where it was."""
-    if not (repo := _cached_repo(name)):
+    folder = _repo_folder(name)
+    if not folder.exists():
         return None
-    # A copy of a model under another name has the same commits, so the deletion is shown this repository alone.
-    cache = dataclasses.replace(hub.scan_cache_dir(), repos=frozenset([repo]))
-    cache.delete_revisions(*(revision.commit_hash for revision in repo.revisions)).execute()
-    if repo.repo_path.exists():  # the library only logs what it could not delete
-        raise ModelError(f"{repo.repo_path} could not be deleted; is another program using it?")
-    return repo.repo_path
+    # The library's own deletion frees shared files too. It is given the folder, since its scan skips a damaged one.
+    dataclasses.replace(hub.scan_cache_dir().delete_revisions(), repos=frozenset([folder])).execute()
+    if folder.exists():  # the library only logs what it could not delete
+        raise ModelError(f"{folder} could not be deleted; is another program using it?")
+    return folder
 
 
-def _fetch_small(name: str, file: str, revision: str | None) -> Path:
-    return Path(hub.hf_hub_download(name, file, revision=revision, tqdm_class=_NoBar))
+def _fetch_small(name: str, file: RepoSibling, revision: str | None) -> Path:
+    get = functools.partial(hub.hf_hub_download, name, file.rfilename, revision=revision, tqdm_class=_NoBar)
+    path = Path(get())
+    is_whole = _describe(name, file, path.parent.name).matches(path, None)
+    return path if is_whole else Path(get(force_download=True))
 
 
-def _fetch_weights(name: str, file: RepoSibling, folder: Path, watch: Watcher) -> None:
-    path, remote = folder / file.rfilename, _describe(name, file, folder.name)
+def _fetch_weights(name: str, remote: RemoteFile, path: Path, watch: Watcher) -> None:
+    for left in _repo_folder(name).rglob("*.incomplete"):  # the library's own downloads, which it cannot continue
+        with contextlib.suppress(OSError):
+            if left.stat().st_mtime < time.time() - _ABANDONED_S:
+                left.unlink()
     if remote.matches(path, watch):  # with no lock, so that a cache may be read-only
         return
     with locked(path, watch):
@@ -93,10 +107,29 @@ def _describe(name: str, file: RepoSibling, commit: str) -> RemoteFile:
     url = hub.hf_hub_url(name, file.rfilename, revision=commit)
     if file.lfs:
         return RemoteFile(url, file.lfs.size, file.lfs.sha256)
+    if file.size is not None and file.blob_id:
+        return RemoteFile(url, file.size, file.blob_id)
     head = hub.get_hf_file_metadata(url, timeout=_TIMEOUT_S)  # a mirror may list no more than the names
     if head.size is None:
         raise ModelError(f"the hub does not tell the size of {file.rfilename}")
-    return RemoteFile(url, head.size, head.etag if re.fullmatch("[0-9a-f]{64}", head.etag or "") else None)
+    return RemoteFile(url, head.size, head.etag if re.fullmatch("[0-9a-f]{64}|[0-9a-f]{40}", head.etag or "") else None)
+
+
+def _check_offline(folder: Path, watch: Watcher) -> None:
+    """Against the checksums that the hub reported when it could last be reached."""
+    for path in folder.glob("*.safetensors"):
+        if _checksum_path(path).exists():
+            remote = RemoteFile("", path.stat().st_size, _checksum_path(path).read_text() or None)
+            if not remote.matches(path, watch):
+                raise ModelError(f"its download {path} is damaged, and the hub cannot be reached to fetch it again")
+
+
+def _checksum_path(weights: Path) -> Path:
+    return weights.with_name(f"{weights.name}.tickmind-checksum")
+
+
+def _repo_folder(name: str) -> Path:
+    return Path(constants.HF_HUB_CACHE).expanduser().resolve() / repo_folder_name(repo_id=name, repo_type="model")
 
 
 def _take_from_other_commits(name: str, remote: RemoteFile, path: Path, watch: Watcher) -> None:
@@ -109,7 +142,7 @@ def _take_from_other_commits(name: str, remote: RemoteFile, path: Path, watch: W
                 other.replace(partial)
             elif other.name.startswith(path.name) and other.name.endswith(PARTIAL):
                 other.unlink()
-            elif other.name == path.name and remote.sha256 and not path.exists() and remote.matches(other, watch):
+            elif other.name == path.name and remote.checksum and not path.exists() and remote.matches(other, watch):
                 path.hardlink_to(other.resolve())
     if path.exists():
         partial.unlink(missing_ok=True)

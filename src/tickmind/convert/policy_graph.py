@@ -1,4 +1,4 @@
-"""A baked policy as an ONNX graph of standard operators. docs/baking.md describes its inputs and outputs."""
+"""A baked policy as an ONNX graph of standard operators. docs/reference.md describes its inputs and outputs."""
 
 import math
 
