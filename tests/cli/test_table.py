@@ -132,3 +132,16 @@ def test_values_that_a_spreadsheet_has_quoted_come_back_whole(saved, pairs, sepa
     path = saved([["a", "id", "b"], *([a, 1, b] for a, b in pairs)], separator)
     columns = read_table(path, ["a", "b"]).columns
     assert list(zip(columns["a"], columns["b"], strict=True)) == [(a.strip(), b.strip()) for a, b in pairs]
+
+
+@pytest.mark.parametrize("header", ["a,b,note,checked", "a,b,note,,", "a,b,note"])
+@pytest.mark.parametrize("comma", [",", ", "])
+def test_stray_quotes_are_seen_in_rows_that_are_shorter_or_more_spaced_than_the_header(tmp_path, header, comma):
+    rows = '1,1,"late\n2,1,ok\n3,1,12"\n4,1,x\n'.replace(",", comma)
+    (tmp_path / "t.csv").write_text(f"{header}\n{rows}")
+    with pytest.raises(tm.TickmindError, match="takes in the rows up to line 4"):
+        read_table(tmp_path / "t.csv", ["a", "b"])
+
+
+def test_zero_in_the_format_for_accounts_is_zero(saved):
+    assert incomes(saved, ["45.000,00 \u20ac", "-   \u20ac", "$-"], ";") == [45000, 0, 0]

@@ -53,6 +53,8 @@ class NumberFormat:
         money = _MONEY.fullmatch(text)
         amount = "".join(money.groups("")) if money else text
         digits = re.sub(r"[.,][-\u2013]$", "", _digits(re.sub(r"^([-\u2212]?)\s+", r"\1", amount)))  # as in 45.000,-
+        if money and digits == "-":  # zero, in a spreadsheet's format for accounts
+            return 0.0
         if _AMBIGUOUS.fullmatch(digits) and (money or self.decimal_mark is None):
             digits = _without_marks(digits)
         try:

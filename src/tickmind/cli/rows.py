@@ -41,10 +41,13 @@ def split_rows(text: str, separator: str) -> Iterator[CsvRow]:
         raise RowError(line, f"{error}{hint}") from None
 
 
-def checked_cells(row: CsvRow, header: CsvRow, separator: str) -> list[str]:
-    """The row's values, once it is clear that its quotation marks have taken in nothing by mistake."""
+def checked_cells(row: CsvRow, header: CsvRow, separator: str, least_cells: int) -> list[str]:
+    """The row's values, once it is clear that its quotation marks have taken in nothing by mistake.
+
+    `least_cells` is the length of the file's shortest rows, which may leave out columns that nobody reads.
+    """
     cells = _requoted(row, separator) if '"' in row.source else row.cells
-    if "\n" in row.source and _holds_other_rows(row, header, separator):
+    if "\n" in row.source and _holds_other_rows(row, header, separator, least_cells):
         last_line = row.line + row.source.count("\n")
         raise RowError(row.line, f'a value opens with a " and takes in the rows up to line {last_line}; {_ADVICE}')
     if any(cells[len(header.cells) :]):
@@ -67,13 +70,15 @@ def _requoted(row: CsvRow, separator: str) -> list[str]:
     return cells
 
 
-def _holds_other_rows(row: CsvRow, header: CsvRow, separator: str) -> bool:
+def _holds_other_rows(row: CsvRow, header: CsvRow, separator: str, least_cells: int) -> bool:
     """Two stray marks, such as "late and 12", look like a value of several lines. But each line is then a whole row.
 
-    A comma in a sentence has a space after it, so it counts only in a file whose header is written that way.
+    A comma in a sentence has a space after it, so it counts only where the header or the row is written that way.
     """
-    spaced = separator == "\t" or f"{separator} " in header.source
-    between_values = re.compile(re.escape(separator) + ("" if spaced else "(?! )"))
-    needed = len(header.cells) - 1
+    before_quote = row.source.partition('"')[0]
+    is_spaced = separator == "\t" or f"{separator} " in header.source or f"{separator} " in before_quote
+    between_values = re.compile(re.escape(separator) + ("" if is_spaced else "(?! )"))
+    if len(between_values.findall(row.source)) < len(row.cells):  # none of them is inside a value
+        return False
     first, *others = (len(between_values.findall(line)) for line in row.source.split("\n"))
-    return 0 < needed <= min(first, max(others))
+    return 0 < least_cells - 1 <= min(first, max(others))

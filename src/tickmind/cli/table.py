@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -82,17 +82,22 @@ def read_table(path: Path, names: Sequence[str]) -> CsvTable:
         separator, header = _find_header(path, text, names)
         places = {name: _place(path, header.cells, name) for name in names}
         table = CsvTable(path, separator, [], {name: [] for name in names})
-        for row in split_rows(text, separator):
-            if row.line > header.line and row.cells != header.cells:
-                cells = checked_cells(row, header, separator)
-                table.lines.append(row.line)
-                for name, place in places.items():
-                    table.columns[name].append(cells[place] if place < len(cells) else "")
+        lengths = (len(row.cells) for row in _below(header, text, separator) if "\n" not in row.source)
+        least_cells = max(min(len(header.cells), min(lengths, default=len(header.cells))), max(places.values()) + 1)
+        for row in _below(header, text, separator):
+            cells = checked_cells(row, header, separator, least_cells)
+            table.lines.append(row.line)
+            for name, place in places.items():
+                table.columns[name].append(cells[place] if place < len(cells) else "")
     except RowError as error:
         raise TableError(f"{path}, {error}") from None
     if not table.lines:
         raise TableError(f"{path} has no rows below its header")
     return table
+
+
+def _below(header: CsvRow, text: str, separator: str) -> Iterator[CsvRow]:
+    return (row for row in split_rows(text, separator) if row.line > header.line and row.cells != header.cells)
 
 
 def _find_header(path: Path, text: str, names: Sequence[str]) -> tuple[str, CsvRow]:
@@ -103,7 +108,7 @@ def _find_header(path: Path, text: str, names: Sequence[str]) -> tuple[str, CsvR
             present = set(map(fold, row.cells))
             missing = [name for name in names if fold(name) not in present]
             if not missing:
-                checked_cells(row, row, separator)
+                checked_cells(row, row, separator, len(row.cells))
                 return separator, row
             fewest_missing = min(fewest_missing, missing, key=len)
     raise TableError(f"{path} has no column {', '.join(fewest_missing)}; its header must name {', '.join(names)}")
