@@ -5,7 +5,7 @@ import random
 import time
 
 import mesa
-from scripted_server import Server, seats
+from scripted_server import Server, legal_actions
 
 import tickmind as tm
 from report import DATA, DEFAULT_MODEL, figure, run_parts
@@ -25,7 +25,7 @@ def requests():
 
     def script(exchange):
         herd = rng.random() < 0.1
-        picks = {key: legal[-1] if herd else rng.choice(legal) for key, legal in seats(exchange).items()}
+        picks = {key: legal[-1] if herd else rng.choice(legal) for key, legal in legal_actions(exchange).items()}
         entries = {
             key: {"action": pick, "reason": "It suits me."} for key, pick in picks.items() if rng.random() > 0.01
         }

@@ -22,7 +22,7 @@ import numpy as np
 from report import DEFAULT_MODEL, figure, hardware
 from tickmind import cli
 from tickmind.baking import blank_policy
-from tickmind.engine.dispatcher import Dispatcher
+from tickmind.engine.clock import Clock
 from tickmind.worker.host import Host, Result
 
 ROOT = Path(__file__).parents[1]
@@ -98,21 +98,21 @@ def frames(run, span, label):
 
 
 def serve_with_stamps(path, model, *arguments):
-    """The real server, which also writes down when each of the probe's questions was answered."""
-    given_s, report, handle = {}, Host._report, Dispatcher._handle
+    """The real server, which also writes down when each of the probe's requests was answered."""
+    given_s, report, handle = {}, Host._report, Clock._handle
 
     def stamping_report(host, event):
         if isinstance(event, Result):
             given_s[event.job, event.index] = time.time()
         report(host, event)
 
-    def noting_handle(dispatcher, lane, event):
-        flight = lane.flights.get(event.job) if isinstance(event, Result) else None
-        if flight and (probe := flight.questions[event.index].state.get("strangers")):
+    def noting_handle(clock, client, event):
+        batch = client.batches.get(event.job) if isinstance(event, Result) else None
+        if batch and (probe := batch.requests[event.index].state.get("strangers")):
             print(json.dumps([probe, given_s[event.job, event.index]]), file=stamps, flush=True)
-        handle(dispatcher, lane, event)
+        return handle(clock, client, event)
 
-    Host._report, Dispatcher._handle = stamping_report, noting_handle
+    Host._report, Clock._handle = stamping_report, noting_handle
     sys.argv[1:] = arguments
     with Path(path).open("a") as stamps:
         if model == "stand-in":

@@ -35,7 +35,7 @@ def cost():
     with tempfile.TemporaryDirectory() as folder:
         minds = []
         players = player(), player(), player(0), player(record=Path(folder, "run"))
-        minds[1]._backstage.gauges.begin_frame = lambda *_: None
+        minds[1]._engine.metrics.begin_frame = lambda *_: None
         (usual_s, blind_s, ticks_s, recording_s), _ = best_of(*players)
         for mind in minds:
             mind.close()

@@ -9,7 +9,7 @@ from collections import defaultdict
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
-from scripted_server import Server, seats
+from scripted_server import Server, legal_actions
 
 import tickmind as tm
 from report import DATA, figure, run_parts
@@ -34,7 +34,7 @@ def city_day(count, lead, tail, median_s, seed):
         for borough in {boroughs[int(each)] for each in ids}:
             spans[borough].append((start, start + takes_s))
         time.sleep(takes_s)
-        exchange.say(json.dumps({key: rng.choice(legal) for key, legal in seats(exchange).items()}))
+        exchange.say(json.dumps({key: rng.choice(legal) for key, legal in legal_actions(exchange).items()}))
 
     with Server(script) as server:
         model = tm.OpenAIModel("stand-in", base_url=server.url, api_key="none", concurrency=128, timeout=60)

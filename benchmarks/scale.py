@@ -11,7 +11,7 @@ import time
 import ray
 from huggingface_hub import hf_hub_download
 from ray.cluster_utils import Cluster
-from scripted_server import Server, seats
+from scripted_server import Server, legal_actions
 from tokenizers import Tokenizer
 
 import tickmind as tm
@@ -77,7 +77,7 @@ def personal():
     def script(exchange):
         prompt = exchange.body["messages"][0]["content"]
         reason = " ".join([REASON] * (3 if "two or three sentences" in prompt else 1))
-        reply = {key: {"action": rng.choice(legal), "reason": reason} for key, legal in seats(exchange).items()}
+        reply = {key: {"action": rng.choice(legal), "reason": reason} for key, legal in legal_actions(exchange).items()}
         texts.append((prompt, json.dumps(reply), len(reply)))
         exchange.say(texts[-1][1])
 

@@ -102,7 +102,7 @@ def well(exchange):
     exchange.say('{"action": "left", "reason": "It is heading left."}')
 
 
-def seats(exchange):
+def legal_actions(exchange):
     """For a batch of residents: each one's key, and the actions that the schema allows them."""
     body = exchange.body
     form = body["response_format"]["json_schema"] if "response_format" in body else body["output_config"]["format"]

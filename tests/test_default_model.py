@@ -80,7 +80,7 @@ def test_tutorial_goes_as_it_says(tmp_path):
     assert changes[0][0] == "wait fallback"
     assert set(changes[0]) <= {"wait fallback", "attack cache", "flee cache"}
     assert (set(changes[1]), changes[1][-1]) == ({"attack cache", "flee cache"}, "flee cache")
-    assert re.search(r"flee cache\n\W*\w+ \w+", second), "the guard speaks after the loop"
+    assert re.search(r"flee cache\n(?!guard, cell)\S+ \S+", second), "the guard speaks after the loop"
 
     run("report")
     assert "guard" in (tmp_path / "report.html").read_text("utf-8")

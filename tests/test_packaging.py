@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from importlib.metadata import metadata
+import tomllib
 
 import pytest
 from websockets.sync.client import connect
@@ -71,7 +71,11 @@ def test_core_is_small_and_needs_no_compiler_and_no_torch(core):
 
 
 def test_every_extra_is_tried():
-    assert set(metadata("tickmind").get_all("Provides-Extra")) == {*USES, "anthropic", "test"}
+    assert set(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]) == {
+        *USES,
+        "anthropic",
+        "test",
+    }
 
 
 @pytest.mark.parametrize("extra", USES)

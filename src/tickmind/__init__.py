@@ -17,7 +17,7 @@ from tickmind.inference.budget import Budget
 from tickmind.inference.function_model import FunctionModel
 from tickmind.inference.local_model import LocalModel
 from tickmind.inference.served_model import AnthropicModel, OpenAIModel
-from tickmind.lookup.many import Answers
+from tickmind.lookup.answers import Answers
 from tickmind.mind import Mind
 from tickmind.policy.blend import Blend
 from tickmind.policy.policy import Policy

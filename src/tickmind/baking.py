@@ -9,10 +9,11 @@ from pathlib import Path
 import msgspec
 
 from tickmind.decision.decision import Decision
-from tickmind.distill.admission import RISK, Looks, Tally, upper_bound
+from tickmind.distill.admission import ErrorTally, Looks, upper_bound
+from tickmind.distill.validator import Audit, outcomes_of
 from tickmind.errors import DefinitionError, ModelError
 from tickmind.files import whole_file
-from tickmind.lookup.ladder import Ladder
+from tickmind.lookup.lookup import Lookup
 from tickmind.mind import Mind
 from tickmind.policy.file import Baked, Measured, Row
 from tickmind.policy.policy import Policy
@@ -34,19 +35,19 @@ def blank_policy(decision: Decision) -> Baked:
 def bake(mind: Mind, decision: Decision, max_cells: int, progress: Callable[[int], object]) -> Baked:
     """Blocks. `progress` is told how many cells are known."""
     blank = blank_policy(decision)
-    ladder = mind._ladders.of(decision)
+    lookup = mind._lookup(decision)
     mind.prepare(decision, max_cells=max_cells)
     while not mind.wait(timeout=0.5):
-        progress(len(ladder.cache.answers))
-    if not len(ladder.cache) and len(ladder.cache.answers) < decision._grid.size:
-        mind.ask_and_wait(decision, [decision._grid.sample(_unknown_cells(ladder, 1)[0])])  # raises, if it knows why
+        progress(len(lookup.cache.answers))
+    if not len(lookup.cache) and len(lookup.cache.answers) < decision._grid.size:
+        mind.ask_and_wait(decision, [decision._grid.sample(_unknown_cells(lookup, 1)[0])])  # raises, if it knows why
         raise ModelError(f"{decision.name}: the model gave no answers")
-    student, measured = ladder.learner.judge.newest if ladder.learner else None, None
-    if student and len(ladder.cache.answers) < decision._grid.size:
-        student, measured = _examine(mind, ladder, student, progress)
+    student, measured = lookup.distiller.validator.candidate if lookup.distiller else None, None
+    if student and len(lookup.cache.answers) < decision._grid.size:
+        student, measured = _validate(mind, lookup, student, progress)
     else:
         student = None
-    answers = ((cell, answer) for cell, answer in ladder.cache.answers.items() if isinstance(cell, int))
+    answers = ((cell, answer) for cell, answer in lookup.cache.answers.items() if isinstance(cell, int))
     return msgspec.structs.replace(
         blank,
         model=mind.stats()["models"][0]["name"],
@@ -70,25 +71,26 @@ def _checks(decision: Decision) -> int:
     return min(3 * Looks().audits_needed(decision.max_error), 20_000) if decision.max_error and decision.voters else 0
 
 
-def _unknown_cells(ladder: Ladder, count: int) -> list[int]:
+def _unknown_cells(lookup: Lookup, count: int) -> list[int]:
     """Drawn evenly, with replacement."""
-    rng, size = random.Random(ladder.seed + len(ladder.cache)), ladder.decision._grid.size
-    return list(islice((cell for cell in iter(lambda: rng.randrange(size), -1) if not ladder.has(cell)), count))
+    rng, size = random.Random(lookup.seed + len(lookup.cache)), lookup.decision._grid.size
+    return list(islice((cell for cell in iter(lambda: rng.randrange(size), -1) if not lookup.has(cell)), count))
 
 
-def _examine(
-    mind: Mind, ladder: Ladder, student: Student, progress: Callable[[int], object]
+def _validate(
+    mind: Mind, lookup: Lookup, student: Student, progress: Callable[[int], object]
 ) -> tuple[Student | None, Measured]:
-    """On cells that it has never seen. As in a running game, a student that fails may not speak."""
-    decision, tally, examined = ladder.decision, Tally(), 0
+    """On cells that it has never seen, by the same test as in a running game. One that fails is left out."""
+    decision, audits = lookup.decision, list[Audit]()
     student.threshold = LEAST_CONFIDENCE
-    cells = _unknown_cells(ladder, _checks(decision))
+    cells = _unknown_cells(lookup, _checks(decision))
     for start in range(0, len(cells), _STEP):
         some = cells[start : start + _STEP]
         for cell, truth in zip(some, mind.ask_and_wait(decision, map(decision._grid.sample, some)), strict=True):
-            if truth.source != "fallback" and (guess := student.guess(cell, None)):
-                examined += 1
-                tally.count(guess.action == truth.action if (guess.confidence or 0.0) >= student.threshold else None)
-        progress(len(ladder.cache.answers))
-    measured = Measured(examined, tally.audits, tally.audits - tally.wrong, upper_bound(tally.wrong, tally.audits))
-    return student if tally.holds(decision.max_error, RISK) else None, measured
+            if truth.source != "fallback":
+                audits.append(Audit(cell, None, None, truth.action))
+        progress(len(lookup.cache.answers))
+    (outcomes,) = outcomes_of(student, audits, list(decision.actions), student.threshold)
+    tally = ErrorTally.of(outcomes)
+    measured = Measured(len(audits), tally.audits, tally.audits - tally.wrong, upper_bound(tally.wrong, tally.audits))
+    return student if tally.admits(decision.max_error) else None, measured

@@ -24,7 +24,7 @@ _log = logging.getLogger("tickmind")
 
 
 class _Versioned(msgspec.Struct):
-    version: int
+    version: int | float  # Godot writes 1 as 1.0
 
 
 def decode(content: bytes, name: object) -> str:

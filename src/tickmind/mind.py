@@ -7,31 +7,38 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from threading import get_ident
 from time import perf_counter
 from typing import Any, Self, TypeVar
 
-from tickmind.backstage import waiting
-from tickmind.backstage.backstage import Backstage, Settings
 from tickmind.decision import checks
 from tickmind.decision.allowed import BadAllowed, read_allowed
-from tickmind.decision.answer import Answer, frozen
+from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Decision
-from tickmind.decision.grid import State
+from tickmind.decision.grid import Cell, State
 from tickmind.dialogue.conversation import Conversation
 from tickmind.dialogue.moderation import Moderation
-from tickmind.engine.governor import read_level
+from tickmind.engine.clock import Clock, LockstepClock
+from tickmind.engine.engine import Engine, Settings
+from tickmind.engine.game import GameInterface
+from tickmind.engine.governor import Governor, read_level
+from tickmind.engine.interfaces import CrowdInterface, ServerInterface
 from tickmind.engine.tickets import Ticket
 from tickmind.errors import DefinitionError, StateError, TickmindError
-from tickmind.inference.choice import Choice, read_models
+from tickmind.inference.choice import Choice, Model, read_models
 from tickmind.inference.local_model import MODEL_MEMORY
-from tickmind.lookup.agents import Dice, Holds, hashable, leaning
-from tickmind.lookup.ladder import Ladder
-from tickmind.lookup.many import Answers, climb, lay_out
+from tickmind.lookup.agents import Agents
+from tickmind.lookup.answers import Answers
+from tickmind.lookup.batch import BatchLookup
+from tickmind.lookup.lookup import Lookup
+from tickmind.lookup.variation import Holds, Variation
+from tickmind.policy.policy import Policy
 
 log = logging.getLogger("tickmind")
 
 K = TypeVar("K")
+_PLAIN_AGENTS = frozenset([int, str])
 
 
 class Mind:
@@ -56,34 +63,26 @@ class Mind:
         record: str | os.PathLike[str] | None = None,
         replay: str | os.PathLike[str] | None = None,
     ) -> None:
-        seed = checks.count(seed, "seed", -(2**64), 2**64)
         settings = Settings(
             store=checks.path(store, "store"),
-            lockstep=lockstep,
             strict=strict,
-            seed=seed,
+            seed=checks.count(seed, "seed", -(2**64), 2**64),
             cache_size=checks.count(cache_size, "cache_size", 1, 2**31),
             memory_bytes=checks.number(model_memory, "model_memory", 0),
-            governor=checks.flag(governor, "governor"),
-            record=checks.path(record, "record"),
-            replay=checks.path(replay, "replay"),
         )
-        if settings.record and (
-            settings.replay or settings.record.resolve() == (settings.store and settings.store.resolve())
-        ):
-            raise DefinitionError("record needs a file of its own, and cannot go with replay")
         self._read_models = read = partial(read_models, memory_bytes=settings.memory_bytes)
-        usual, seniors = read(model, "model"), read([] if strong is None else strong, "strong")
-        self._backstage = backstage = Backstage(usual, seniors, settings)
-        self._close_backstage = weakref.finalize(self, backstage.close)
-        self._desk, self._ladders, self._by_key = backstage.desk, backstage.ladders, backstage.ladders.by_key
-        self._tape, self._gauges, self._owner = backstage.tape, backstage.gauges, backstage.desk.owner
-        self._holds, self._rng = Holds(), Dice(backstage.seed)
-        self._strict = strict
-        self._now_s = 0.0
-        self._bad_steps = 0
-        if lockstep:
-            backstage.schooling.take_in_store(None)
+        models = read(model, "model"), read([] if strong is None else strong, "strong")
+        is_governed = checks.flag(governor, "governor")
+        self._clock = LockstepClock() if lockstep else Clock(Governor(automatic=is_governed))
+        files = checks.path(record, "record"), checks.path(replay, "replay")
+        self._game = _start_engine(*models, self._clock, settings, *files)
+        self._close_engine = weakref.finalize(self, self._game.close)
+        self._engine = engine = self._game.engine
+        self._lookups, self._metrics, self._owner = engine.lookups.by_key, engine.metrics, engine.owner
+        self._is_plain, self._is_replay = not any(files), replay is not None
+        self._agents, self._holds, self._variation = Agents(), Holds(), Variation(engine.seed)
+        self._strict, self._bad_steps = strict, 0
+        engine.load_store(self._clock.patience_s)
 
     def __enter__(self) -> Self:
         return self
@@ -106,10 +105,9 @@ class Mind:
             if not self._bad_steps:
                 log.warning("%s; game time stands still for such a tick", error)
             self._bad_steps, dt = self._bad_steps + 1, 0.0
-        if self._tape:
-            return self._tape.tick(dt, self._advance)
-        self._advance(dt)
-        return dt
+        self._game.step(dt)
+        self._agents.tick(self._clock.game_s)
+        return self._clock.step_s
 
     def decide(
         self,
@@ -129,45 +127,40 @@ class Mind:
         if get_ident() != self._owner.ident:
             self._owner.check()
         try:
-            ladder = self._by_key[decision._key]
+            lookup = self._lookups[decision._key]
         except (KeyError, AttributeError):
-            ladder = self._ladders.of(decision)
+            lookup = self._engine.learning.lookup(decision)
         mask = None
-        if agent is not None:
-            agent = hashable(agent)
+        if agent is not None and type(agent) not in _PLAIN_AGENTS:
+            agent = self._agents.key(agent)
         try:
             if allowed is not None:
                 mask = read_allowed(decision, allowed)
             cell = decision._grid.locate(state)
         except StateError as error:
-            ladder.refuse(error)
+            lookup.refuse(error)
             mask = error.usable if isinstance(error, BadAllowed) else mask
-            answer = ladder.fall_back(decision, state, mask, state_is_bad=True)
+            answer = lookup.fall_back(decision, state, mask, state_is_bad=True)
         else:
-            # The warm path is `ladder.answer` written out, since each call would add a tenth to its cost.
-            cache = ladder.cache
-            if mask is None and self._tape is None and (hit := cache.answers.get(cell)) is not None:
+            # The warm path is `Requester.decide` written out for a plain hit: each call would add a tenth to its cost.
+            cache = lookup.cache
+            if mask is None and self._is_plain and (hit := cache.answers.get(cell)) is not None:
                 answer = hit
                 if cache.crowded:
                     cache.answers.move_to_end(cell)
-                if ladder.foreseen:
-                    ladder.need(cell)
-                if ladder.mixed:
-                    ladder.review(cell)
+                if lookup.foreseen or lookup.has_provisional:
+                    self._engine.requester.note_use(lookup, cell, None)
             else:
                 start_s = perf_counter()
-                if self._tape is None:
-                    answer = ladder.answer(decision, cell, mask, state)
-                else:
-                    answer = self._tape.decide(ladder, decision, cell, mask, state)
-                self._gauges.deciding_s += perf_counter() - start_s
+                answer = self._game.decide(lookup, decision, cell, mask, state)
+                self._metrics.deciding_s += perf_counter() - start_s
             if agent is not None:
-                self._backstage.sequels.note(agent, decision, cell, state, self._now_s)
+                self._engine.predictor.note(agent, decision, cell, state, self._clock.game_s)
             if vary:
-                answer = self._rng.vary(decision, agent, cell, answer)
+                answer = self._variation.vary(decision, agent, cell, answer)
         if hold:
-            answer = self._holds.keep(decision, agent, answer, mask, hold, self._now_s)
-        ladder.counts[answer.source] += 1
+            answer = self._holds.keep(decision, agent, answer, mask, hold, self._clock.game_s)
+        lookup.counts[answer.source] += 1
         return answer
 
     def choose(
@@ -183,16 +176,16 @@ class Mind:
 
         Each candidate's features are merged into the state. The first wins a tie.
         """
-        ladder = self._ladder(decision)
+        lookup = self._lookup(decision)
         decision._action(prefer, f"{decision.name}: prefer")
         allowed = list(allowed) if isinstance(allowed, Iterator) else allowed
 
         def appeal(key: K) -> float:
             own = candidates[key]
             merged = {**state, **own} if isinstance(state, Mapping) and isinstance(own, Mapping) else own
-            bad_before = ladder.bad_states
+            bad_before = lookup.bad_states
             answer = self.decide(decision, merged, allowed=allowed)
-            return leaning(answer, prefer) if ladder.bad_states == bad_before else -1.0
+            return _leaning(answer, prefer) if lookup.bad_states == bad_before else -1.0
 
         return max(candidates, key=appeal, default=None)
 
@@ -201,10 +194,9 @@ class Mind:
 
         `allowed` lists the actions of all rows, or is a table of truth values, rows by actions.
         """
-        ladder = self._ladder(decision)
-        with self._gauges:
-            sheet = lay_out(ladder, decision, columns, allowed)
-            return (self._tape.decide_many if self._tape else climb)(ladder, decision, sheet)
+        lookup = self._lookup(decision)
+        with self._metrics:
+            return self._game.decide_many(lookup, decision, BatchLookup(lookup, columns, allowed))
 
     def ask(
         self,
@@ -217,39 +209,46 @@ class Mind:
         allowed: Iterable[str] | None = None,
     ) -> Ticket:
         """A ticket for the model's own answer, good for `within` game seconds and while `valid()`. Never waits."""
-        ladder, agent = self._ladder(decision), hashable(agent)
+        lookup = self._lookup(decision)
+        if agent is not None and type(agent) not in _PLAIN_AGENTS:
+            agent = self._agents.key(agent)
+        tickets, now_s = self._engine.tickets, self._clock.game_s
         try:
             cell, mask = decision._grid.locate(state), read_allowed(decision, allowed)
         except StateError as error:
-            ladder.refuse(error)
-            ticket = Ticket(self._desk, ladder, decision, -1, None, self._now_s, None)
-            return self._desk.refuse(ticket, agent)
-        ticket = Ticket(self._desk, ladder, decision, cell, mask, self._now_s + within, valid)
-        if self._tape:
-            self._tape.ask(ticket)
-        with self._gauges:
-            ticket = self._desk.issue(ticket, state, agent)
-        if ticket._status == "pending" and not (self._desk.prompter or self._backstage.lineup.serving(decision)):
-            self._desk.close(ticket, "failed")
+            lookup.refuse(error)
+            return tickets.refuse(Ticket(tickets, lookup, decision, -1, None, now_s), agent)
+        with self._metrics:
+            ticket = self._game.ask(Ticket(tickets, lookup, decision, cell, mask, now_s + within, valid), state, agent)
         if agent is not None:
-            self._backstage.sequels.note(agent, decision, cell, state, self._now_s)
+            self._engine.predictor.note(agent, decision, cell, state, now_s)
         return ticket
 
     def expect(self, decision: Decision, state: State, *, within: float, likelihood: float = 1.0) -> None:
         """This state may be needed within that many game seconds: asks ahead, below live work. Never waits."""
-        ladder = self._ladder(decision)
+        lookup = self._lookup(decision)
         try:
-            with self._gauges:
-                self._backstage.expect(decision, state, within, likelihood)
+            with self._metrics:
+                self._engine.requester.expect(lookup, decision, state, within, likelihood)
         except StateError as error:
-            ladder.refuse(error)
+            lookup.refuse(error)
 
     def prepare(self, decision: Decision, *, max_cells: int = 2000) -> None:
         """Asks ahead about every cell, or about the `max_cells` that teach the most. Never waits."""
-        if self._ladder(decision).decision._grid.texts:
+        lookup = self._lookup(decision)
+        if decision._grid.texts:
             raise DefinitionError(f"{decision.name}: a decision with a Text feature has no list of cells to prepare")
-        self._note("called prepare")
-        self._backstage.prepare(decision, checks.count(max_cells, "max_cells", 1, 2**31))
+        self._game.prepare(lookup, checks.count(max_cells, "max_cells", 1, 2**31))
+
+    def load_policy(self, path: str | os.PathLike[str]) -> Decision:
+        """Starts from a baked policy, and returns its decision. Reads the disk, so call it while loading.
+
+        The table fills the cache, and the baked student answers until the mind's own is admitted.
+        """
+        self._owner.check()
+        policy = Policy.load(path)
+        self._engine.learning.start_from(policy)
+        return policy.decision
 
     def talk(
         self,
@@ -270,8 +269,8 @@ class Mind:
         """
         self._owner.check()
         return Conversation(
-            self._backstage.parlour, persona, world=world, lines=lines, fillers=fillers, deflections=deflections,
-            moderation=moderation, window=window, on_device=on_device,
+            self._engine.conversations, self._game.start_reply, persona, world=world, lines=lines, fillers=fillers,
+            deflections=deflections, moderation=moderation, window=window, on_device=on_device,
         )  # fmt: skip
 
     def ask_and_wait(self, decision: Decision, states: Iterable[State]) -> list[Answer]:
@@ -279,70 +278,57 @@ class Mind:
 
         Raises for a bad state, for a prompt that is too long, and when the model cannot be had.
         """
-        with self._owner.lent(), self._gauges:
-            ladder = self._ladders.of(decision)
-            located = waiting.locate(decision, states)
-            work = partial(waiting.answers, self._backstage, decision, located)
-            cells = [cell for cell, _ in located]
-            answers = (
-                map(frozen, self._tape.call("ask_and_wait", decision, cells, list[Answer], work))
-                if self._tape
-                else work()
-            )
-            return [ladder.count(answer, waited_for=True) for answer in answers]
+        with self._owner.lent(), self._metrics:
+            lookup = self._lookup(decision)
+            answers = self._game.ask_and_wait(lookup, decision, _located(decision, states))
+            return [lookup.count(answer, waited_for=True) for answer in answers]
 
     def wait(self, timeout: float | None = None) -> bool:
         """Blocks until model and store are loaded and no work is left; false if `timeout` real seconds pass first.
 
         Raises when the model or the store cannot be had.
         """
-        work = partial(waiting.until_idle, self._backstage, timeout)
         with self._owner.lent():
-            return self._tape.call("wait", None, None, bool, work) if self._tape else work()
+            return self._game.wait(timeout)
 
     def explain(self, decision: Decision, state: State, *, allowed: Iterable[str] | None = None) -> dict[str, Any]:
-        """The state's cell, its prompt, its scores, and which rung answers and why. Never waits, and asks nothing.
+        """The state's cell, its prompt, its scores, and which stage answers and why. Never waits, and asks nothing.
 
         It is plain data that prints as text. Raises for a bad state.
         """
-        from tickmind.backstage.explanation import explain
+        from tickmind.engine.explain import explain
 
-        ladder, cell, mask = self._ladder(decision), decision._grid.locate(state), read_allowed(decision, allowed)
-        told = explain(ladder, self._backstage.lineup, decision, cell, mask, state)
-        if self._desk.prompter:
+        lookup, cell, mask = self._lookup(decision), decision._grid.locate(state), read_allowed(decision, allowed)
+        told = explain(lookup, self._engine.registry, decision, cell, mask, state)
+        if self._is_replay and self._game.stats()["replay"]["status"] == "playing":
             told["why"] = {"replay": "it has no cache and no student, so decide gives the recorded answer, not this"}
         return told
 
     def reset(self) -> None:
         """For when a save is loaded: drops tickets, replies, expectations and holds, and keeps what was learned."""
-        self._note("called reset")
-        self._backstage.parlour.hush()
-        self._desk.cancel_all()
-        self._desk.queue.reset()
-        self._backstage.sequels.reset()
+        self._owner.check()
+        self._game.reset()
         self._holds.clear()
 
     def forget(self, decision: Decision) -> None:
         """Drops what was learned about that decision, from the store too."""
-        self._note("called forget")
-        self._backstage.forget(decision)
+        self._owner.check()
+        self._game.forget(decision)
 
     def swap(self, model: Choice) -> None:
         """Loads that model, or those, behind the game, and changes over once it is ready. Never waits."""
-        self._note("called swap")
-        self._backstage.swap(self._read_models(model, "model"))
+        self._owner.check()
+        self._game.swap(self._read_models(model, "model"))
 
     def throttle(self, level: str | int) -> None:
         """Reports the device's heat or battery, by the names of iOS or Android, or as "low_battery". Never waits."""
         self._owner.check()
-        self._backstage.governor.report("engine", read_level(level))
+        self._clock.governor.report("engine", read_level(level))
 
     def stats(self) -> dict[str, Any]:
         """Counts since the start, as plain data that can go straight into JSON."""
         self._owner.check()
-        stats = {"time": self._now_s, **self._backstage.stats(), "holds_dropped": self._holds.dropped}
-        stats |= {"recording": None, "replay": None}
-        return self._tape.stats(stats) if self._tape else stats
+        return {"time": self._clock.game_s, **self._game.stats(), "holds_dropped": self._holds.dropped}
 
     def telemetry(self, path: str | os.PathLike[str] | None = None) -> dict[str, Any]:
         """Percentiles of time, with memory, lost work and spend, as plain data. It takes about a millisecond.
@@ -353,27 +339,68 @@ class Mind:
         if file := checks.path(path, "path"):
             from tickmind.telemetry.export import export
 
-            export(file, self._backstage.telemetry.frames, self._backstage.telemetry.spans)
-        return self._gauges.summary()
+            export(file, self._engine.telemetry.frames, self._engine.telemetry.spans)
+        return self._metrics.summary()
 
     def close(self) -> None:
         """Stops the model and saves the store, within half a second. `decide` goes on answering from what is known."""
         self._owner.check()
-        self._close_backstage()
+        self._close_engine()
         self.reset()
 
-    def _advance(self, dt: float) -> None:
-        self._now_s += dt
-        self._backstage.tick(self._now_s)
-
-    def _note(self, deed: str) -> None:
+    def _lookup(self, decision: Decision) -> Lookup:
         self._owner.check()
-        self._desk.note(deed)
-
-    def _ladder(self, decision: Decision) -> Ladder:
-        self._owner.check()
-        return self._ladders.of(decision)
+        return self._engine.learning.lookup(decision)
 
     def _timing(self) -> tuple[float, float]:
         """Game time, and how long the model needs for an answer."""
-        return self._now_s, self._backstage.latency_s(None)
+        return self._clock.game_s, self._engine.registry.latency_s(None)
+
+
+def server_interface(mind: Mind) -> ServerInterface:
+    return ServerInterface(mind._game)
+
+
+def crowd_interface(mind: Mind) -> CrowdInterface:
+    if mind._is_replay:
+        raise DefinitionError("a crowd cannot be replayed from a recording; it resumes from its checkpoint")
+    return CrowdInterface(mind._game)
+
+
+def _start_engine(
+    usual: list[Model], strong: list[Model], clock: Clock, settings: Settings, record: Path | None, replay: Path | None
+) -> GameInterface:
+    """A game that neither records nor replays is spared those imports."""
+    if record and (replay or record.resolve() == (settings.store and settings.store.resolve())):
+        raise DefinitionError("record needs a file of its own, and cannot go with replay")
+    if replay:
+        from tickmind.recording.replayer import Replayer, recorded_seed
+
+        engine = Engine([], [], clock, settings._replace(store=None, seed=recorded_seed(replay)))
+        return Replayer(engine, replay, strict=settings.strict)
+    if record:
+        from tickmind.recording.recorder import Recorder
+        from tickmind.store.recording import FORMAT
+
+        FORMAT.check_header(record)  # before any worker is started
+        return Recorder(Engine(usual, strong, clock, settings), record)
+    return GameInterface(Engine(usual, strong, clock, settings))
+
+
+def _located(decision: Decision, states: Iterable[State]) -> list[tuple[Cell, State]]:
+    if isinstance(states, Mapping):
+        raise StateError(f"{decision.name}: ask_and_wait takes a list of states; got one state")
+    located: list[tuple[Cell, State]] = []
+    for number, state in enumerate(states):
+        try:
+            located.append((decision._grid.locate(state), decision._grid.copy(state)))
+        except StateError as error:
+            raise StateError(f"{decision.name}: state {number}: {error}") from None
+    return located
+
+
+def _leaning(answer: Answer, action: str) -> float:
+    """How strongly an answer speaks for an action. A fallback is a guess, so it counts for half."""
+    if answer.probabilities is not None:
+        return answer.probabilities.get(action, 0.0)
+    return (answer.action == action) * (0.5 if answer.source == "fallback" else 1.0)

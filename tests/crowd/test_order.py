@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scripted_server import Server, seats
+from scripted_server import Server, legal_actions
 
 import tickmind as tm
 from cases import lockstep, lunch, town
@@ -161,7 +161,7 @@ def test_batch_fills_across_groups_and_steps_that_see_one_world():
 
     def script(exchange):
         exchange.say(
-            str({key: legal[n % 3] for n, (key, legal) in enumerate(seats(exchange).items())}).replace("'", '"')
+            str({key: legal[n % 3] for n, (key, legal) in enumerate(legal_actions(exchange).items())}).replace("'", '"')
         )
 
     with Server(script) as server, tm.Mind(tm.OpenAIModel("m", base_url=server.url)) as mind:

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from scripted_server import Server, seats
+from scripted_server import Server, legal_actions
 
 import tickmind as tm
 from cases import lunch, town
@@ -16,12 +16,14 @@ def entry(action):
 
 def varied(exchange):
     exchange.say(
-        json.dumps({key: entry(legal[n % len(legal)]) for n, (key, legal) in enumerate(seats(exchange).items())})
+        json.dumps(
+            {key: entry(legal[n % len(legal)]) for n, (key, legal) in enumerate(legal_actions(exchange).items())}
+        )
     )
 
 
 def alike(exchange):
-    exchange.say(json.dumps({key: entry("cook") for key in seats(exchange)}))
+    exchange.say(json.dumps({key: entry("cook") for key in legal_actions(exchange)}))
 
 
 @pytest.fixture(scope="module", params=[tm.OpenAIModel, tm.AnthropicModel])
@@ -37,7 +39,7 @@ def simulate(served, count, *scripts, usually=varied, days=1, on=(), **options):
     (mind, server), left, asked = served, list(scripts), []
 
     def script(exchange):
-        asked.append((list(seats(exchange)), exchange.body["messages"][0]["content"]))
+        asked.append((list(legal_actions(exchange)), exchange.body["messages"][0]["content"]))
         (left.pop(0) if left else usually)(exchange)
 
     server.script = script
@@ -128,7 +130,9 @@ def test_run_that_stops_before_regrouping_resumes_there(served, tmp_path):
 
 def test_batch_that_is_too_long_is_halved_and_later_ones_stay_small(served):
     def short_context(exchange):
-        return exchange.send(400, {"error": "context length"}) if len(seats(exchange)) > 10 else varied(exchange)
+        return (
+            exchange.send(400, {"error": "context length"}) if len(legal_actions(exchange)) > 10 else varied(exchange)
+        )
 
     crowd, _ = simulate(served, 32, usually=short_context, days=2)
     assert [(day["requests"], day["fallback_rate"]) for day in crowd.ledger()] == [(7, 0), (4, 0)]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import tickmind as tm
 from cases import FRAME, until
-from tickmind.dialogue.screen import Gate, Screen
+from tickmind.dialogue.moderator import Moderator, OutputFilter
 
 MARA = "You are Mara."
 
@@ -62,16 +62,16 @@ def test_text_arrives_through_tick_in_whole_words_and_a_new_line_interrupts():
     st.lists(st.text("ab \n", max_size=4), max_size=8), st.lists(st.text("ab\n", min_size=1, max_size=3), max_size=2)
 )
 def test_however_it_is_cut_into_pieces_a_reply_ends_before_its_first_stop_word(pieces, stops):
-    gate, shown, whole = Gate(Screen(None, None, Counter(), 0, on_device=False), stops), [""], "".join(pieces)
+    output, shown, whole = OutputFilter(Moderator(None, None, Counter(), on_device=False), stops), [""], "".join(pieces)
     for count in range(len(pieces) + 1):
-        if not gate.is_through:
-            gate.advance("".join(pieces[:count]), 0, is_whole=count == len(pieces))
-            shown.append(gate.text)
+        if not output.is_through:
+            output.advance("".join(pieces[:count]), is_whole=count == len(pieces))
+            shown.append(output.text)
     assert all(later.startswith(earlier) for earlier, later in itertools.pairwise(shown))
-    assert whole.startswith(gate.text)
-    assert not any(stop in gate.text for stop in stops)
-    assert gate.text == whole.rstrip() or any(
-        whole[len(gate.text) :].lstrip(" \n").startswith(s.lstrip("\n")) for s in stops
+    assert whole.startswith(output.text)
+    assert not any(stop in output.text for stop in stops)
+    assert output.text == whole.rstrip() or any(
+        whole[len(output.text) :].lstrip(" \n").startswith(s.lstrip("\n")) for s in stops
     )
 
 

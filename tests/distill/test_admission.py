@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.stats import beta
 
 from cases import field
-from tickmind.distill.admission import RISK, Alarm, Looks, upper_bound
+from tickmind.distill.admission import RISK, DriftAlarm, Looks, upper_bound
 from tickmind.distill.audit_sampler import AuditSampler
-from tickmind.lookup.judge import Audit, Judge
+from tickmind.distill.validator import Audit, Validator
 
 
 @given(st.integers(0, 300), st.integers(1, 3000))
@@ -23,11 +23,11 @@ def test_any_number_of_looks_spends_no_more_than_the_risk():
 
 
 def ever_speaks(error, seed):
-    rng, judge = random.Random(seed), Judge(field())
+    rng, validator = random.Random(seed), Validator(field())
     for cell in range(1500):
-        judge.add(Audit(cell, None, "left", "right" if rng.random() < error else "left"))
-        judge.retire()
-        if judge.near_speaks:
+        validator.add(Audit(cell, None, "left", "right" if rng.random() < error else "left"))
+        validator.retire()
+        if validator.near_is_admitted:
             return True
     return False
 
@@ -38,9 +38,9 @@ def test_rung_just_over_the_limit_is_seldom_let_in_however_often_it_is_looked_at
 
 
 def test_alarm_rings_on_a_burst_and_not_on_the_usual_errors():
-    rng, alarm = random.Random(0), Alarm()
-    assert not any(alarm.rings(rng.random() > 0.015, 0.05) for _ in range(3000))
-    assert any(alarm.rings(False, 0.05) for _ in range(4))
+    rng, alarm = random.Random(0), DriftAlarm()
+    assert not any(alarm.is_raised_by(rng.random() > 0.015, 0.05) for _ in range(3000))
+    assert any(alarm.is_raised_by(False, 0.05) for _ in range(4))
 
 
 @pytest.mark.parametrize("at_once", [False, True])

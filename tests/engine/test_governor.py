@@ -5,7 +5,7 @@ import pytest
 
 import tickmind as tm
 from cases import FRAME, Spy, keeper, model_stats, numbered, shot, until, wide
-from tickmind.engine.governor import Governor, Throttle
+from tickmind.engine.governor import Governor, ThrottleStep
 
 
 class Game:
@@ -26,7 +26,11 @@ class Game:
 def test_late_frames_step_down_until_they_stop_and_calm_steps_back_up():
     game = Game()
     assert game.play(5) == []
-    assert [step for _, step in game.play(6, lambda step: FRAME if step >= Throttle.RESTS else 2 * FRAME)] == [1, 2, 3]
+    assert [step for _, step in game.play(6, lambda step: FRAME if step >= ThrottleStep.RESTS else 2 * FRAME)] == [
+        1,
+        2,
+        3,
+    ]
     assert [step for _, step in game.play(20)] == [2, 1, 0]
 
 
@@ -52,14 +56,14 @@ def test_game_that_has_become_slower_for_good_gets_its_model_back():
     game = Game()
     game.play(5)
     game.play(100, lambda _: 1 / 30)
-    assert game.governor.step is Throttle.FULL
+    assert game.governor.step is ThrottleStep.FULL
 
 
 def test_reported_level_holds_until_the_next_and_is_then_left_by_steps():
     game = Game(automatic=False)
     game.governor.report("sensors", "critical")
     game.governor.report("engine", "serious")
-    assert (game.play(60), game.governor.step) == ([], Throttle.RESTS)
+    assert (game.play(60), game.governor.step) == ([], ThrottleStep.RESTS)
     game.governor.report("engine", "nominal")
     assert [(round(at) - 60, step) for at, step in game.play(20)] == [(5, 2), (10, 1), (15, 0)]
 

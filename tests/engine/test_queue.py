@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import tickmind as tm
 from cases import ACTIONS, FRAME, Spy, keeper, lockstep, model_stats, numbered, play, rule, shot, wide
 from tickmind.engine.queue import CAPACITY
-from tickmind.lookup.ladders import MAX_DECISIONS
+from tickmind.lookup.lookups import MAX_DECISIONS
 
 KEEPER, WIDE = keeper(), wide(max_error=0)  # no audits and no student, so the queue alone is seen
 

@@ -1,5 +1,7 @@
 import math
 
+import pytest
+
 import tickmind as tm
 from cases import FRAME, Spy, keeper, lockstep, model_stats, play, shot
 
@@ -94,3 +96,12 @@ def test_asking_again_brings_its_own_check_and_a_bad_state_supersedes_too():
     mind.ask(KEEPER, shot(), within=9, agent=1, valid=lambda: False)
     mind.ask(KEEPER, {}, within=9, agent=2)
     assert (checked.status, earlier.status) == ("stale", "stale")
+
+
+@pytest.mark.parametrize("within", [5, math.inf])
+def test_failing_cell_backs_off_however_long_its_tickets_would_wait(within):
+    mind = lockstep(spy := Spy(lambda *_: 1 / 0))
+    for _ in range(600):
+        mind.ask(KEEPER, shot(), within=within)
+        mind.tick(FRAME)
+    assert len(spy.states) == 4

@@ -122,7 +122,7 @@ def test_student_that_fails_its_examination_is_left_out(tmp_path):
         (lambda baked: baked["order"]["actions"].append("fly"), "each of the actions once.*fly"),
         (lambda baked: baked["order"]["levels"]["force"].pop(), 'each of the levels of param "force" once'),
         (lambda baked: baked["order"].update(levels={}), "levels for just the params.*force"),
-        (lambda baked: baked.update(version=0), "version must be 1"),
+        (lambda baked: baked.update(version=0), ">= 1.*version"),
     ],
 )
 def test_bad_policy_is_refused_by_name(large, tmp_path, spoil, named):

@@ -215,3 +215,32 @@ def test_recording_changes_no_answer(tmp_path):
             ]
 
     assert run() == run(record=tmp_path / "run") == run(replay=tmp_path / "run")
+
+
+@pytest.mark.parametrize("strict", [True, False])
+def test_fallback_that_raises_does_so_in_the_replay_too(tmp_path, strict):
+    decision = keeper(fallback=lambda state: {"a shot": "left"}[state["kick"]])
+    header, columns = shot(kick="a header"), {"ball": [2], "shooter": [1], "kick": ["a header"]}
+
+    def scene(mind):
+        calls = (
+            lambda: mind.decide(decision, header),
+            lambda: mind.decide_many(decision, columns).actions.tolist(),
+            lambda: mind.ask_and_wait(decision, [header]),
+            lambda: mind.choose(decision, header, {"bad": {}, "good": {"kick": "a shot"}}, prefer="left"),
+            lambda: mind.decide(decision, shot()),
+        )
+        seen = []
+        for call in calls:
+            try:
+                seen.append(call())
+            except tm.TickmindError as error:
+                seen.append(str(error))
+        return seen, mind.stats()["bad_states"]
+
+    with lockstep(lambda *_: None, strict=strict, record=tmp_path / "run.db") as mind:
+        recorded = scene(mind)
+    with tm.Mind(replay=tmp_path / "run.db", strict=strict) as mind:
+        assert scene(mind) == recorded
+        assert mind.stats()["replay"]["cause"] is None
+    assert sum("the fallback gave no action" in str(each) for each in recorded[0]) == (4 if strict else 0)

@@ -214,3 +214,18 @@ def test_mind_with_no_model_says_that_the_store_is_missing_and_makes_none(path):
     with tm.Mind([], store=path) as mind, pytest.raises(tm.TickmindError, match="does not exist"):
         mind.wait()
     assert not path.parent.exists()
+
+
+@pytest.mark.parametrize("ticks_between", [0, 50])
+@pytest.mark.parametrize("has_model", [True, False])
+@pytest.mark.parametrize("setting", [{"max_error": 0.2}, {"voters": 2}, {"on_device": True}])
+def test_decisions_that_differ_only_in_a_setting_each_get_the_stored_answers(path, setting, has_model, ticks_between):
+    states = [shot(ball) for ball in (-2, 0, 2)]
+    with lockstep(soft, store=path) as mind:
+        mind.ask_and_wait(KEEPER, states)
+    with tm.Mind(tm.FunctionModel(soft) if has_model else [], store=path, lockstep=True) as mind:
+        assert mind.decide(KEEPER, states[0]).source == "cache"
+        for _ in range(ticks_between):
+            mind.tick(FRAME)
+        for decision in keeper(**setting), KEEPER:
+            assert [mind.decide(decision, state).source for state in states] == ["cache"] * 3

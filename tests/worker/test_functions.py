@@ -2,7 +2,7 @@ import threading
 
 import tickmind as tm
 from cases import FRAME, keeper, model_stats, numbered, shot, until, wide
-from tickmind.engine.router import LIVE_BATCH_S
+from tickmind.engine.clock import LIVE_BATCH_S
 
 
 def test_function_runs_off_the_games_thread_and_results_surface_only_in_tick():

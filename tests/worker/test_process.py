@@ -153,7 +153,7 @@ def test_opening_and_closing_fifty_times_leaks_nothing(tiny):
 
 
 def test_import_leaves_out_what_only_a_mind_or_a_store_needs():
-    script = "import sys, tickmind; print({'ddsketch', 'psutil', 'shutil', 'sqlite3', 'subprocess'} & set(sys.modules))"
+    script = "import sys, tickmind; print({'psutil', 'shutil', 'sqlite3', 'subprocess'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"set()"
 
 

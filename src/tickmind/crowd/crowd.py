@@ -24,7 +24,7 @@ from tickmind.decision.checks import shown
 from tickmind.decision.decision import Decision
 from tickmind.errors import DefinitionError, TickmindError
 from tickmind.extras import need_extra
-from tickmind.mind import Mind
+from tickmind.mind import Mind, crowd_interface
 from tickmind.store.run import Setup, Space
 
 if TYPE_CHECKING:
@@ -59,9 +59,8 @@ class Crowd:
     ) -> None:
         if not isinstance(mind, Mind):
             raise DefinitionError(f"a crowd takes a Mind and then its residents; got {shown(mind)}")
-        if mind._backstage.is_replay:
-            raise DefinitionError("a crowd cannot be replayed from a recording; it resumes from its checkpoint")
-        self._mind, self._table = mind, read_table(residents)
+        self._mind = mind  # which closes its models when nothing refers to it
+        self._engine, self._table = crowd_interface(mind), read_table(residents)
         if by is not None and (not isinstance(by, str) or by not in self._table or self._table[by].ndim > 1):
             raise DefinitionError(f"by must name a column out of {', '.join(self._table)}; got {shown(by)}")
         for name, callback in ("world", world), ("habit", habit):
@@ -220,7 +219,7 @@ class Crowd:
             self._cluster.close()
 
     def _run_until(self, goal: int, progress: Callable[[int], object] | None) -> None:
-        self._mind._owner.check()
+        self._engine.check_thread()
         while self._simulation.step < goal:
             if self._halted:
                 raise TickmindError(f"this crowd cannot go on, since {self._halted}; build it again, on its checkpoint")
@@ -231,8 +230,8 @@ class Crowd:
             self._halted = "a step of it was cut short"
             self._simulation.advance(goal, self._lead, self._cluster, progress)
             self._halted = None
-        if self._mind._tape and (days := self._simulation.ledger[self._days_noted :]):
-            self._mind._tape.note_days(days)
+        if days := self._simulation.ledger[self._days_noted :]:
+            self._engine.note_days(days)
             self._days_noted += len(days)
 
     @property
@@ -243,9 +242,7 @@ class Crowd:
                     self._limits.named(limit)
             for pool in self._limits.pools:
                 pool.renew(0, 0)
-            self._started = Simulation(
-                self._mind._backstage, self._table, self._config(self._setup), self._limits, self._path
-            )
+            self._started = Simulation(self._engine, self._table, self._config(self._setup), self._limits, self._path)
         return self._started
 
     @property

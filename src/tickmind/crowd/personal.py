@@ -13,10 +13,10 @@ from tickmind.crowd import random_streams
 from tickmind.crowd.cohort import Cohort
 from tickmind.crowd.memory import Memories
 from tickmind.crowd.personal_question import PersonalQuestion, apply_answer, describe_world, make_questions
-from tickmind.crowd.request_queue import Countdown, Priority, RequestQueue
+from tickmind.crowd.request_queue import Countdown, CrowdQueue, Priority
 from tickmind.crowd.stats import BATCH, MAJOR_BATCH
-from tickmind.engine.question import Sitting
-from tickmind.engine.queue import Queue
+from tickmind.engine.interfaces import CrowdInterface
+from tickmind.engine.request import Request
 from tickmind.inference.model import Failure, GroupAnswers, GroupQuery
 from tickmind.store.run import Run, SavedAnswer
 
@@ -29,24 +29,26 @@ class GroupRequest:
     fills_slot = True
 
     def __init__(
-        self, queue: Queue, questions: Sequence[PersonalQuestion], on_reply: Callable[[Sitting], Failure | None]
+        self,
+        engine: CrowdInterface,
+        questions: Sequence[PersonalQuestion],
+        on_reply: Callable[[Request], Failure | None],
     ) -> None:
-        self._queue, self._questions, self._on_reply = queue, questions, on_reply
+        self._engine, self._questions, self._on_reply = engine, questions, on_reply
 
     def start(self) -> None:
         questions, cohort = self._questions, self._questions[0].cohort
         query = GroupQuery(describe_world(cohort), [each.query for each in questions], at_length=cohort.trigger.major)
-        self._sitting = Sitting(query, [each.state for each in questions])
-        self._queue.convene(cohort.trigger.decision, self._sitting)
+        self._request = self._engine.ask_group(cohort.trigger.decision, query, [each.state for each in questions])
 
     def poll(self) -> bool | None:
-        return self._sitting.verdicts is not None if self._sitting.over else None
+        return self._request.group_answers is not None if self._request.is_over else None
 
     def finish(self) -> Failure | None:
-        return self._on_reply(self._sitting)
+        return self._on_reply(self._request)
 
     def cancel(self) -> None:
-        self._queue.adjourn(self._sitting)
+        self._engine.cancel(self._request)
 
 
 @dataclass(slots=True, order=True)
@@ -70,8 +72,16 @@ class _BatchQueue:
 class PersonalBatcher:
     """Puts personal questions into batches, and asks again where a batch was too long or too much alike."""
 
-    def __init__(self, queue: Queue, requests: RequestQueue, run: Run, memories: Memories, *, regroup: bool) -> None:
-        self._queue, self._requests, self._run, self._memories, self._regroup = queue, requests, run, memories, regroup
+    def __init__(
+        self, engine: CrowdInterface, requests: CrowdQueue, run: Run, memories: Memories, *, regroup: bool
+    ) -> None:
+        self._engine, self._requests, self._run, self._memories, self._regroup = (
+            engine,
+            requests,
+            run,
+            memories,
+            regroup,
+        )
         self._waiting: dict[tuple[str, bool, str], _BatchQueue] = {}
         self._max_batch: dict[str, int] = {}
         """The size of a decision's batches, once a larger one has been rejected."""
@@ -120,10 +130,10 @@ class PersonalBatcher:
         while len(unbatched.indices):
             waiting = self._waiting[kind]
             questions: list[PersonalQuestion] = []
-            model = self._requests.lane(trigger.decision).kind
+            model = self._requests.client(trigger.decision).spec
             # A model that scores each question alone gains nothing from a full batch while it has a slot to spare.
             max_batch = self._max_batch.get(trigger.name, MAJOR_BATCH if trigger.major else BATCH)
-            batches = max(-(-waiting.count // max_batch), 1 if model.writes else model.slots)
+            batches = max(-(-waiting.count // max_batch), 1 if model.answers_groups else model.slots)
             size = -(-waiting.count // batches)
             while len(questions) < size:
                 first = waiting.heap[0]
@@ -134,17 +144,17 @@ class PersonalBatcher:
             waiting.count -= size
             if not waiting.count:
                 del self._waiting[kind]
-            yield GroupRequest(self._queue, questions, partial(self._on_reply, questions, regrouped=False))
+            yield GroupRequest(self._engine, questions, partial(self._on_reply, questions, regrouped=False))
 
-    def _on_reply(self, questions: list[PersonalQuestion], sitting: Sitting, *, regrouped: bool) -> Failure | None:
-        if sitting.failure and sitting.failure.lasting and len(questions) > 1:  # most likely too long for its context
+    def _on_reply(self, questions: list[PersonalQuestion], request: Request, *, regrouped: bool) -> Failure | None:
+        if request.failure and request.failure.lasting and len(questions) > 1:  # most likely too long for its context
             name = questions[0].cohort.trigger.name
             self._max_batch[name] = min(self._max_batch.get(name, BATCH), -(-len(questions) // 2))
             self._split_batch(questions, regrouped=regrouped)
             return None
         cohort = questions[0].cohort
         name = cohort.trigger.name
-        choices = _apply_answers(questions, sitting.verdicts or [])
+        choices = _apply_answers(questions, request.group_answers or [])
         alike = max(Counter(choices).values(), default=0)
         is_same = len(choices) >= _LEAST_FLAGGED and alike > _SAME * len(choices)
         flagged = not regrouped and is_same and len({each.profile for each in questions}) > 1
@@ -152,19 +162,19 @@ class PersonalBatcher:
             flagged
             and self._regroup
             and not cohort.round_number
-            and self._requests.lane(cohort.trigger.decision).kind.writes
+            and self._requests.client(cohort.trigger.decision).spec.answers_groups
         )
         self._run.count(name, calls=len(questions), flagged=flagged, regrouped=again)
         if len(choices) > 1 and not (again or cohort.round_number):
             self._run.count(name, batched=len(choices), alike=alike)
         for each in questions:
-            if sitting.verdicts or each.answer:
+            if request.group_answers or each.answer:
                 key = each.cohort.moment.step, name, each.cohort.round_number, int(each.cohort.rows[each.index])
                 self._run.add_personal_answer(*key, SavedAnswer(each.checksum, each.answer, is_final=not again))
             if not again:
                 each.mark_done()
         self._split_batch(questions if again else [], regrouped=True)
-        return sitting.failure
+        return request.failure
 
     def _split_batch(self, questions: list[PersonalQuestion], *, regrouped: bool) -> None:
         """Queues them again as two batches or more, in another order, with similar residents in different batches."""
@@ -174,7 +184,7 @@ class PersonalBatcher:
             batch = questions[start::count]
             if not batch:
                 continue
-            request = GroupRequest(self._queue, batch, partial(self._on_reply, batch, regrouped=regrouped))
+            request = GroupRequest(self._engine, batch, partial(self._on_reply, batch, regrouped=regrouped))
             priority = min(each.cohort.priority for each in batch)
             self._requests.add(priority, batch[0].cohort.trigger.decision, iter([request]))
 

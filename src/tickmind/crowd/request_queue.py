@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import NamedTuple, Protocol
 
-from tickmind.backstage.backstage import Backstage
 from tickmind.decision.decision import Decision
-from tickmind.engine.lane import Lane, cannot_be_had
+from tickmind.engine.client import ModelClient
+from tickmind.engine.interfaces import CrowdInterface
 from tickmind.errors import ModelError
 from tickmind.inference.model import Failure
 from tickmind.store.run import Run, Spend
@@ -60,18 +60,18 @@ class _QueuedRequests(NamedTuple):
 
 class _InFlight(NamedTuple):
     entry: _QueuedRequests
-    lane: Lane
+    client: ModelClient
     load: int
 
 
-class RequestQueue:
+class CrowdQueue:
     """A request is made only when its model has room for it, so a batch takes in all who have come by then."""
 
-    def __init__(self, backstage: Backstage, run: Run) -> None:
-        self._backstage, self._run = backstage, run
+    def __init__(self, engine: CrowdInterface, run: Run) -> None:
+        self._engine, self._run = engine, run
         self._queued: dict[str, list[_QueuedRequests]] = {}
         self._in_flight: dict[CrowdRequest, _InFlight] = {}
-        self._load = Counter[Lane]()
+        self._load = Counter[ModelClient]()
         self._numbers = count()
         self._last_answer_s, self._failures = 0.0, 0
 
@@ -91,8 +91,11 @@ class RequestQueue:
         if not self._in_flight:
             return
         before = self._spent()
-        self._need_model(next(iter(self._in_flight.values())).entry.decision, wait_s)
-        self._backstage.work(wait_s, until_done=True)
+        oldest = next(iter(self._in_flight.values())).entry.decision
+        if not self._engine.is_available(oldest):
+            self._raise_unless_outage(oldest)
+            time.sleep(wait_s)
+        self._engine.step(wait_s)
         finished = []
         for request in self._in_flight:
             answered = request.poll()
@@ -107,21 +110,21 @@ class RequestQueue:
             request.cancel()
         self._queued, self._in_flight, self._load = {}, {}, Counter()
 
-    def lane(self, decision: Decision) -> Lane:
-        lineup = self._backstage.lineup
-        return lineup.serving(decision) or lineup.lanes_for(decision)[0]
+    def client(self, decision: Decision) -> ModelClient:
+        """The first that is not out, or else the first."""
+        return min(self._engine.models(decision), key=lambda client: client.is_out)
 
     def _start(self) -> None:
-        def has_room(lane: Lane) -> bool:
-            return self._load[lane] < lane.kind.slots * _CELLS_PER_SLOT and len(self._in_flight) < _MAX_IN_FLIGHT
+        def has_room(client: ModelClient) -> bool:
+            return self._load[client] < client.spec.slots * _CELLS_PER_SLOT and len(self._in_flight) < _MAX_IN_FLIGHT
 
-        while heads := [heap[0] for heap in self._queued.values() if has_room(self.lane(heap[0].decision))]:
+        while heads := [heap[0] for heap in self._queued.values() if has_room(self.client(heap[0].decision))]:
             entry = min(heads)
             if request := next(entry.requests, None):
-                lane = self.lane(entry.decision)
-                load = _CELLS_PER_SLOT if request.fills_slot or lane.kind.most_at_once == 1 else 1
-                self._in_flight[request] = _InFlight(entry, lane, load)
-                self._load[lane] += load
+                client = self.client(entry.decision)
+                load = _CELLS_PER_SLOT if request.fills_slot or client.spec.max_batch == 1 else 1
+                self._in_flight[request] = _InFlight(entry, client, load)
+                self._load[client] += load
                 request.start()
             else:
                 heap = self._queued[entry.decision.name]
@@ -130,37 +133,25 @@ class RequestQueue:
                     del self._queued[entry.decision.name]
 
     def _end(self, request: CrowdRequest, answered: bool) -> None:
-        entry, lane, load = self._in_flight[request]
+        entry, client, load = self._in_flight[request]
         if answered:
             self._last_answer_s, self._failures = time.monotonic(), 0
-        if answered or self._backstage.lineup.serving(entry.decision):
+        if answered or not self.client(entry.decision).is_out:
             failure = request.finish()
             self._failures += bool(failure)
             if failure and self._failures >= MAX_FAILURES:
-                raise ModelError(f"model {lane.name} has failed {MAX_FAILURES} times in a row: {failure.cause}")
+                raise ModelError(f"model {client.name} has failed {MAX_FAILURES} times in a row: {failure.cause}")
         else:
             self._raise_unless_outage(entry.decision)
             self.add(entry.priority, entry.decision, iter([request]))
         del self._in_flight[request]
-        self._load[lane] -= load
-
-    def _need_model(self, decision: Decision, wait_s: float) -> None:
-        try:
-            self._backstage.need_model(decision)
-        except ModelError:
-            self._raise_unless_outage(decision)
-            time.sleep(wait_s)
+        self._load[client] -= load
 
     def _raise_unless_outage(self, decision: Decision) -> None:
-        lanes = self._backstage.lineup.lanes_for(decision)
-        is_temporary = any(
-            lane.breaker.is_outage and lane.counts["answers"] and lane.status != "closed" for lane in lanes
-        )
-        if not is_temporary or time.monotonic() - self._last_answer_s > MAX_OUTAGE_S:
-            raise cannot_be_had(lanes)
+        self._engine.require_return(decision, has_waited_enough=time.monotonic() - self._last_answer_s > MAX_OUTAGE_S)
 
     def _spent(self) -> Spend:
-        meters = [lane.meter.stats() for lane in self._backstage.lineup.all]
+        meters = self._engine.spend()
         requests, read, written = (sum(m[key] for m in meters) for key in ("requests", "input_tokens", "output_tokens"))
         prices = [meter["money"] for meter in meters if meter["money"] is not None]
         return Spend(requests, read, written, sum(prices) if prices else None, time.monotonic())

@@ -5,43 +5,41 @@ from functools import partial
 
 import numpy as np
 
-from tickmind.backstage.backstage import Backstage
 from tickmind.crowd.cohort import NONE, Cohort
 from tickmind.crowd.memory import Memories
 from tickmind.crowd.personal import PersonalBatcher
-from tickmind.crowd.request_queue import Countdown, RequestQueue
+from tickmind.crowd.request_queue import Countdown, CrowdQueue
 from tickmind.crowd.shared import SharedAnswerer
 from tickmind.crowd.trigger import Trigger
+from tickmind.engine.interfaces import CrowdInterface
 from tickmind.store.run import Run, StudentRecord
 
 
 class CrowdScheduler:
     def __init__(
-        self, backstage: Backstage, triggers: Sequence[Trigger], run: Run, memories: Memories, *, regroup: bool
+        self, engine: CrowdInterface, triggers: Sequence[Trigger], run: Run, memories: Memories, *, regroup: bool
     ) -> None:
-        backstage.schooling.take_in_store(None)
-        self._backstage, self._triggers = backstage, triggers
-        self._requests = requests = RequestQueue(backstage, run)
+        self._engine, self._triggers = engine, triggers
+        self._requests = requests = CrowdQueue(engine, run)
         self.work, self.cancel = requests.work, requests.cancel
-        self._shared = {
-            t.name: SharedAnswerer(backstage.desk, backstage.ladders.of(t.decision), requests, run) for t in triggers
-        }
-        self._personal = PersonalBatcher(backstage.queue, requests, run, memories, regroup=regroup)
+        self._shared = {t.name: SharedAnswerer(engine, engine.lookup(t.decision), requests, run) for t in triggers}
+        self._personal = PersonalBatcher(engine, requests, run, memories, regroup=regroup)
 
     @property
     def busy(self) -> bool:
         return self._requests.busy
 
     def models(self) -> list[str]:
-        lineup = self._backstage.lineup
-        return [lane.name for lane in dict.fromkeys((*lineup.usual, *lineup.strong))]
+        return [client.name for client in self._engine.models()]
 
     def personal_decisions(self) -> frozenset[str]:
         """The decisions that are to be put as personal questions, given the mind's present models."""
-        lanes = ((t, self._backstage.lineup.lanes_for(t.decision)) for t in self._triggers)
-        return frozenset(
-            t.name for t, own in lanes if own and (own[0].kind.writes if t.personal is None else t.personal)
-        )
+        names = set()
+        for trigger in self._triggers:
+            clients = self._engine.models(trigger.decision)
+            if clients and (clients[0].spec.answers_groups if trigger.personal is None else trigger.personal):
+                names.add(trigger.name)
+        return frozenset(names)
 
     def submit(self, cohorts: Sequence[Cohort], on_done: Callable[[], None]) -> None:
         """Never blocks. Calls `on_done` once all have a model's answer or the fallback, now or in `work`."""
@@ -49,22 +47,20 @@ class CrowdScheduler:
         for cohort in cohorts:
             decision = cohort.trigger.decision
             finish = partial(self._fall_back, cohort, countdown.tick)
-            self._backstage.schooling.align(ladder := self._backstage.ladders.of(decision))
+            lookup = self._engine.lookup(decision)
             if not cohort.round_number and (state_error := cohort.state_error()):
-                ladder.refuse(*state_error)
+                lookup.refuse(*state_error)
             if not len(cohort.needs_model):
                 finish()
             elif cohort.personal:
                 self._personal.submit(cohort, finish)
             else:
-                self._shared[decision.name].submit(
-                    cohort, finish, may_ask=bool(self._backstage.lineup.lanes_for(decision))
-                )
+                self._shared[decision.name].submit(cohort, finish, may_ask=bool(self._engine.models(decision)))
 
     def train_students(self) -> dict[str, StudentRecord]:
         """Blocks while students train."""
         for shared in self._shared.values():
-            shared.student.train(self._backstage.tutor.train)
+            shared.student.train(self._engine.train)
         return {name: shared.student.record for name, shared in self._shared.items()}
 
     def restore(self, students: dict[str, StudentRecord]) -> None:
@@ -85,7 +81,7 @@ class CrowdScheduler:
                 masks, usual = cohort.masks[indices], cohort.actions.index(decision.fallback)
                 cohort.choices[indices] = np.where(masks[:, usual], usual, masks.argmax(axis=1))
             else:
-                fall_back = partial(self._backstage.ladders.of(decision).fall_back, decision)
+                fall_back = partial(self._engine.lookup(decision).fall_back, decision)
                 for index, state in zip(indices.tolist(), cohort.states(indices), strict=True):
                     answer = fall_back(state, cohort.allowed(index), state_is_bad=cohort.cells[index] < 0)
                     cohort.choices[index] = cohort.actions.index(answer.action)

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from tickmind.crowd import random_streams
 from tickmind.crowd.cohort import FALLBACK, Cohort
-from tickmind.crowd.request_queue import Countdown, RequestQueue
+from tickmind.crowd.request_queue import Countdown, CrowdQueue
 from tickmind.crowd.student import CrowdStudent, probability_table
 from tickmind.decision.answer import SOURCES, Answer
 from tickmind.decision.decision import Allowed
-from tickmind.engine.tickets import Desk, Ticket
+from tickmind.engine.interfaces import CrowdInterface
+from tickmind.engine.tickets import Ticket
 from tickmind.inference.model import Failure, ModelAnswer
-from tickmind.lookup.ladder import Ladder
+from tickmind.lookup.lookup import Lookup
 from tickmind.store.run import Run
 
 _FALLBACK = Answer("", "fallback")
@@ -26,26 +27,28 @@ class CellRequest:
 
     fills_slot = False
 
-    def __init__(self, desk: Desk, ladder: Ladder, cell: int, allowed: Allowed, save: Callable[[], None]) -> None:
+    def __init__(
+        self, engine: CrowdInterface, lookup: Lookup, cell: int, allowed: Allowed, save: Callable[[], None]
+    ) -> None:
         self.answer, self.waiters = _FALLBACK, [save]
         self.ticket: Ticket | None = None
-        self._desk, self._ladder, self._cell, self._allowed = desk, ladder, cell, allowed
+        self._outcome: Answer | Failure | None = None
+        self._engine, self._lookup, self._cell, self._allowed = engine, lookup, cell, allowed
 
     def start(self) -> None:
-        decision, cell = self._ladder.decision, self._cell
-        self.ticket = self._desk.insist(self._ladder, decision, cell, self._allowed, decision._grid.sample(cell))
+        self.ticket = self._engine.ask(self._lookup, self._cell, self._allowed)
 
     def poll(self) -> bool | None:
         assert self.ticket
-        return None if self.ticket._status == "pending" else self.ticket._answer is not None
+        self._outcome = self._engine.outcome(self.ticket)
+        return None if self._outcome is None else isinstance(self._outcome, Answer)
 
     def finish(self) -> Failure | None:
-        if self.ticket and (answer := self.ticket._answer):
+        if isinstance(answer := self._outcome, Answer):
             self.answer = replace(answer, source="model") if answer.source == "cache" else answer
-            self._desk.close(self.ticket, "taken")
         while self.waiters:
             self.waiters.pop()()
-        return self.ticket._failure if self.ticket else None
+        return self._outcome if isinstance(self._outcome, Failure) else None
 
     def cancel(self) -> None:
         if self.ticket:
@@ -55,13 +58,12 @@ class CellRequest:
 class SharedAnswerer:
     """Answers one decision's shared questions. The model's answers are saved too, so that a resumed run has them."""
 
-    def __init__(self, desk: Desk, ladder: Ladder, requests: RequestQueue, run: Run) -> None:
-        self.student = CrowdStudent(ladder)
-        self._desk, self._ladder, self._requests, self._run = desk, ladder, requests, run
+    def __init__(self, engine: CrowdInterface, lookup: Lookup, requests: CrowdQueue, run: Run) -> None:
+        self.student = CrowdStudent(lookup)
+        self._engine, self._lookup, self._requests, self._run = engine, lookup, requests, run
         self._asked: dict[int, dict[Allowed, CellRequest]] = {}
-        for cell, allowed, model_answer in run.cells(ladder.decision.name):
-            key = (cell, allowed) if allowed else cell
-            ladder.learn(key, model_answer, model_answer.model or "", desk.queue.now_s, masked=bool(allowed))
+        for cell, allowed, model_answer in run.cells(lookup.decision.name):
+            engine.restore(lookup, cell, allowed, model_answer)
 
     def submit(self, cohort: Cohort, on_done: Callable[[], None], *, may_ask: bool) -> None:
         indices = self.student.answer(cohort)
@@ -75,27 +77,25 @@ class SharedAnswerer:
             request.waiters.append(countdown.tick)
         if requests:  # a request that a later step has queued gets this cohort's priority
             unstarted = (request for request in requests if request.ticket is None)
-            self._requests.add(cohort.priority, self._ladder.decision, unstarted)
+            self._requests.add(cohort.priority, self._lookup.decision, unstarted)
 
     def _find(self, cell: int, allowed: Allowed, may_ask: bool) -> Answer | CellRequest:
-        if self._ladder.is_outdated(cell):
-            self._ladder.cache.drop(cell)
-        if (known := self._ladder.known(cell, allowed)) or not may_ask:
+        if (known := self._engine.known(self._lookup, cell, allowed)) or not may_ask:
             return known or _FALLBACK
         if allowed not in (asked := self._asked.setdefault(cell, {})):
-            asked[allowed] = CellRequest(self._desk, self._ladder, cell, allowed, partial(self._save, cell, allowed))
+            asked[allowed] = CellRequest(self._engine, self._lookup, cell, allowed, partial(self._save, cell, allowed))
         return asked[allowed]
 
     def _save(self, cell: int, allowed: Allowed) -> None:
         del self._asked[cell][allowed]
         if not self._asked[cell]:
             del self._asked[cell]
-            self._run.count(self._ladder.decision.name, calls=1)
+            self._run.count(self._lookup.decision.name, calls=1)
         for mask in dict.fromkeys((None, allowed)):
-            if answer := self._ladder.cache.answers.get((cell, mask) if mask else cell):
+            if answer := self._lookup.cache.answers.get((cell, mask) if mask else cell):
                 shares = None if answer.probabilities is None else dict(answer.probabilities)
                 model_answer = ModelAnswer(answer.action, shares, None, answer.reason, answer.model)
-                self._run.add_cell(self._ladder.decision.name, cell, mask, model_answer)
+                self._run.add_cell(self._lookup.decision.name, cell, mask, model_answer)
 
 
 def _bits(masks: NDArray[np.bool_]) -> list[int]:

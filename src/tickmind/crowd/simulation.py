@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from msgspec import msgpack
 
-from tickmind.backstage.backstage import Backstage
 from tickmind.crowd.driver import LocalShard, drive_shards
 from tickmind.crowd.groups import Group, form_groups
 from tickmind.crowd.ledger import Ledger, close_day
@@ -23,6 +22,7 @@ from tickmind.crowd.step import CrowdConfig
 from tickmind.crowd.step_order import IndependentOrder, StepOrder
 from tickmind.crowd.table import Table, pack, unpack
 from tickmind.decision.checks import shown
+from tickmind.engine.interfaces import CrowdInterface
 from tickmind.store.run import CrowdCheckpoint, Run
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ log = logging.getLogger("tickmind")
 
 class Simulation:
     def __init__(
-        self, backstage: Backstage, table: Table, config: CrowdConfig, limits: Limits, path: Path | None
+        self, engine: CrowdInterface, table: Table, config: CrowdConfig, limits: Limits, path: Path | None
     ) -> None:
         self.step = 0
         self.state = CrowdState.at_start(table, config.triggers)
@@ -41,9 +41,7 @@ class Simulation:
         self.run = Run(path, config.setup, self._fingerprint())
         self.ledger = Ledger(self.run.days())
         self.memories = Memories(self.run, self.state.ids)
-        self._scheduler = CrowdScheduler(
-            backstage, config.triggers, self.run, self.memories, regroup=config.setup.regroup
-        )
+        self._scheduler = CrowdScheduler(engine, config.triggers, self.run, self.memories, regroup=config.setup.regroup)
         self._day, self._yesterday = DayStats(config.triggers), dict[str, CellChoices]()
         self._groups, self._idle_pools = list[Group](), list[Pool]()
         if saved := self.run.checkpoint():

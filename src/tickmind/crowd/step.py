@@ -19,7 +19,7 @@ from tickmind.crowd.trigger import Trigger
 from tickmind.decision import checks
 from tickmind.decision.checks import shown
 from tickmind.errors import DefinitionError
-from tickmind.lookup.sheet import text_array
+from tickmind.lookup.batch import text_array
 from tickmind.store.run import EventRow, Setup
 
 _MAX_WORLD_KEYS = 256

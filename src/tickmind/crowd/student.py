@@ -5,7 +5,6 @@ model gives 60%, and a crowd would flatten unnoticed.
 """
 
 import contextlib
-import math
 from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
@@ -14,16 +13,16 @@ from numpy.typing import NDArray
 from tickmind.crowd import random_streams
 from tickmind.crowd.cohort import Cohort
 from tickmind.decision.answer import Answer
+from tickmind.distill.admission import spread_bound
 from tickmind.distill.training import TrainingJob, TrainingSet
 from tickmind.errors import DefinitionError
-from tickmind.lookup.ladder import Ladder
+from tickmind.lookup.lookup import Lookup
 from tickmind.policy.student import Student, Weights
 from tickmind.store.run import StudentRecord
 
 _HELD_OUT, _AUDITED = 0.25, 0.1
 _LEAST_CELLS, _LEAST_HELD_OUT, _GROWTH = 160, 30, 1.25
 _MAX_KNOWN_SHARE = 0.7  # with more of its cells known than this, a decision is better left to the cache
-_STANDARD_ERRORS = 2.5
 _LEAST_ALLOWED = 0.3  # of its probability; below that, masking would blow up its errors
 
 
@@ -37,9 +36,9 @@ def probability_table(answers: Iterable[Answer], actions: Collection[str]) -> ND
 
 
 class CrowdStudent:
-    def __init__(self, ladder: Ladder) -> None:
-        self._ladder = ladder
-        self._encoding = ladder.learner.encoding if ladder.learner else None
+    def __init__(self, lookup: Lookup) -> None:
+        self._lookup = lookup
+        self._encoding = lookup.distiller.encoding if lookup.distiller else None
         self.restore(StudentRecord())
 
     def restore(self, record: StudentRecord) -> None:
@@ -47,20 +46,20 @@ class CrowdStudent:
         self._known = np.array(record.known, np.int64)
         if record.weights and self._encoding:
             with contextlib.suppress(DefinitionError):  # training went astray, and the next may not
-                self._student = Student(self._ladder.decision, self._encoding, record.weights, record.teacher)
+                self._student = Student(self._lookup.decision, self._encoding, record.weights, record.teacher)
 
     @property
     def is_admitted(self) -> bool:
-        record, ladder = self.record, self._ladder
-        trusted = record.error is not None and record.error <= ladder.decision.max_error
-        return self._student is not None and trusted and record.teacher == ladder.teacher.name
+        record, lookup = self.record, self._lookup
+        trusted = record.error is not None and record.error <= lookup.decision.max_error
+        return self._student is not None and trusted and record.teacher == lookup.teacher.name
 
     def answer(self, cohort: Cohort) -> NDArray[np.intp]:
         """Returns the indices that it leaves to cache and model. It goes by what was cached when the day began."""
         if not (self._student and self.is_admitted):
             return cohort.needs_model
         cells = cohort.cells[cohort.needs_model]
-        audited = random_streams.uniform(cells, self._ladder.seed, cohort.moment.day, "audit") < _AUDITED
+        audited = random_streams.uniform(cells, self._lookup.seed, cohort.moment.day, "audit") < _AUDITED
         shares = self._student.guess_many(cells).T.astype(float).round(5) * cohort.masks[cohort.needs_model]
         own = ~np.isin(cells, self._known) & ~audited & (shares.sum(axis=1) >= _LEAST_ALLOWED)
         indices = cohort.needs_model[own]
@@ -70,20 +69,20 @@ class CrowdStudent:
 
     def train(self, fit: Callable[[TrainingJob], Weights | None]) -> None:
         """Blocks. What it learns depends on which answers are cached, and not on the order in which they came."""
-        ladder, earlier = self._ladder, self.record
-        teacher, answers = ladder.teacher.name, ladder.cache.answers
+        lookup, earlier = self._lookup, self.record
+        teacher, answers = lookup.teacher.name, lookup.cache.answers
         known = sorted(cell for cell in answers if isinstance(cell, int)) if self._encoding else []
         labelled = np.array([cell for cell in known if answers[cell].model == teacher], np.int64)
-        if not self._encoding or not _LEAST_CELLS <= len(labelled) <= _MAX_KNOWN_SHARE * ladder.decision._grid.size:
+        if not self._encoding or not _LEAST_CELLS <= len(labelled) <= _MAX_KNOWN_SHARE * lookup.decision._grid.size:
             self.restore(StudentRecord())
             return
-        held_out = random_streams.uniform(labelled, ladder.seed, "examined") < _HELD_OUT
+        held_out = random_streams.uniform(labelled, lookup.seed, "examined") < _HELD_OUT
         weights, trained_on = earlier.weights, earlier.trained_on
         if earlier.teacher != teacher or len(labelled) >= _GROWTH * trained_on:
-            rows = TrainingSet(ladder.decision, ladder.seed)
+            rows = TrainingSet(lookup.decision, lookup.seed)
             for cell in labelled[~held_out].tolist():
                 rows.add(cell, answers[cell])
-            weights, trained_on = fit(rows.lesson(self._encoding.axes, spread=True)), len(labelled)
+            weights, trained_on = fit(rows.job(self._encoding.axes, spread=True)), len(labelled)
         self.restore(StudentRecord(teacher, weights, trained_on, known))
         self.record = StudentRecord(teacher, weights, trained_on, known, self._validate(labelled[held_out]))
 
@@ -91,7 +90,6 @@ class CrowdStudent:
         """A bound on the mean total variation between its probabilities and the model's, on cells it never saw."""
         if self._student is None or len(cells) < _LEAST_HELD_OUT:
             return None
-        answers, actions = self._ladder.cache.answers, self._ladder.decision.actions
+        answers, actions = self._lookup.cache.answers, self._lookup.decision.actions
         truth = probability_table([answers[cell] for cell in cells.tolist()], actions)
-        errors = np.abs(self._student.guess_many(cells).T - truth).sum(axis=1) / 2
-        return float(errors.mean() + _STANDARD_ERRORS * errors.std(ddof=1) / math.sqrt(len(errors)))
+        return spread_bound(self._student.guess_many(cells).T, truth)

@@ -1,96 +1,101 @@
-"""One line of the player's and its answer: screened, then an action, then words."""
+"""One line of the player's and its answer: moderated, then an action, then words."""
 
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
+from tickmind.dialogue.conversations import Generation
 from tickmind.dialogue.history import Message
+from tickmind.dialogue.moderator import Moderator, OutputFilter
 from tickmind.dialogue.reply import Reply, Source
-from tickmind.dialogue.screen import Gate, Screen
-from tickmind.dialogue.utterance import Candidate, Utterance
 from tickmind.inference.speech import Sampling, Speech, Turn
 
-_STRUCK = "(something offensive)"
+_REDACTED = "(something offensive)"
 
 
-class Cue(Struct, frozen=True):
+class ReplyInput(Struct, frozen=True):
     """All that a reply is made from."""
 
-    unjudged: list[Message]
-    """The player's line, after any that were interrupted before their verdict. It is emptied once there is one."""
+    unchecked: list[Message]
+    """The player's line, after any that were interrupted before their check ended. That empties it."""
     turns: list[Turn]
     actions: dict[str, str] | None
     sampling: Sampling
     stops: Sequence[str]
-    candidates: list[Candidate]
+    has_model: bool
     filler: str | None
 
 
 class Exchange:
     def __init__(
         self,
-        cue: Cue,
+        given: ReplyInput,
         reply: Reply,
-        screen: Screen,
-        utter: Callable[[Speech, Sequence[Candidate]], Utterance],
+        moderator: Moderator,
+        speak: Callable[[Speech], Generation],
         written: Callable[[Source], str],
     ) -> None:
         """`written` gives a line of the writer's, for that occasion."""
-        self.reply, self._cue, self._utter, self._written = reply, cue, utter, written
-        self.utterance = utter(
-            Speech(cue.turns, None if cue.actions else cue.sampling, actions=cue.actions), cue.candidates
-        )
-        self._is_picking = bool(cue.actions)
+        self.reply, self._given, self._written = reply, given, written
+        self._generation = speak(Speech(given.turns, None if given.actions else given.sampling, actions=given.actions))
+        self._is_picking = bool(given.actions)
         self._action: str | None = None
-        self._gate, self._is_listed = Gate(screen, cue.stops), screen.is_listed(cue.unjudged[-1].content)
+        self._filter, self._is_listed = (
+            OutputFilter(moderator, given.stops),
+            moderator.is_listed(given.unchecked[-1].content),
+        )
         if self._is_listed:
-            cue.unjudged.pop().content = _STRUCK
-        text = " ".join(line.content for line in cue.unjudged)
-        self._check = screen.check(text if cue.candidates and not self._is_listed else "", is_reply=False)
+            given.unchecked.pop().content = _REDACTED
+        text = " ".join(line.content for line in given.unchecked)
+        self._check = moderator.check(text if given.has_model and not self._is_listed else "", is_reply=False)
 
-    def advance(self, real_s: float) -> None:
-        """The model begins while the player's line is judged, but nothing is shown until that has passed."""
-        reply, gate = self.reply, self._gate
-        is_ready = not self._is_picking and bool(self.utterance.text or self.utterance.is_over)
-        passed = not self._is_listed and self._check.passed(real_s, is_awaited=is_ready)
-        while passed is not None and not self._is_listed and self._cue.unjudged:
-            line = self._cue.unjudged.pop()
-            line.content = line.content if passed else _STRUCK
+    def advance(self) -> None:
+        """The model begins while the player's line is checked, but nothing is shown until that has passed."""
+        self._advance_generation()
+        reply, output, generation = self.reply, self._filter, self._generation
+        passed = self._check_line(is_awaited=not self._is_picking and bool(generation.text or generation.is_over))
         if passed is False:
             return self._end("moderation")
-        utterance = self._go_on(real_s)
-        first = utterance.candidates[0] if utterance.candidates else None
-        is_far = first and (first.is_strong or not first.lane.kind.on_device)
         if passed:
-            gate.advance(utterance.text, real_s, is_whole=utterance.is_over)
-        reply.filler = self._cue.filler if (is_far or reply.filler) and not gate.text else None
-        if gate.text and utterance.speaker:
+            output.advance(generation.text, is_whole=generation.is_over)
+        reply.filler = self._given.filler if (generation.is_slow or reply.filler) and not output.text else None
+        if output.text and generation.model:
             reply.action = self._action
-            reply.text, reply.status, reply.source, reply.model = gate.text, "speaking", "model", utterance.speaker.name
-        if gate.is_stopped:
-            utterance.stop()
-        if gate.is_blocked:
+            reply.text, reply.status, reply.source, reply.model = output.text, "speaking", "model", generation.model
+        if output.is_stopped:
+            generation.stop()
+        if output.is_blocked:
             self._end("moderation")
-        elif gate.is_through:
-            reply.text += "..." if reply.text and not first else ""
+        elif output.is_through:
+            reply.text += "..." if reply.text and generation.has_failed else ""
             self._end(None if reply.text else "writer")
         return None
 
     def stop(self) -> None:
-        self.utterance.stop()
+        self._generation.stop()
         self._check.cancel()
-        self._gate.cancel()
+        self._filter.cancel()
         self.reply.filler = None
 
-    def _go_on(self, real_s: float) -> Utterance:
-        self.utterance.advance(real_s)
-        if self._is_picking and self.utterance.is_over and self._cue.actions:
-            self._is_picking, self._action, turns = False, self.utterance.action, self._cue.turns
+    def _check_line(self, *, is_awaited: bool) -> bool | None:
+        if self._is_listed:
+            return False
+        passed = self._check.passed(is_awaited=is_awaited)
+        while passed is not None and self._given.unchecked:
+            line = self._given.unchecked.pop()
+            line.content = line.content if passed else _REDACTED
+        return passed
+
+    def _advance_generation(self) -> None:
+        if self._is_listed or self._check.passed(is_awaited=False) is False:
+            return  # the line is blocked, so no model is troubled with it
+        self._generation.advance()
+        if self._is_picking and self._generation.is_over and self._given.actions:
+            self._is_picking, self._action, turns = False, self._generation.action, self._given.turns
             if self._action:
-                turns = [*turns, Turn("system", f"You decide to {self._cue.actions[self._action]}, and say so.")]
-            self.utterance = self._utter(Speech(turns, self._cue.sampling), self.utterance.candidates)
-            self.utterance.advance(real_s)
-        return self.utterance
+                turns = [*turns, Turn("system", f"You decide to {self._given.actions[self._action]}, and say so.")]
+            self._generation = self._generation.then(Speech(turns, self._given.sampling))
+            self._generation.advance()
 
     def _end(self, source: Source | None) -> None:
         """With a source, the writer has the last word."""

@@ -94,7 +94,7 @@ def usual() -> Moderation:
 
 
 @cache
-def judgement(*, remote: bool) -> Decision:
+def moderation_decision(*, remote: bool) -> Decision:
     """With `remote`, what the first model is unsure of goes to the strong one."""
     return Decision(
         "moderation",

@@ -1,1 +1,1 @@
-"""Training the student. Only `lesson` is light enough for the game's process."""
+"""Training a student on the model's answers, and validating it."""

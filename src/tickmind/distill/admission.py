@@ -1,12 +1,18 @@
-"""The arithmetic of the guarantee: exact binomial bounds, repeated looks, and noticing a change."""
+"""The test that a student must pass before it may answer: in a game, in a baked policy and in a crowd.
+
+A student is admitted when a bound on its error, measured on cells that it was not trained on, is within `max_error`.
+"""
 
 import math
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 RISK = 0.05
+_STANDARD_ERRORS = 2.5
 _ALARM = 6.0  # log odds: four wrong audits in a row at the default `max_error`
 
 
@@ -32,22 +38,33 @@ def upper_bound(wrong: int, audits: int) -> float:
     return high
 
 
-class Tally(Struct):
+def spread_bound(shares: NDArray[np.floating], truth: NDArray[np.floating]) -> float:
+    """A crowd draws from the probabilities, so its error is their mean total variation. Both are cells by actions."""
+    errors = np.abs(shares - truth).sum(axis=1) / 2
+    return float(errors.mean() + _STANDARD_ERRORS * errors.std(ddof=1) / math.sqrt(len(errors)))
+
+
+class ErrorTally(Struct):
     audits: int = 0
     wrong: int = 0
 
+    @classmethod
+    def of(cls, outcomes: Iterable[bool | None]) -> "ErrorTally":
+        listed = list(outcomes)
+        return cls(len(listed) - listed.count(None), listed.count(False))
+
     def count(self, right: bool | None, times: int = 1) -> None:
-        """`None` stands for an audit in which the rung had no answer."""
+        """`None` stands for an audit in which the stage gave no answer."""
         if right is not None:
             self.audits += times
             self.wrong += times * (not right)
 
-    def holds(self, max_error: float, risk: float = RISK) -> bool:
+    def admits(self, max_error: float, risk: float = RISK) -> bool:
         return self.wrong <= max_error * self.audits and chance_of_so_few(self.wrong, self.audits, max_error) <= risk
 
 
 class Looks(Struct):
-    """Each look at the audits that could let a rung speak spends part of the 5%, and the parts add up to no more."""
+    """Each look at the audits that could admit a stage spends part of the 5%, and the parts add up to no more."""
 
     taken: int = 0
 
@@ -65,12 +82,12 @@ class Looks(Struct):
         return risk
 
 
-class Alarm(Struct):
+class DriftAlarm(Struct):
     """Page's cumulative sum. It sees a burst of errors long before a bound over hundreds of audits would move."""
 
     evidence: float = 0.0
 
-    def rings(self, right: bool, usual_error: float) -> bool:
+    def is_raised_by(self, right: bool, usual_error: float) -> bool:
         usual = min(usual_error, 0.99)
         drifted = min(6 * usual, (1 + usual) / 2)
         step = math.log((1 - drifted) / (1 - usual)) if right else math.log(drifted / usual)

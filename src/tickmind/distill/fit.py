@@ -21,13 +21,13 @@ _LEAST_SHARE = 0.002
 _NEVER = -50.0  # the score of an action that the model has not been seen to take
 
 
-def fit(lesson: TrainingJob) -> Weights:
-    cells, shares, params = lesson.arrays()
-    inputs = Encoding(lesson.axes).many(cells).T
-    penalty = _SPREAD_PENALTY if lesson.spread else _PENALTY
+def fit(job: TrainingJob) -> Weights:
+    cells, shares, params = job.arrays()
+    inputs = Encoding(job.axes).many(cells).T
+    penalty = _SPREAD_PENALTY if job.spread else _PENALTY
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        voters = [_classifier(inputs, shares, _SHAPES[n], penalty, lesson.seed + n) for n in range(lesson.voters)]
-        regressor = _regressor(inputs, shares, params, lesson.seed) if params.size else []
+        voters = [_classifier(inputs, shares, _SHAPES[n], penalty, job.seed + n) for n in range(job.voters)]
+        regressor = _regressor(inputs, shares, params, job.seed) if params.size else []
     # A model that is itself never very sure must not keep the student asking for ever.
     usual = float(np.quantile(shares.max(axis=1), 0.25))
     ranks = bool(np.mean(np.count_nonzero(shares, axis=1) > 1) > 0.5)

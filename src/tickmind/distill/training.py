@@ -68,7 +68,7 @@ class TrainingSet:
         self._targets[row] = [shares.get(action, 0.0) for action in self._decision.actions] + params
         self.added += 1
 
-    def lesson(self, axes: tuple[Axis, ...], *, spread: bool = False) -> TrainingJob:
+    def job(self, axes: tuple[Axis, ...], *, spread: bool = False) -> TrainingJob:
         decision, seed = self._decision, self._rng.randrange(2**30)
         targets = self._targets[: len(self)].tobytes()
         return TrainingJob(axes, len(decision.actions), decision.voters, seed, self.cells.tobytes(), targets, spread)

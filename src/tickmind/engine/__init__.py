@@ -1,1 +1,1 @@
-"""Choosing what to ask the model, and keeping track of who waits for it."""
+"""The one loop between the lookups and the models. It does no I/O; hosts and the store do that."""

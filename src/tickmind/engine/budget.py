@@ -34,7 +34,7 @@ class BudgetMeter:
         return max(max(int(limit * share), 1) - len(self._sent_s), 0)
 
     def affordable(self, share: float = 1.0) -> float:
-        """How many questions the tokens and the money are still good for; one, until the cost of one is known."""
+        """How many requests the tokens and the money are still good for; one, until the cost of one is known."""
         if not self._has_totals:
             return math.inf
         left = [limit * share - used for limit, used in zip(self._limits, self._amounts(self._used), strict=True)]
@@ -48,7 +48,7 @@ class BudgetMeter:
             self._sent_s.extend([now_s] * requests)
 
     def charge(self, usage: Usage, now_s: float) -> None:
-        """For one question, whose first request was noted when it was sent."""
+        """For one request, whose first request was noted when it was sent."""
         self._used += usage
         self.send(usage.requests - 1, now_s)
         if self._has_totals:

@@ -13,7 +13,7 @@ from tickmind.errors import DefinitionError
 log = logging.getLogger("tickmind")
 
 
-class Throttle(IntEnum):
+class ThrottleStep(IntEnum):
     """Each includes those before it."""
 
     FULL = 0
@@ -49,7 +49,7 @@ class Governor:
     def __init__(self, *, obeyed: bool = True, automatic: bool = True) -> None:
         """One that is not `automatic` heeds the engine alone."""
         self._obeyed, self._automatic = obeyed, obeyed and automatic
-        self.step = Throttle.FULL
+        self.step = ThrottleStep.FULL
         self._cause: str | None = None
         self._floors: dict[object, int] = {}
         self._steps_down = 0
@@ -74,7 +74,7 @@ class Governor:
         if self.step <= max(self._floors.values(), default=0) or self._calm_since_s == math.inf:
             self._calm_since_s = now_s
         elif now_s - self._calm_since_s >= self._patience_s:
-            self.step = Throttle(self.step - 1)
+            self.step = ThrottleStep(self.step - 1)
             self._calm_since_s = self._stepped_up_s = now_s
             self._cause = self._cause if self.step else None
 
@@ -109,10 +109,10 @@ class Governor:
         elif not self.step:
             self._patience_s = _PATIENCE_S
         self._calm_since_s, self._stepped_up_s = now_s, -math.inf
-        self._step_down(min(self.step + 1, Throttle.LIGHTER_MODEL), "frames ran late")
+        self._step_down(min(self.step + 1, ThrottleStep.LIGHTER_MODEL), "frames ran late")
 
     def _step_down(self, step: int, cause: str) -> None:
         if step > self.step:
             self._steps_down += step - self.step
-            self.step, self._cause, self._calm_since_s = Throttle(step), cause, math.inf
+            self.step, self._cause, self._calm_since_s = ThrottleStep(step), cause, math.inf
             log.debug("%s, so the governor steps down to %s", cause, self.step.name.lower())

@@ -1,206 +1,247 @@
-"""The questions that wait for a model: bounded, one a cell, and served with the present first."""
+"""The open requests: bounded, one for each cell, and filed by route and priority."""
 
+import heapq
 import math
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from itertools import count, islice
+
+from cachetools import FIFOCache
 
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
-from tickmind.engine.order import SCAN, Offer, Order
-from tickmind.engine.question import Key, Question, Route, Sitting, Tier
+from tickmind.engine.clock import Clock
+from tickmind.engine.registry import ModelRegistry
+from tickmind.engine.request import Priority, Request, RequestKey, Route, Status
+from tickmind.inference.model import Failure, GroupQuery
 
 CAPACITY = 4096
-UNWANTED_S = 5.0
-"""A question that nobody has repeated for this long, and that no ticket waits for, is dropped."""
+SCAN = 128
+"""Only that many requests of a priority are looked at in one go, which bounds the work in a tick."""
+_UNWANTED_S = 5.0  # after which a request that nobody has repeated, and that no ticket waits for, is dropped
+_LONGEST_BACKOFF_S = 60.0
+_LEAST_LIKELIHOOD = 0.05
+_MAX_DEADLINES = 8192
+_FULL = Failure("the queue was full")
+_DROPPED_FIRST = Priority.BACKGROUND, Priority.EXPECTED, Priority.MISS, Priority.TICKET
 
-_LONGEST_REST_S = 60.0
-LEAST_LIKELIHOOD = 0.05
 
+class RouteQueue:
+    """The requests that wait for the same models."""
 
-class Queue:
-    def __init__(self, route_of: Callable[[Decision], Route | None], on_drop: Callable[[Key], None]) -> None:
-        """`route_of` gives `None` for a decision that no model may answer."""
-        self.now_s = self.real_s = 0.0
-        self.dropped = 0
-        self.foresight = {"asked": 0, "dropped": 0}
-        self.orders = defaultdict[Route, Order](Order)
-        self.news_of_flights = False
-        """Set when a question in flight is cancelled."""
-        self._route_of, self._on_drop = route_of, on_drop
-        self._questions: dict[Key, Question] = {}
-        self._failures: OrderedDict[Key, tuple[int, float]] = OrderedDict()
+    def __init__(self) -> None:
+        self.by_priority: list[OrderedDict[RequestKey, Request]] = [OrderedDict() for _ in Priority]
+        """Each runs from the least to the most recently wanted."""
+        self.audits: dict[RequestKey, Request] = {}
+        """Oldest first, whatever their priority."""
+        self.last_turn = self.ticket_turns = self.turns_since_audit = 0
+        """For the scheduler."""
+        self._deadlines: list[tuple[float, int, Request]] = []
+        self._numbers = count()
 
     def __len__(self) -> int:
-        """How many wait, not counting those in flight."""
-        return sum(map(len, self.orders.values()))
+        return sum(map(len, self.by_priority))
 
-    def exploring(self, route: Route) -> int:
-        return len(self.orders[route].tiers[Tier.EXPLORED])
+    def has(self, priorities: Iterable[Priority]) -> bool:
+        return any(self.by_priority[priority] for priority in priorities)
 
-    def waiting(self) -> list[Question]:
-        return [question for question in self._questions.values() if not question.in_flight]
+    def latest(self, priority: Priority, most: int = SCAN) -> list[Request]:
+        return list(islice(reversed(self.by_priority[priority].values()), most))
 
-    def want(
+    def oldest(self, priority: Priority, most: int = SCAN) -> list[Request]:
+        return list(islice(self.by_priority[priority].values(), most))
+
+    def note_deadline(self, request: Request) -> None:
+        if len(self._deadlines) > _MAX_DEADLINES:
+            ticketed = self.by_priority[Priority.TICKET].values()
+            self._deadlines = sorted((each.first_deadline_s, next(self._numbers), each) for each in ticketed)
+        heapq.heappush(self._deadlines, (request.first_deadline_s, next(self._numbers), request))
+
+    def most_urgent(self, answered_s: float) -> Request | None:
+        """Of all tickets that an answer at that time would meet, however many newer ones there are."""
+        while self._deadlines:
+            deadline_s, _, request = self._deadlines[0]
+            waits = self.by_priority[Priority.TICKET].get(request.key) is request
+            if waits and request.first_deadline_s == deadline_s and request.last_deadline_s >= answered_s:
+                return request
+            heapq.heappop(self._deadlines)
+        return None
+
+
+class RequestQueue:
+    """The `add_` methods return the request, or `None` if no model may answer it or it is backing off."""
+
+    def __init__(self, registry: ModelRegistry, clock: Clock) -> None:
+        self.routes = defaultdict[Route, RouteQueue](RouteQueue)
+        self.unanswered: list[Request] = []
+        """Those that have failed or were dropped, and whose tickets have yet to hear of it."""
+        self.has_abandoned = False
+        self.dropped = 0
+        self.foresight = {"asked": 0, "dropped": 0}
+        self._registry, self._clock = registry, clock
+        self._open: dict[RequestKey, Request] = {}
+        self._backoffs = FIFOCache[RequestKey, tuple[int, float]](CAPACITY)
+        """How often each has failed, and until when it is not asked."""
+        self._group_numbers = count()
+
+    def __len__(self) -> int:
+        """How many wait."""
+        return sum(map(len, self.routes.values()))
+
+    def waiting(self) -> list[Request]:
+        return [request for request in self._open.values() if request.status == "waiting"]
+
+    def add_miss(
         self,
         decision: Decision,
         cell: Cell,
         allowed: Allowed,
         state: State,
-        deadline_s: float | None = None,
         *,
-        unsure: bool = False,
-    ) -> bool:
-        """The game needs it now. False if it will not be asked. A deadline means that a ticket waits."""
-        # One who waits for ever is told why it fails, so for them it is asked even while it rests.
-        if (question := self._question(decision, cell, allowed, state, insist=deadline_s == math.inf)) is None:
-            return False
-        question.wanted_s, question.unsure = self.now_s, unsure
-        question.wants += 1
-        question.needed_s = question.needed_s or self.real_s or None
+        is_unsure: bool = False,
+        deadline_s: float | None = None,
+        insist: bool = False,
+    ) -> Request | None:
+        """The game needs it now. A deadline means that a ticket waits. To `insist` is to pass over a back-off."""
+        if not (request := self._find_or_add(decision, cell, allowed, state, insist=insist)):
+            return None
+        request.wanted_s, request.is_unsure = self._clock.game_s, is_unsure
+        request.wants += 1
+        request.needed_real_s = request.needed_real_s or self._clock.frame_start_s
         if deadline_s is not None:
-            if deadline_s < question.due_s:
-                question.due_s = deadline_s
-                self.orders[question.route].note_deadline(question)
-            question.until_s = max(question.until_s, deadline_s)
-        self._file(question, Tier.TICKETED if question.until_s >= self.now_s else Tier.MISSED)
-        return True
+            if deadline_s < request.first_deadline_s:
+                request.first_deadline_s = deadline_s
+                self.routes[request.route].note_deadline(request)
+            request.last_deadline_s = max(request.last_deadline_s, deadline_s)
+        self._file(request, Priority.TICKET if request.last_deadline_s >= request.wanted_s else Priority.MISS)
+        return request
 
-    def expect(
-        self, decision: Decision, cell: Cell, state: State, within_s: float, likelihood: float, each_s: float
+    def add_expected(self, decision: Decision, cell: Cell, state: State, within_s: float, likelihood: float) -> None:
+        if not (likelihood >= _LEAST_LIKELIHOOD and within_s >= self._registry.latency_s(decision)):
+            self.foresight["dropped"] += (decision._key, cell, None) not in self._open
+        elif (request := self._find_or_add(decision, cell, None, state)) and request.priority >= Priority.EXPECTED:
+            request.expected_s, request.likelihood = self._clock.game_s + within_s, min(likelihood, 1.0)
+            self._file(request, Priority.EXPECTED)
+
+    def add_audit(self, decision: Decision, cell: Cell, state: State | None) -> Request | None:
+        if request := self._find_or_add(decision, cell, None, state):
+            request.floor = Priority.AUDIT
+            self._file(request, request.priority)
+        return request
+
+    def add_background(
+        self, decision: Decision, cell: Cell, allowed: Allowed, state: State | None, *, is_second_opinion: bool = False
     ) -> None:
-        if not (likelihood >= LEAST_LIKELIHOOD and within_s >= each_s):
-            self.foresight["dropped"] += (decision._key, cell, None) not in self._questions
-        elif (question := self._question(decision, cell, None, state)) and question.tier >= Tier.EXPECTED:
-            question.expected_s, question.likelihood = self.now_s + within_s, min(likelihood, 1.0)
-            self._file(question, Tier.EXPECTED)
+        if request := self._find_or_add(decision, cell, allowed, state, is_second_opinion=is_second_opinion):
+            self._raise_to(request, Priority.BACKGROUND)
 
-    def audit(self, decision: Decision, cell: Cell, state: State) -> bool:
-        if (question := self._question(decision, cell, None, state)) is None:
-            return False
-        question.kept = Tier.AUDITED
-        self._file(question, question.tier)
-        return True
+    def add_prepared(self, decision: Decision, cell: Cell) -> None:
+        if request := self._find_or_add(decision, cell, None, None):
+            request.floor = request.floor or Priority.PREPARE
+            self._raise_to(request, Priority.PREPARE)
 
-    def wonder(
-        self, decision: Decision, cell: Cell, state: State | None, allowed: Allowed = None, *, doubted: bool = False
-    ) -> None:
-        """Something has stood in for the answer, so nobody waits. If `doubted`, only a strong model is asked."""
-        if question := self._question(decision, cell, allowed, state, doubted=doubted):
-            self._raise(question, Tier.LATE)
+    def add_group(self, decision: Decision, group: GroupQuery, states: Sequence[State]) -> Request | None:
+        if not (route := self._registry.route(decision)):
+            return None
+        key = f"group {next(self._group_numbers)}", 0, None  # so it shares a batch with nothing
+        request = self._open[key] = Request(key, decision, 0, None, {}, route, self._clock.game_s)
+        request.group, request.group_states, request.last_deadline_s = group, states, math.inf
+        self._file(request, Priority.TICKET)
+        return request
 
-    def explore(self, decision: Decision, cell: Cell) -> None:
-        if question := self._question(decision, cell, None, None):
-            question.kept = question.kept or Tier.EXPLORED
-            self._raise(question, Tier.EXPLORED)
-
-    def convene(self, decision: Decision, sitting: Sitting) -> None:
-        if (route := self._route_of(decision)) is None:
-            sitting.over = True
-            return
-        question = Question(_key_of(sitting), decision, {}, route, self.now_s, until_s=math.inf, sitting=sitting)
-        self._questions[question.key] = question
-        self._file(question, Tier.TICKETED)
-
-    def adjourn(self, sitting: Sitting) -> None:
-        if question := self._questions.get(_key_of(sitting)):
-            self._cancel(question)
-
-    def touch(self, key: Key) -> None:
+    def renew(self, request: Request) -> None:
         """The holder of an open ticket has asked again."""
-        if question := self._questions.get(key):
-            question.wanted_s = self.now_s
-            self._file(question, question.tier)
+        if not request.is_over:
+            request.wanted_s = self._clock.game_s
+            self._file(request, request.priority)
 
-    def withdraw(self, key: Key, *, last_ticket: bool, cancelled: bool) -> None:
+    def withdraw(self, request: Request, *, is_cancelled: bool) -> None:
         """A ticket no longer waits. Unless it was cancelled, its answer is still worth having in the cache."""
-        if (question := self._questions.get(key)) is None:
+        request.wants -= is_cancelled
+        if request.tickets or request.is_over:
             return
-        question.wants -= cancelled
-        if last_ticket:
-            question.due_s, question.until_s = math.inf, -math.inf
-            if question.wants <= 0 and not question.kept:
-                self._cancel(question)
-            elif question.tier is Tier.TICKETED:
-                self._file(question, Tier.LATE)
+        request.first_deadline_s, request.last_deadline_s = math.inf, -math.inf
+        if request.wants <= 0 and not request.floor:
+            self.cancel(request)
+        elif request.priority is Priority.TICKET:
+            self._file(request, Priority.BACKGROUND)
 
-    def expire(self) -> None:
-        for order in self.orders.values():
-            self._expire(order.tiers)
+    def cancel(self, request: Request) -> None:
+        if request.status == "waiting":
+            self._end(request, "cancelled")
+        elif request.status == "sent":
+            request.become("abandoned")
+            request.priority, self.has_abandoned = Priority.BACKGROUND, True
 
-    def _expire(self, tiers: list[OrderedDict[Key, Question]]) -> None:
-        for question in list(islice(tiers[Tier.TICKETED].values(), 16)):
-            if question.until_s < self.now_s:
-                self._file(question, Tier.LATE)
-        expected = tiers[Tier.EXPECTED]
-        for question in list(islice(expected.values(), 16)):
-            if question.expected_s < self.now_s or len(expected) > 4 * SCAN:
-                self._let_go(question)
-        for tier in tiers[Tier.MISSED], tiers[Tier.LATE]:
-            for _ in range(min(len(tier), SCAN)):
-                question = next(iter(tier.values()))
-                if question.wanted_s >= self.now_s - UNWANTED_S:
-                    break
-                self._let_go(question)
-
-    def take(self, order: Order, offer: Offer, room: Callable[[Decision], int]) -> list[Question]:
-        """The next batch, all of one decision."""
-        for question in order.latest(Tier.EXPECTED):
-            if question.expected_s < self.now_s + offer.each_s:
-                self._let_go(question)
-        if not (ranked := order.rank(self.now_s, offer)):
-            return []
-        first = ranked[0]
-        batch = list(islice((question for question in ranked if question.key[0] == first.key[0]), room(first.decision)))
-        for question in batch:
-            self.take_out(question)
-        return batch
-
-    def take_out(self, question: Question) -> None:
-        self._unfile(question)
-        question.in_flight = True
-        if question.tier is Tier.EXPECTED and not question.foreseen:
-            question.foreseen = True
+    def take(self, request: Request) -> None:
+        """It is about to be sent."""
+        self._unfile(request)
+        request.become("sent")
+        if request.priority is Priority.EXPECTED and not request.is_foreseen:
+            request.is_foreseen = True
             self.foresight["asked"] += 1
 
-    def put_back(self, question: Question, route: Route | None = None) -> None:
-        """A question that was taken out waits again, perhaps on another route."""
-        question.in_flight = False
-        if question.cancelled:
-            self._remove(question)
-            return
-        if (twin := self._questions.get(question.key)) and twin is not question:
-            return
-        self._questions[question.key] = question
-        if route:
-            question.route, question.attempts = route, 0
-        self._file(question, question.tier)
-        if question.tier is Tier.TICKETED:
-            self.orders[question.route].note_deadline(question)
+    def put_back(self, request: Request, route: Route | None = None) -> None:
+        """One that was sent waits again, perhaps for other models."""
+        if request.status == "abandoned":
+            self._end(request, "cancelled")
+        elif request.status == "sent":
+            request.become("waiting")
+            if route:
+                request.route, request.attempts = route, 0
+            self._file(request, request.priority)
+            if request.priority is Priority.TICKET:
+                self.routes[request.route].note_deadline(request)
 
-    def finish(self, question: Question, *, failed: bool = False, lasting: bool = False) -> None:
-        """One failure is forgiven. After more the question rests, or a game would repeat it in every frame."""
-        self._remove(question)
-        question.in_flight = False
-        failures, _ = self._failures.pop(question.key, (0, 0.0))
-        if failed and not question.sitting:
-            rest_s = _LONGEST_REST_S if lasting else min(2.0 ** min(failures, 16) - 1, _LONGEST_REST_S)
-            self._failures[question.key] = failures + 1, self.now_s + rest_s
-            if len(self._failures) > CAPACITY:
-                self._failures.popitem(last=False)
+    def finish(self, request: Request) -> None:
+        self._backoffs.pop(request.key, None)
+        self._end(request, "answered")
+
+    def fail(self, request: Request, failure: Failure, *, back_off: bool) -> None:
+        """One failure is forgiven. After more the cell backs off, or a game would repeat it in every frame."""
+        failures, _ = self._backoffs.pop(request.key, (0, 0.0))
+        if back_off and not request.group:
+            rest_s = _LONGEST_BACKOFF_S if failure.lasting else min(2.0 ** min(failures, 16) - 1, _LONGEST_BACKOFF_S)
+            self._backoffs[request.key] = failures + 1, self._clock.game_s + rest_s
+        self._end(request, "failed", failure)
+
+    def expire(self) -> None:
+        """Lets a few go whose moment has passed."""
+        now_s = self._clock.game_s
+        for queue in filter(None, self.routes.values()):
+            for request in queue.oldest(Priority.TICKET, 16):
+                if request.last_deadline_s < now_s:
+                    self._file(request, Priority.BACKGROUND)
+            for request in queue.oldest(Priority.EXPECTED, 16):
+                if request.expected_s < now_s or len(queue.by_priority[Priority.EXPECTED]) > 4 * SCAN:
+                    self.let_go(request)
+            for requests in queue.by_priority[Priority.MISS], queue.by_priority[Priority.BACKGROUND]:
+                for _ in range(min(len(requests), SCAN)):
+                    oldest = next(iter(requests.values()))
+                    if oldest.wanted_s >= now_s - _UNWANTED_S:
+                        break
+                    self.let_go(oldest)
+
+    def let_go(self, request: Request) -> None:
+        """The reason for its priority has passed."""
+        self.foresight["dropped"] += request.priority is Priority.EXPECTED
+        if request.floor:
+            self._file(request, request.floor)
+        else:
+            self._drop(request)
 
     def reset(self) -> None:
         """Drops what the game's present called for, and keeps what serves learning."""
-        for question in list(self._questions.values()):
-            if question.kept:
-                self._file(question, question.kept)
+        for request in list(self._open.values()):
+            if request.floor:
+                self._file(request, request.floor)
             else:
-                self._cancel(question)
+                self.cancel(request)
 
-    def forgive(self) -> None:
-        self._failures.clear()
+    def clear_backoffs(self) -> None:
+        self._backoffs.clear()
 
-    def _question(
+    def _find_or_add(
         self,
         decision: Decision,
         cell: Cell,
@@ -208,76 +249,61 @@ class Queue:
         state: State | None,
         *,
         insist: bool = False,
-        doubted: bool = False,
-    ) -> Question | None:
+        is_second_opinion: bool = False,
+    ) -> Request | None:
         key = decision._key, cell, allowed
-        if question := self._questions.get(key):
-            question.cancelled = False
-            return question
-        rests = key in self._failures and self._failures[key][1] > self.now_s
-        if (rests and not insist) or (route := self._route_of(decision)) is None:
+        if request := self._open.get(key):
+            if request.status == "abandoned":
+                request.become("sent")
+            return request
+        if key in self._backoffs and not insist and self._backoffs[key][1] > self._clock.game_s:
             return None
-        if len(self._questions) >= CAPACITY:
+        if not (route := self._registry.route(decision)):
+            return None
+        if is_second_opinion:
+            route = route._replace(is_second_opinion=True)
+        if len(self._open) >= CAPACITY:
             self._make_room()
         state = decision._grid.sample(cell) if state is None else decision._grid.copy(state)
-        route = route._replace(doubted=True) if doubted else route
-        question = self._questions[key] = Question(key, decision, state, route, self.now_s)
-        return question
+        request = self._open[key] = Request(key, decision, cell, allowed, state, route, self._clock.game_s)
+        return request
 
     def _make_room(self) -> None:
-        for tier in Tier.LATE, Tier.EXPECTED, Tier.MISSED, Tier.TICKETED:
-            for order in self.orders.values():
-                for oldest in order.tiers[tier].values():
-                    return self._let_go(oldest)
-        return self._drop(next(iter(self._questions.values())))
+        for priority in _DROPPED_FIRST:
+            for queue in self.routes.values():
+                for oldest in queue.by_priority[priority].values():
+                    return self.let_go(oldest)
+        return self._drop(next(iter(self._open.values())))
 
-    def _raise(self, question: Question, tier: Tier) -> None:
-        if question.tier >= tier:
-            question.wanted_s = self.now_s
-            self._file(question, tier)
+    def _raise_to(self, request: Request, priority: Priority) -> None:
+        if request.priority >= priority:
+            request.wanted_s = self._clock.game_s
+            self._file(request, priority)
 
-    def _let_go(self, question: Question) -> None:
-        """The reason for its tier has passed."""
-        self.foresight["dropped"] += question.tier is Tier.EXPECTED
-        if question.kept:
-            self._file(question, question.kept)
-        else:
-            self._drop(question)
+    def _file(self, request: Request, priority: Priority) -> None:
+        queue = self.routes[request.route]
+        queue.by_priority[request.priority].pop(request.key, None)
+        request.priority = min(priority, request.floor or priority)
+        if request.status == "waiting":
+            queue.by_priority[request.priority][request.key] = request
+            if request.floor is Priority.AUDIT:
+                queue.audits[request.key] = request
 
-    def _cancel(self, question: Question) -> None:
-        if question.in_flight:
-            question.tier, question.cancelled = Tier.LATE, True
-            self.news_of_flights = True
-        else:
-            self._remove(question)
+    def _unfile(self, request: Request) -> None:
+        queue = self.routes[request.route]
+        queue.by_priority[request.priority].pop(request.key, None)
+        queue.audits.pop(request.key, None)
 
-    def _file(self, question: Question, tier: Tier) -> None:
-        order = self.orders[question.route]
-        order.tiers[question.tier].pop(question.key, None)
-        question.tier = tier = min(tier, question.kept or tier)
-        if not question.in_flight:
-            order.tiers[tier][question.key] = question
-            if question.kept is Tier.AUDITED:
-                order.audits[question.key] = question
-
-    def _unfile(self, question: Question) -> None:
-        order = self.orders[question.route]
-        order.tiers[question.tier].pop(question.key, None)
-        order.audits.pop(question.key, None)
-
-    def _remove(self, question: Question) -> None:
-        if self._questions.get(question.key) is question:
-            self._unfile(question)
-            del self._questions[question.key]
-            if question.sitting:
-                question.sitting.over = True
-
-    def _drop(self, question: Question) -> None:
-        self._remove(question)
+    def _drop(self, request: Request) -> None:
         self.dropped += 1
-        self._on_drop(question.key)
+        self._end(request, "dropped", _FULL)
 
-
-def _key_of(sitting: Sitting) -> Key:
-    """It shares a batch with nothing."""
-    return f"sitting {id(sitting)}", 0, None
+    def _end(self, request: Request, status: Status, failure: Failure | None = None) -> None:
+        if request.status == "dropped":  # after it had been sent, and now its result has come
+            return
+        self._unfile(request)
+        del self._open[request.key]
+        request.become(status)
+        request.failure = failure
+        if failure and request.tickets:
+            self.unanswered.append(request)

@@ -1,100 +1,94 @@
 """Tickets: claims on the model's own answer, good only while the moment lasts."""
 
 import math
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from itertools import islice
-from typing import Literal, Protocol
+from typing import Literal
 
 from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
-from tickmind.engine.question import Key, Route
-from tickmind.engine.queue import Queue
+from tickmind.engine.clock import Clock
+from tickmind.engine.queue import RequestQueue
+from tickmind.engine.request import Priority, Request
+from tickmind.engine.requester import Requester
 from tickmind.errors import StateError
 from tickmind.inference.model import Failure
+from tickmind.lookup.lookup import Lookup
 from tickmind.owner import Owner
 
 MAX_OPEN = 100_000
-_SWEEP = 32
+_CHECKED_PER_TICK = 32
+_MAX_HELD = 256
+_LAST_CALL_S = 0.1
 
-Status = Literal["pending", "ready", "taken", "stale", "cancelled", "failed"]
-
-
-class Knowledge(Protocol):
-    """What is known of one decision. It keeps this package from importing its sibling `reflex`."""
-
-    def known(self, cell: Cell, allowed: Allowed) -> Answer | None: ...
-
-    def mask_to_ask(self, cell: Cell, allowed: Allowed) -> Allowed: ...
-
-    def count(self, answer: Answer, *, waited_for: bool) -> Answer: ...
-
-    def miss(self) -> None: ...
+TicketStatus = Literal["pending", "ready", "taken", "stale", "cancelled", "failed"]
 
 
 class Ticket:
     """A claim on one answer, from `Mind.ask`. No method blocks."""
 
     __slots__ = (
-        "__weakref__", "_allowed", "_answer", "_cell", "_deadline_s", "_decision", "_desk", "_failure",
-        "_holder", "_knowledge", "_number", "_question", "_state", "_status", "_valid",
+        "__weakref__", "_allowed", "_answer", "_cell", "_deadline_s", "_decision", "_failure", "_holder", "_insists",
+        "_lookup", "_on_cancel", "_request", "_status", "_tickets", "_valid",
     )  # fmt: skip
 
     def __init__(
         self,
-        desk: "Desk",
-        knowledge: Knowledge,
+        tickets: "Tickets",
+        lookup: Lookup,
         decision: Decision,
         cell: Cell,
         allowed: Allowed,
         deadline_s: float,
-        valid: Callable[[], object] | None,
+        valid: Callable[[], object] | None = None,
     ) -> None:
-        self._desk, self._knowledge, self._decision = desk, knowledge, decision
+        self._tickets, self._lookup, self._decision = tickets, lookup, decision
         self._cell, self._allowed, self._deadline_s, self._valid = cell, allowed, deadline_s, valid
-        self._status: Status = "pending"
+        self._status: TicketStatus = "pending"
         self._holder: Hashable = None
-        self._state: State = {}
-        self._question: Key | None = None
+        self._insists = False
+        self._request: Request | None = None
         self._answer: Answer | None = None
         self._failure: Failure | None = None
-        self._number: int | None = None
-        """In a recording."""
+        self._on_cancel: Callable[[], None] | None = None
 
     def __repr__(self) -> str:
         return f"<Ticket for {self._decision.name!r}: {self._status}>"
 
     @property
-    def status(self) -> Status:
-        self._desk.owner.check()
+    def status(self) -> TicketStatus:
+        self._tickets.owner.check()
+        if self._status == "pending":
+            self._tickets.resolve_unanswered()
         if self._is_open() and (self._is_late() or (self._valid is not None and not self._valid())):
-            self._desk.close(self, "stale")
+            self._tickets.close(self, "stale")
         return self._status
 
     def take(self, state: State | None = None) -> Answer | None:
         """The answer, once. `None` while pending, and for good once the moment has passed or `state` left the cell."""
-        self._desk.owner.check()
+        self._tickets.owner.check()
         if state is not None and self._is_open() and not self._covers(state):
-            self._desk.close(self, "stale")
+            self._tickets.close(self, "stale")
         if self.status != "ready" or self._answer is None:
             return None
-        self._desk.close(self, "taken")
-        return self._knowledge.count(self._answer, waited_for=self._deadline_s == math.inf)
+        self._tickets.close(self, "taken")
+        return self._lookup.count(self._answer, waited_for=self._deadline_s == math.inf)
 
     def cancel(self) -> None:
-        """Gives the answer up. The question is withdrawn too, unless somebody else wants it."""
-        self._desk.owner.check()
-        if self._number is not None:
-            self._desk.note("cancelled a ticket")
-        self._desk.close(self, "cancelled")
+        """Gives the answer up. The request is withdrawn too, unless somebody else wants it."""
+        self._tickets.owner.check()
+        if self._on_cancel:
+            self._on_cancel()
+        self._tickets.close(self, "cancelled")
 
     def _is_open(self) -> bool:
         return self._status in ("pending", "ready")
 
     def _is_late(self) -> bool:
-        return not self._desk.queue.now_s <= self._deadline_s + 1e-9  # so that a deadline of NaN has passed
+        return not self._tickets.clock.game_s <= self._deadline_s + 1e-9  # so that a deadline of NaN has passed
 
     def _covers(self, state: State) -> bool:
         try:
@@ -103,120 +97,143 @@ class Ticket:
             return False
 
 
-class Desk:
-    """Issues tickets, and hands each its answer."""
+class Tickets:
+    """The open tickets. Each waits on a request, and is handed its answer."""
 
-    def __init__(self, route_of: Callable[[Decision], Route | None]) -> None:
-        self.queue = Queue(route_of, on_drop=lambda key: self.fail(key, Failure("the queue was full")))
+    def __init__(self, queue: RequestQueue, requester: Requester, clock: Clock, owner: Owner) -> None:
+        self.clock, self.owner = clock, owner
         self.counts = dict.fromkeys(("taken", "stale", "cancelled", "failed"), 0)
+        self.settled: deque[Ticket] = deque(maxlen=MAX_OPEN)
+        """Those that have become ready or failed since the engine last returned its events."""
+        self._queue, self._requester = queue, requester
         self._open: OrderedDict[Hashable, Ticket] = OrderedDict()
-        self._waiting: dict[Key, dict[Ticket, None]] = {}
-        self.owner = Owner()
-        self.on_settled: Callable[[Ticket], None] | None = None
-        """Is told of each that becomes ready or fails."""
-        self.note: Callable[[str], None] = lambda deed: None
-        """A recording or a replay steps in here."""
-        self.prompter: Callable[[], None] | None = None
-        """In a replay, it settles the tickets, and nothing is looked up or asked."""
+        self._held: dict[Request, None] = {}
+        """Requests whose tickets wait for a strong model, though an unsure answer is at hand."""
 
     def __len__(self) -> int:
         return len(self._open)
 
-    def insist(self, knowledge: Knowledge, decision: Decision, cell: Cell, allowed: Allowed, state: State) -> Ticket:
-        """A ticket that never goes stale, and that no other replaces."""
-        ticket = Ticket(self, knowledge, decision, cell, allowed, math.inf, None)
-        return self.issue(ticket, state, agent=ticket)
-
-    def issue(self, ticket: Ticket, state: State, agent: Hashable) -> Ticket:
-        """That ticket, or the one that is already open for the same question."""
-        question = ticket._cell, ticket._allowed
-        ticket._holder = (ticket._decision._key, agent) if agent is not None else (ticket._decision._key, *question)
+    def open(self, ticket: Ticket, agent: Hashable) -> Ticket:
+        """That ticket, which has yet to be served, or the one that is already open for the same request."""
+        key, subject = ticket._decision._key, (ticket._cell, ticket._allowed)
+        ticket._holder = (key, *subject) if agent is None else (key, agent)
         if earlier := self._open.get(ticket._holder):
-            if (earlier._cell, earlier._allowed) == question and earlier.status in ("pending", "ready"):
+            if (earlier._cell, earlier._allowed) == subject and earlier.status in ("pending", "ready"):
                 earlier._valid = ticket._valid or earlier._valid
-                if earlier._question:
-                    self.queue.touch(earlier._question)
+                if earlier._request:
+                    self._queue.renew(earlier._request)
                 return earlier
             self.close(earlier, "stale")
         self._open[ticket._holder] = ticket
         if len(self._open) > MAX_OPEN:
             self.close(next(iter(self._open.values())), "stale")
-        ticket._state = state
-        if self.prompter:
-            self.prompter()
-        else:
-            self._serve(ticket, fresh=False)
         return ticket
 
-    def settle(self, ticket: Ticket, answer: Answer | None) -> None:
-        if ticket._status == "pending" and answer:
-            ticket._answer, ticket._status = answer, "ready"
-            if self.on_settled:
-                self.on_settled(ticket)
-        elif ticket._status == "pending":
-            self.close(ticket, "failed")
+    def insist(self, lookup: Lookup, decision: Decision, cell: Cell, allowed: Allowed, state: State) -> Ticket:
+        """For a caller that must have the answer or its cause. It never goes stale, and passes over a back-off."""
+        ticket = Ticket(self, lookup, decision, cell, allowed, math.inf)
+        ticket._insists = True
+        self.serve(self.open(ticket, agent=ticket), state)
+        return ticket
 
     def refuse(self, ticket: Ticket, agent: Hashable) -> Ticket:
-        """The state was bad. It is the agent's next question all the same."""
+        """The state was bad. It supersedes the agent's last ticket all the same."""
         if earlier := self._open.get((ticket._decision._key, agent)):
             self.close(earlier, "stale")
         self.close(ticket, "failed")
         return ticket
 
-    def answer(self, key: Key, *, fresh: bool = True) -> None:
-        """The answer to that question has just become known; if not `fresh`, from the store."""
-        for ticket in self._waiting.pop(key, ()):
-            ticket._question = None
-            if ticket._is_late():
-                self.close(ticket, "stale")
-            else:
-                self._serve(ticket, fresh=fresh)
-                if ticket._question == key:  # the answer did not reach it, and would not the next time either
-                    self.close(ticket, "failed")
+    def serve(self, ticket: Ticket, state: State, *, is_fresh: bool = False) -> None:
+        """Hands it the answer if that is known, and else has it wait on a request."""
+        lookup, cell = ticket._lookup, ticket._cell
+        if answer := self._requester.known(lookup, cell, ticket._allowed):
+            self.settle(ticket, replace(answer, source="model") if is_fresh and answer.source == "cache" else answer)
+            return
+        mask = lookup.mask_to_ask(cell, ticket._allowed)
+        ticket._request = self._queue.add_miss(
+            ticket._decision, cell, mask, state, deadline_s=ticket._deadline_s, insist=ticket._insists
+        )
+        if ticket._request:
+            ticket._request.tickets[ticket] = None
+        else:
+            self.close(ticket, "failed")
 
-    def fail(self, key: Key, failure: Failure) -> None:
-        for ticket in self._waiting.pop(key, ()):
-            ticket._question, ticket._failure = None, failure
-            self.close(ticket, "stale" if ticket._is_late() else "failed")
+    def settle(self, ticket: Ticket, answer: Answer | None) -> None:
+        if ticket._status == "pending" and answer:
+            ticket._answer, ticket._status = answer, "ready"
+            self.settled.append(ticket)
+        elif ticket._status == "pending":
+            self.close(ticket, "failed")
 
-    def cancel_all(self) -> None:
-        for ticket in list(self._open.values()):
-            self.close(ticket, "cancelled")
+    def resolve(self, request: Request, *, is_fresh: bool = True) -> None:
+        """Its answer has become known; if not `is_fresh`, from the store."""
+        if not request.tickets:
+            return
+        self._held.pop(request, None)
+        if request.status == "waiting" and request.priority is Priority.TICKET:  # for a second opinion
+            self._held[request] = None
+            if len(self._held) > _MAX_HELD:
+                self._serve_all(next(iter(self._held)))
+        else:
+            self._serve_all(request, is_fresh=is_fresh)
 
-    def sweep(self) -> None:
-        """Looks at a few tickets in turn, and closes those that ran out with nobody watching."""
-        for ticket in list(islice(self._open.values(), _SWEEP)):
+    def resolve_unanswered(self) -> None:
+        while self._queue.unanswered:
+            request = self._queue.unanswered.pop(0)
+            if request.route.is_second_opinion:  # the first opinion will do
+                self._serve_all(request)
+            for ticket in self._detach(request):
+                ticket._failure = request.failure
+                self.close(ticket, "stale" if ticket._is_late() else "failed")
+
+    def release_held(self) -> None:
+        """A ticket that is about to run out takes the unsure answer."""
+        for request in list(self._held):
+            last_call_s = self.clock.game_s + max(_LAST_CALL_S, 2 * self.clock.step_s)
+            if request.first_deadline_s <= last_call_s or not request.tickets:
+                self._serve_all(request)
+
+    def expire(self) -> None:
+        """Looks at a few in turn, and closes those that ran out with nobody watching."""
+        for ticket in list(islice(self._open.values(), _CHECKED_PER_TICK)):
             if ticket._is_late():
                 self.close(ticket, "stale")
             else:
                 self._open.move_to_end(ticket._holder)
 
-    def close(self, ticket: Ticket, status: Status) -> None:
+    def cancel_all(self) -> None:
+        for ticket in list(self._open.values()):
+            self.close(ticket, "cancelled")
+
+    def close(self, ticket: Ticket, status: TicketStatus) -> None:
         if not ticket._is_open():
             return
         ticket._status, ticket._valid = status, None
         self.counts[status] += 1
         if ticket._answer is None and status != "cancelled" and ticket._deadline_s != math.inf:
-            ticket._knowledge.miss()
-        if self.on_settled and status == "failed":
-            self.on_settled(ticket)
+            ticket._lookup.unanswered_tickets += 1
+        if status == "failed":
+            self.settled.append(ticket)
         if self._open.get(ticket._holder) is ticket:
             del self._open[ticket._holder]
-        if (key := ticket._question) is not None:
-            del self._waiting[key][ticket]
-            if last := not self._waiting[key]:
-                del self._waiting[key]
-            self.queue.withdraw(key, last_ticket=last, cancelled=status == "cancelled")
+        if request := ticket._request:
+            ticket._request = None
+            del request.tickets[ticket]
+            self._queue.withdraw(request, is_cancelled=status == "cancelled")
 
-    def _serve(self, ticket: Ticket, *, fresh: bool) -> None:
-        knowledge, decision, cell = ticket._knowledge, ticket._decision, ticket._cell
-        if answer := knowledge.known(cell, ticket._allowed):
-            self.settle(ticket, replace(answer, source="model") if fresh and answer.source == "cache" else answer)
-            return
-        mask = knowledge.mask_to_ask(cell, ticket._allowed)
-        ticket._state = decision._grid.copy(ticket._state)
-        if self.queue.want(decision, cell, mask, ticket._state, ticket._deadline_s):
-            ticket._question = key = decision._key, cell, mask
-            self._waiting.setdefault(key, {})[ticket] = None
-        else:
-            self.close(ticket, "failed")
+    def _serve_all(self, request: Request, *, is_fresh: bool = True) -> None:
+        for ticket in self._detach(request):
+            if ticket._is_late():
+                self.close(ticket, "stale")
+                continue
+            self.serve(ticket, request.state, is_fresh=is_fresh)
+            if ticket._request and ticket._request.key == request.key:  # the answer would not reach it next time either
+                ticket._failure = request.failure
+                self.close(ticket, "failed")
+
+    def _detach(self, request: Request) -> list[Ticket]:
+        self._held.pop(request, None)
+        tickets, request.tickets = list(request.tickets), {}
+        for ticket in tickets:
+            ticket._request = None
+        return tickets

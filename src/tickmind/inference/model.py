@@ -5,7 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tickmind.decision.decision import Allowed
+from tickmind.decision.answer import Answer, Frozen
+from tickmind.decision.decision import Allowed, Decision
 
 
 class Query(Struct, frozen=True):
@@ -33,6 +34,13 @@ class ModelAnswer(Struct, frozen=True, omit_defaults=True):
     reason: str | None = None
     model: str | None = None
     """In a store, if it is not the model that the answer is filed under."""
+
+    def cached(self, decision: Decision, model: str) -> Answer:
+        """As the game gets it."""
+        probabilities = None if self.probabilities is None else Frozen(self.probabilities)
+        confidence = None if probabilities is None else probabilities[self.action]
+        params = Frozen(self.params) if self.params else decision._defaults
+        return Answer(self.action, "cache", probabilities, confidence, params, self.reason, model)
 
 
 class Failure(Struct, frozen=True):

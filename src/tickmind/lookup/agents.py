@@ -1,94 +1,93 @@
-"""What makes one agent's answer its own: keeping to an action for a while, and not being a clone of the others."""
+"""Telling agents apart without keeping them alive, since a game may pass any object as one."""
 
+import sys
+import weakref
 from collections import OrderedDict
 from collections.abc import Hashable
 from enum import Enum
-from hashlib import blake2b
-from itertools import count
+from itertools import islice
 from numbers import Real
+from typing import cast
 
-from msgspec import Struct
-
-from tickmind.decision.allowed import recast, restrict
-from tickmind.decision.answer import Answer
-from tickmind.decision.decision import Allowed, Decision
-from tickmind.decision.grid import Cell
-
-MAX_HOLDS = 100_000
+MAX_AGENTS = 100_000
+_IDLE_S = 600.0
+_CHECKED_PER_TICK = 16
 
 
-class Holds:
+class AgentKey:
+    """Stands for one object in the mind's tables. No later object gets the same key, whatever its address."""
+
+    __slots__ = "number", "reference", "used_s"
+
+    def __init__(self, reference: object) -> None:
+        self.reference = reference
+        self.number: int | None = None
+        """For `vary`, which numbers objects as they come."""
+        self.used_s = 0.0
+
+
+_PROBE = AgentKey(object())
+_UNSHARED = sys.getrefcount(_PROBE.reference)
+
+
+class Agents:
     def __init__(self) -> None:
-        self.dropped = 0
-        self._held: OrderedDict[tuple[str, Hashable], tuple[Answer, float]] = OrderedDict()
+        self._weak: dict[int, AgentKey] = {}
+        """By address. An entry goes at the moment when its object does."""
+        self._strong: OrderedDict[int, AgentKey] = OrderedDict()
+        """By address, those that take no weak reference, such as dicts. Holding one keeps its address from reuse."""
+        self._equal: OrderedDict[Hashable, AgentKey] = OrderedDict()
+        """Those with an equality of their own, which a game may make afresh for each call. The longest idle first."""
+        self._now_s = 0.0
 
-    def keep(
-        self, decision: Decision, agent: Hashable, answer: Answer, allowed: Allowed, hold_s: float, now_s: float
-    ) -> Answer:
-        """The answer that the agent is holding, or else this one, which it now holds."""
-        key = decision._key, agent
-        held, since_s = self._held.get(key, (None, now_s))
-        if held and now_s - since_s < hold_s - 1e-9 and (allowed is None or held.action in allowed):
-            return restrict(held, allowed) or held
-        self._held[key] = answer, now_s
-        self._held.move_to_end(key)
-        if len(self._held) > MAX_HOLDS:
-            self._held.popitem(last=False)
-            self.dropped += 1
-        return answer
-
-    def clear(self) -> None:
-        self._held.clear()
-
-
-class Dice:
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
-        self._throws = count()
-        self._numbers: dict[Hashable, int] = {}
-
-    def vary(self, decision: Decision, agent: Hashable, cell: Cell, answer: Answer) -> Answer:
-        """An agent draws the same in the same cell, so it does not dither from frame to frame."""
-        if answer.probabilities is None:
-            return answer
-        who = self._name(agent)
-        digest = blake2b(f"{self._seed}|{decision.name}|{who}|{cell}".encode(errors="replace"), digest_size=7).digest()
-        left = int.from_bytes(digest) / 2**56
-        for action, probability in answer.probabilities.items():
-            if (left := left - probability) < 0:
-                return answer if action == answer.action else recast(answer, action, answer.probabilities)
-        return answer
-
-    def _name(self, agent: Hashable) -> str:
-        """How an object prints may change, or be the same for a whole squad, so objects are numbered as they come."""
-        if isinstance(agent, str | Real | Enum):
-            return str(agent)
+    def key(self, agent: object) -> Hashable:
+        if key := self._weak.get(id(agent)) or self._strong.get(id(agent)):
+            return key
         if isinstance(agent, tuple):
-            return f"({', '.join(map(self._name, agent))})"
-        if agent is None:
-            return f"throw {next(self._throws)}"
-        if agent not in self._numbers:
-            self._numbers[agent] = next(self._throws)
-            if len(self._numbers) > MAX_HOLDS:
-                del self._numbers[next(iter(self._numbers))]
-        return f"object {self._numbers[agent]}"
+            return tuple(map(self.key, agent))
+        if agent is None or isinstance(agent, str | int | Enum | Real):
+            return cast(Hashable, agent)
+        return self._key_by_value(agent) if _has_own_hash(agent) else self._key_by_identity(agent)
+
+    def tick(self, now_s: float) -> None:
+        self._now_s = now_s
+        if self._strong:
+            self._release_unshared(_CHECKED_PER_TICK)
+        while self._equal and next(iter(self._equal.values())).used_s < now_s - _IDLE_S:
+            self._equal.popitem(last=False)
+
+    def _key_by_value(self, agent: Hashable) -> AgentKey:
+        key = self._equal.get(agent) or self._equal.setdefault(agent, AgentKey(None))
+        key.used_s = self._now_s
+        self._equal.move_to_end(agent)
+        if len(self._equal) > MAX_AGENTS:
+            self._equal.popitem(last=False)
+        return key
+
+    def _key_by_identity(self, agent: object) -> AgentKey:
+        address, weak = id(agent), self._weak
+        try:
+            key = weak[address] = AgentKey(weakref.ref(agent, lambda _: weak.pop(address, None)))
+        except TypeError:
+            self._release_unshared(2)  # so that they go at least as fast as they come
+            key = self._strong[address] = AgentKey(agent)
+            if len(self._strong) > MAX_AGENTS:
+                self._strong.popitem(last=False)
+        return key
+
+    def _release_unshared(self, count: int) -> None:
+        """Looks at that many in turn, and lets go of those that nothing else refers to."""
+        for address, key in list(islice(self._strong.items(), count)):
+            if sys.getrefcount(key.reference) <= _UNSHARED:
+                del self._strong[address]
+                key.reference = None
+            else:
+                self._strong.move_to_end(address)
 
 
-def hashable(agent: object) -> Hashable:
-    """An agent that cannot be a key, such as a plain dataclass, is known by its identity."""
+def _has_own_hash(agent: object) -> bool:
     try:
         hash(agent)
     except TypeError:
-        return _Identity(id(agent))
-    return agent
-
-
-class _Identity(Struct, frozen=True):
-    address: int
-
-
-def leaning(answer: Answer, action: str) -> float:
-    """How strongly an answer speaks for an action. A fallback is a guess, so it counts for half."""
-    if answer.probabilities is not None:
-        return answer.probabilities.get(action, 0.0)
-    return (answer.action == action) * (0.5 if answer.source == "fallback" else 1.0)
+        return False
+    return type(agent).__hash__ is not object.__hash__

@@ -8,10 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tickmind.decision.answer import Answer
-from tickmind.decision.decision import Decision
+from tickmind.decision.decision import Allowed, Decision
+from tickmind.decision.grid import Cell
 
 UNKNOWN = -1
 _MIRROR_CELLS = 1 << 24  # a byte each, and only the pages that are touched take memory
+
+
+def cache_key(cell: Cell, allowed: Allowed) -> Hashable:
+    return (cell, allowed) if allowed else cell
+
+
+def is_masked(key: Hashable) -> bool:
+    return isinstance(key, tuple) and isinstance(key[-1], tuple)
 
 
 class Cache:
@@ -19,6 +28,7 @@ class Cache:
 
     def __init__(self, decision: Decision, capacity: int) -> None:
         self.answers: OrderedDict[Hashable, Answer] = OrderedDict()
+        """Not one of cachetools' caches, since the warm path reads it without a step in Python."""
         self.evicted = self.expired = 0
         self.crowded = bool(decision._grid.texts) or decision._grid.size > capacity
         """Whether it can fill up, and so whether a hit must be noted."""

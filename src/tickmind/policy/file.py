@@ -1,4 +1,4 @@
-"""policy.json: a baked decision. docs/baking.md describes the format."""
+"""policy.json: a baked decision. docs/reference.md describes the format."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -56,7 +56,7 @@ class Order(Struct, frozen=True):
 
 class Baked(Struct, frozen=True, kw_only=True):
     format: Literal["tickmind-policy"]
-    version: _WholeNumber = VERSION
+    version: Annotated[int, Meta(ge=1)] | Annotated[float, Meta(ge=1)] = VERSION
     model: str
     decision: dict[str, Any]
     order: Order | None = None
@@ -83,23 +83,10 @@ class Baked(Struct, frozen=True, kw_only=True):
         )
 
 
-class _Header(Struct):
-    version: _WholeNumber
-
-
 def read_baked(path: Path) -> Baked:
     """The file's contents, with the definition as it was baked, however its keys have been ordered since."""
     what = "a policy from `tickmind bake`"
-    # `read_json` could check the version, but it refuses the 1.0 that Godot writes for 1.
-    version = read_json(path, _Header, what, None, MAX_FILE_BYTES).version
-    if version > VERSION:
-        raise DefinitionError(
-            f"{path} cannot be read as {what}: it is of version {version}, and this release reads up to {VERSION}; "
-            "upgrade tickmind"
-        )
-    if version != VERSION:
-        raise DefinitionError(f"{path} cannot be read as {what}: its version must be {VERSION}; got {version}")
-    baked = read_json(path, Baked, what, None, MAX_FILE_BYTES)
+    baked = read_json(path, Baked, what, VERSION, MAX_FILE_BYTES)
     try:
         return replace(baked, decision=with_integers(_ordered_definition(baked)))
     except DefinitionError as error:

@@ -33,7 +33,7 @@ class Policy:
         if baked.student:
             self._student = Student(decision, Encoding.of(decision._grid), baked.student, baked.model)
             self._student.threshold = max(baked.threshold or 0.0, LEAST_CONFIDENCE)
-        self._complained = False
+        self._model, self._complained = baked.model, False
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -78,6 +78,11 @@ class Student:
             params = Frozen({key: low + span * min(max(part, 0.0), 1.0) for (key, low, span), part in pairs})
         return Answer(action, "student", Frozen(shares), shares[action], params, None, self.model)
 
+    def answer(self, cell: int, allowed: Allowed) -> Answer | None:
+        """Its guess, if that is confident enough to be served."""
+        guess = self.guess(cell, allowed)
+        return guess if guess and (guess.confidence or 0.0) >= self.threshold else None
+
     def guess_many(self, cells: NDArray[np.int64], masks: NDArray[np.bool_] | None = None) -> Floats:
         """Probabilities, actions by cells, and all zero where `guess` gives `None`. `masks` is cells by actions."""
         inputs = self._encoding.many(cells)

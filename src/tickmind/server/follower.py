@@ -1,12 +1,12 @@
-"""One client's copy of one decision: what it must be taught, and what it reports back."""
+"""One client's copy of one decision: what it must be sent, and what it reports back."""
 
 import random
 from collections.abc import Callable, Sequence
 
-from tickmind.decision.allowed import BadAllowed, read_allowed
 from tickmind.decision.decision import Decision
 from tickmind.decision.grid import State
-from tickmind.lookup.ladder import Ladder
+from tickmind.engine.interfaces import ServerInterface
+from tickmind.lookup.lookup import Lookup
 from tickmind.policy.file import Baked, Row
 from tickmind.policy.student import Student
 from tickmind.server.limits import Refusal
@@ -19,51 +19,41 @@ Send = Callable[..., None]
 
 
 class Follower:
-    def __init__(self, decision: Decision, ladder: Ladder, send: Send) -> None:
-        self.decision, self.ladder, self._send = decision, ladder, send
-        send("policy", decision=decision.name, policy=Baked.blank(decision, ladder.teacher.name))
-        self._changed = ladder.cache.watchers[self] = ladder.cache.cells()
-        self._taught: tuple[Student, float] | None = None
+    def __init__(self, decision: Decision, lookup: Lookup, send: Send) -> None:
+        self.decision, self.lookup, self._send = decision, lookup, send
+        send("policy", decision=decision.name, policy=Baked.blank(decision, lookup.teacher.name))
+        self._changed = lookup.cache.watchers[self] = lookup.cache.cells()
+        self._sent_student: tuple[Student, float] | None = None
 
-    def teach(self) -> None:
+    def send_changes(self) -> None:
         """The latest answers go first, so that a new client's backlog does not hold them up."""
-        decision, learner, rows = self.decision, self.ladder.learner, dict[int, Row | None]()
+        decision, rows = self.decision, dict[int, Row | None]()
         while self._changed and len(rows) < _ROWS_PER_MESSAGE:
             if (cell := self._changed.popitem()[0]) not in decision._forced:
-                answer = self.ladder.cache.answers.get(cell)
+                answer = self.lookup.cache.answers.get(cell)
                 rows[cell] = Row.of(decision, answer) if answer else None
         if rows:
             self._send("cells", decision=decision.name, table=rows)
-        student = learner.judge.speaker if learner else None
-        if (news := (student, student.threshold) if student else None) != self._taught:
-            self._taught = news
+        student = self.lookup.student
+        if (news := (student, student.threshold) if student else None) != self._sent_student:
+            self._sent_student = news
             weights, threshold = (student.weights, student.threshold) if student else (None, None)
             self._send("student", decision=decision.name, student=weights, threshold=threshold)
 
     def leave(self) -> None:
-        del self.ladder.cache.watchers[self]
+        del self.lookup.cache.watchers[self]
 
 
-def take_report(decision: Decision, ladder: Ladder, report: Report) -> None:
-    """Does what the engine's calls would have done, had they been made here."""
-    learner = ladder.learner
+def take_report(engine: ServerInterface, decision: Decision, report: Report) -> None:
+    """Does what the client's calls would have done, had they been made here."""
     misses = [(int(cell), state_of(decision, cell)) for cell in report.misses]
-    sample = [(int(call.cell), state_of(decision, call.cell), call.allowed) for call in report.sample]
-    if learner:
-        picks = len(learner.sampler.picks_among(report.calls, min(len(sample), report.calls)))
-        for cell, state, allowed in random.Random(learner.sampler.calls).sample(sample, picks):
-            try:
-                if not ladder.has(cell):
-                    learner.audit(decision, cell, read_allowed(decision, allowed), state)
-            except BadAllowed as error:
-                ladder.refuse(error)
+    sample = [(int(call.cell), call.allowed, state_of(decision, call.cell)) for call in report.sample]
+    if distiller := engine.lookup(decision).distiller:
+        picks = len(distiller.sampler.picks_among(report.calls, min(len(sample), report.calls)))
+        for call in random.Random(distiller.sampler.calls).sample(sample, picks):
+            engine.audit(decision, *call)
     for cell, state in misses:
-        if ladder.known(cell, None):
-            continue
-        if learner:
-            learner.climb(decision, cell, None, state, near=False)
-        else:
-            ladder.asker.want(decision, cell, None, state)
+        engine.report_miss(decision, cell, state)
 
 
 def state_of(decision: Decision, cell: str, texts: Sequence[str] = ()) -> State:

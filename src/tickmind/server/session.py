@@ -2,6 +2,7 @@
 
 from collections import ChainMap, deque
 from collections.abc import Callable, Mapping
+from itertools import count
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,17 +14,19 @@ from tickmind.decision.grid import State
 from tickmind.engine.governor import read_level
 from tickmind.engine.tickets import Ticket
 from tickmind.errors import TickmindError
-from tickmind.mind import Mind
+from tickmind.mind import Mind, server_interface
+from tickmind.policy.file import with_integers
 from tickmind.server import limits
 from tickmind.server import messages as m
-from tickmind.server.cast import Cast
+from tickmind.server.conversations import ClientConversations
 from tickmind.server.follower import Follower, state_of, take_report
 from tickmind.server.limits import Rate, Refusal, check_room, check_size
 
+_AGENTS = count()
 _BACKLOG_BYTES = 256_000  # while more is unread, changes to a policy pile up as cells and not as messages
 
 
-class _Claim(NamedTuple):
+class _OpenTicket(NamedTuple):
     ticket: Ticket
     decision: Decision
     state: State
@@ -42,13 +45,14 @@ class Session:
         self.unspent_s: float | None = None
         """Game time that it has reported since this was last taken; `None` if it never has."""
         self._mind, self._rate, self._wake, self._is_guest = mind, rate, wake, is_guest
+        self._engine = server_interface(mind)
         self._now_s = 0.0
         self._own: dict[str, Decision] = {}
         self._decisions = ChainMap(self._own, dict(decisions))
         self._followers: dict[str, Follower] = {}
         self._prepared: set[str] = set()
-        self._claims: dict[str, _Claim] = {}
-        self._cast = Cast(mind, self.send)
+        self._tickets: dict[str, _OpenTicket] = {}
+        self._conversations = ClientConversations(mind, self.send)
 
     def receive(self, frame: bytes, now_s: float) -> None:
         self.messages += 1
@@ -80,23 +84,23 @@ class Session:
         """Passes on what the mind's last tick brought."""
         if self.unspent_s is None:
             self._now_s += real_s
-        for id, claim in [pair for pair in self._claims.items() if pair[1].ticket.status != "pending"]:
-            if claim.ticket.status == "stale" and self._now_s <= claim.deadline_s:  # by another client's clock
-                self._ask(id, claim.decision, claim.state, claim.allowed, claim.deadline_s)
+        for id, entry in [pair for pair in self._tickets.items() if pair[1].ticket.status != "pending"]:
+            if entry.ticket.status == "stale" and self._now_s <= entry.deadline_s:  # by another client's clock
+                self._ask(id, entry.decision, entry.state, entry.allowed, entry.deadline_s)
             else:
                 self._settle(id)
-        self._cast.advance()
+        self._conversations.advance()
         if self.unread_bytes < _BACKLOG_BYTES:
             for follower in self._followers.values():
-                follower.teach()
+                follower.send_changes()
 
     def leave(self) -> None:
-        for claim in self._claims.values():
-            claim.ticket.cancel()
+        for entry in self._tickets.values():
+            entry.ticket.cancel()
         for follower in self._followers.values():
             follower.leave()
-        self._cast.leave()
-        self._mind._backstage.governor.withdraw(self)
+        self._conversations.leave()
+        self._engine.throttle(self, None)
 
     def _take(self, message: m.Message) -> None:
         mind = self._mind
@@ -111,10 +115,10 @@ class Session:
                 )
             case m.Report(name):
                 decision = find(self._decisions, name)
-                take_report(decision, mind._ladders.of(decision), message)
+                take_report(self._engine, decision, message)
             case m.Ask(id=id):
                 self._cancel(id)
-                check_room(len(self._claims), limits.MAX_TICKETS, "open tickets")
+                check_room(len(self._tickets), limits.MAX_TICKETS, "open tickets")
                 self._ask(id, *self._subject(message), message.allowed, self._now_s + message.within)
             case m.Expect():
                 mind.expect(*self._subject(message), within=message.within, likelihood=message.likelihood)
@@ -133,14 +137,14 @@ class Session:
             case m.Throttle(level):
                 level = read_level(level)
                 if not self._is_guest:
-                    mind._backstage.governor.report("engine", level, self)
+                    self._engine.throttle(self, level)
             case _:
-                self._cast.take(message)
+                self._conversations.take(message)
 
     def _follow(self, decision: Decision) -> None:
         if earlier := self._followers.get(decision.name):
             earlier.leave()
-        self._followers[decision.name] = Follower(decision, self._mind._ladders.of(decision), self.send)
+        self._followers[decision.name] = Follower(decision, self._engine.lookup(decision), self.send)
 
     def _subject(self, message: m.About) -> tuple[Decision, State]:
         decision = find(self._decisions, message.decision)
@@ -155,23 +159,23 @@ class Session:
             decision,
             state,
             within=deadline_s - self._now_s,
-            agent=object(),  # or two who ask about one cell would share a ticket, which only one can take
+            agent=next(_AGENTS),  # or two who ask about one cell would share a ticket, which only one can take
             valid=lambda: self._now_s <= deadline_s,
             allowed=allowed,
         )
-        self._claims[id] = _Claim(ticket, decision, state, allowed, deadline_s)
+        self._tickets[id] = _OpenTicket(ticket, decision, state, allowed, deadline_s)
         if ticket.status != "pending":
             self._settle(id)
 
     def _settle(self, id: str) -> None:
-        ticket = self._claims.pop(id).ticket
+        ticket = self._tickets.pop(id).ticket
         answer = ticket.take()
         self.send("answer", id=id, status="ready" if answer else ticket.status, answer=answer)
 
     def _cancel(self, id: str) -> None:
-        if claim := self._claims.pop(id, None):
-            claim.ticket.cancel()
-        self._cast.cancel(id)
+        if entry := self._tickets.pop(id, None):
+            entry.ticket.cancel()
+        self._conversations.cancel(id)
 
     def _refuse(self, error: Exception, id: str | None) -> None:
         self.refused += 1
@@ -187,14 +191,5 @@ def find(decisions: Mapping[str, Decision], name: str) -> Decision:
 def _defined(message: m.Define) -> Decision:
     if (message.toml is None) == (message.definition is None):
         raise Refusal(400, "define needs a definition or toml, and not both")
-    table = _whole(message.definition) if message.toml is None else parse_text(message.toml)
+    table = with_integers(message.definition) if message.toml is None else parse_text(message.toml)
     return Decision(**read_arguments(table, message.decision))
-
-
-def _whole(value: Any) -> Any:
-    """Godot writes `sectors = 8` as 8.0."""
-    if isinstance(value, dict):
-        return {key: _whole(part) for key, part in value.items()}
-    if isinstance(value, list):
-        return list(map(_whole, value))
-    return int(value) if isinstance(value, float) and value.is_integer() else value

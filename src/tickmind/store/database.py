@@ -7,9 +7,11 @@ from pathlib import Path
 
 from msgspec import json
 
+from tickmind.decision.answer import Answer
+from tickmind.distill.progress import Progress
 from tickmind.errors import StoreError
 from tickmind.store.format import Format
-from tickmind.store.records import Change, Progress, Saved
+from tickmind.store.records import Change, Saved
 
 MAX_LOADED_ANSWERS = 1_000_000
 
@@ -81,8 +83,8 @@ class Database:
 
     def _answers(
         self, number: int, most: int, between_chunks: Callable[[], object]
-    ) -> OrderedDict[Hashable, tuple[str, bool]]:
-        answers: OrderedDict[Hashable, tuple[str, bool]] = OrderedDict()
+    ) -> OrderedDict[Hashable, str | Answer]:
+        answers: OrderedDict[Hashable, str | Answer] = OrderedDict()
         query = """SELECT cell, variant, verdict FROM
             (SELECT rowid AS age, * FROM answers WHERE decision = ? ORDER BY rowid DESC LIMIT ?) ORDER BY age"""
         cursor = self._sql.execute(query, [number, most])
@@ -90,7 +92,7 @@ class Database:
             for whole, variant, answer in rows:
                 texts, allowed = _read_variant(variant) if variant else ((), None)
                 cell = (whole, *texts) if texts else whole
-                answers[(cell, allowed) if allowed else cell] = answer, bool(allowed)
+                answers[(cell, allowed) if allowed else cell] = answer
             between_chunks()
         return answers
 

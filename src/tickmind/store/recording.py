@@ -16,9 +16,9 @@ from typing import Any, TypeVar
 from msgspec import MsgspecError, Raw, Struct, msgpack
 
 from tickmind.decision.decision import Allowed
+from tickmind.distill.progress import StoredCell
 from tickmind.errors import StoreError
 from tickmind.store.format import Format
-from tickmind.store.records import StoredCell
 from tickmind.telemetry.rows import Frame, Span
 
 log = logging.getLogger("tickmind")

@@ -6,26 +6,11 @@ from dataclasses import dataclass
 
 from msgspec import DecodeError, Struct, json
 
+from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell
+from tickmind.distill.progress import Progress
 from tickmind.inference.model import ModelAnswer
-from tickmind.policy.student import Weights
-
-StoredCell = int | tuple[int | str, ...]
-
-
-class Progress(Struct, frozen=True):
-    """How far the student and the near match have come, so that the next launch goes on from there."""
-
-    max_error: float
-    audits: list[tuple[StoredCell, tuple[str, ...] | None, str | None, str | None]]
-    """Each one's cell and mask, what the near match said, and what the model said."""
-    looks: tuple[int, int]
-    student: Weights | None
-    threshold: float | None
-    """Set if the student may speak."""
-    trained_on: int
-    near_speaks: bool
 
 
 class Change(Struct, frozen=True):
@@ -38,25 +23,29 @@ class Change(Struct, frozen=True):
     progress: Progress | None = None
 
 
-_read_verdict = json.Decoder(ModelAnswer).decode
+_read_answer = json.Decoder(ModelAnswer).decode
 
 
 @dataclass(slots=True)
 class Saved:
     model: str
-    answers: OrderedDict[Hashable, tuple[str, bool]]
-    """Oldest first and by the cache's keys: the verdict as JSON, and whether it holds under a mask alone."""
+    answers: OrderedDict[Hashable, str | Answer]
+    """Oldest first and by the cache's keys: each answer, perhaps still as JSON."""
     progress: Progress | None
 
-    def take(self, key: Hashable, decision: Decision) -> tuple[ModelAnswer, bool] | None:
+    def take(self, key: Hashable, decision: Decision) -> Answer | None:
         """A row that was edited into nonsense is passed over, and so asked again."""
-        text, masked = self.answers.pop(key, ("", False))
+        if key not in self.answers:
+            return None
+        stored = self.answers.pop(key)
+        if isinstance(stored, Answer):
+            return stored
         try:
-            verdict = _read_verdict(text) if text else None
+            answer = _read_answer(stored)
         except DecodeError:
             return None
-        if verdict is None or verdict.action not in decision.actions:
-            return None
-        shares = {verdict.action: 1.0} if verdict.probabilities is None else verdict.probabilities
-        whole = verdict.action in shares and (verdict.params or decision.params).keys() == decision.params.keys()
-        return (verdict, masked) if whole else None
+        has_action = answer.probabilities is None or answer.action in answer.probabilities
+        has_params = not answer.params or answer.params.keys() == decision.params.keys()
+        if answer.action in decision.actions and has_action and has_params:
+            return answer.cached(decision, answer.model or self.model)
+        return None

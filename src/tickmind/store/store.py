@@ -28,7 +28,7 @@ class Store:
         self.refusal: str | None = None
         self._answers_each = answers_each
         self._database: Database | None = None
-        self._shelves: dict[str, dict[str, Saved]] = {}
+        self._loaded_models: dict[str, dict[str, Saved]] = {}
         """By the model's name, and the decision's content."""
         self._to_load: deque[tuple[str, Callable[[], str] | None]] = deque()
         self._forgotten: set[tuple[str, str]] = set()
@@ -52,7 +52,7 @@ class Store:
             return self._loaded.wait_for(lambda: not self._to_load, wait_s)
 
     def take(self, model: str, content: str) -> Saved | None:
-        saved = self._shelves.get(model, {}).pop(content, None)
+        saved = self._loaded_models.get(model, {}).pop(content, None)
         return None if (model, content) in self._forgotten else saved
 
     def put(self, change: Change) -> None:
@@ -105,9 +105,11 @@ class Store:
             return
         try:
             self._database = database = self._database or Database(self.path, create=identity is not None)
-            if model in self._shelves:  # it has been swapped in again, and what it said lately is to be loaded too
+            if (
+                model in self._loaded_models
+            ):  # it has been swapped in again, and what it said lately is to be loaded too
                 self._flush(database)
-            self._shelves[model] = database.load(
+            self._loaded_models[model] = database.load(
                 model, identity and identity(), self._answers_each, between_chunks=lambda: time.sleep(0)
             )
             self.refusal = None

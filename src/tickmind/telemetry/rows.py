@@ -34,4 +34,4 @@ class Span(Struct, frozen=True, array_like=True):
     start_s: float
     took_s: float
     size: int
-    """Questions, or tokens."""
+    """Requests, or tokens."""

@@ -32,9 +32,9 @@ def main() -> None:
     serve: Callable[[Any], None]
     try:
         if start.local:
-            serve = roles.Embedded(start.local, report).serve
+            serve = roles.LocalRole(start.local, report).serve
         else:
-            serve = roles.Served(remote, report).serve if remote else roles.Trainer(report).serve
+            serve = roles.ServedRole(remote, report).serve if remote else roles.TrainerRole(report).serve
     except Exception as error:
         report(Down(roles.cause(error), lasting=True))
         os._exit(1)

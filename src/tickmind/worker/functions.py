@@ -1,13 +1,13 @@
 """The two hosts of a `FunctionModel`, which cannot leave the game's process."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from queue import SimpleQueue
 from threading import Event
 
 from tickmind.inference.function_model import FunctionModel
-from tickmind.inference.model import Outcome, Usage, gather
+from tickmind.inference.model import Usage, gather
 from tickmind.worker.host import Host, Inbox, Job, Ready, Result, SpeechEnd, SpeechJob, SpeechText
 
 
@@ -28,14 +28,15 @@ class _FunctionHost(Host):
         self._report(SpeechEnd.of(job.number, None if is_stopped() else self._model._speak(job.speech, say), Usage(1)))
 
     def _answer(self, job: Job, is_stopped: Callable[[], bool]) -> None:
-        outcomes, began = [], time.perf_counter()
-        for index, (_, allowed, state) in enumerate(job.questions):
+        for index, request in enumerate(job.requests):
             start = time.perf_counter()
-            outcomes.append(outcome := None if is_stopped() else self._model._answer(job.decision, state, allowed))
-            if not job.group:
-                self._report(Result.of(job.number, index, outcome, time.perf_counter() - start, _calls([outcome])))
-        if job.group:
-            self._report(Result.of(job.number, 0, gather(outcomes), time.perf_counter() - began, _calls(outcomes)))
+            calls = [(request.state, request.allowed)]
+            if request.group:
+                calls = list(zip(request.group_states, [query.allowed for query in request.group.queries], strict=True))
+            outcomes = [None if is_stopped() else self._model._answer(request.decision, *call) for call in calls]
+            outcome = gather(outcomes) if request.group else outcomes[0]
+            usage = Usage(requests=sum(each is not None for each in outcomes))
+            self._report(Result.of(job.number, index, outcome, time.perf_counter() - start, usage))
 
 
 class InlineHost(_FunctionHost):
@@ -80,7 +81,3 @@ class ThreadHost(_FunctionHost):
             else:
                 self._answer(job, partial(stop.wait, self._model.latency))
             del self._stops[job.number]
-
-
-def _calls(outcomes: Sequence[Outcome | None]) -> Usage:
-    return Usage(requests=sum(outcome is not None for outcome in outcomes))

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from queue import Empty, SimpleQueue
 from threading import Thread, current_thread
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -14,15 +14,27 @@ from tickmind.inference.model import Failure, GroupAnswers, GroupQuery, ModelAns
 from tickmind.inference.speech import Speech
 from tickmind.policy.student import Weights
 
+POLL_S = 0.05
+"""How long a call that blocks waits for an event, before it looks at the rest again."""
 
-class Job(Struct, frozen=True):
-    """A batch of one decision's questions."""
 
-    number: int
+class JobRequest(Protocol):
+    """What a host reads of the engine's request. None of it changes, so any thread may."""
+
     decision: Decision
-    questions: Sequence[tuple[Cell, Allowed, State]]
-    group: GroupQuery | None = None
-    """With one, the questions are its seats, and have one outcome between them."""
+    cell: Cell
+    allowed: Allowed
+    state: State
+    group: GroupQuery | None
+    """With one, the request is for several residents, and has one result between them."""
+    group_states: Sequence[State]
+
+
+class Job:
+    """A batch of one decision's requests."""
+
+    def __init__(self, number: int, requests: Sequence[JobRequest]) -> None:
+        self.number, self.requests = number, requests
 
 
 class SpeechJob(Struct, frozen=True, tag=True):
@@ -66,7 +78,7 @@ class Ready(Struct, frozen=True, tag=True):
 
 
 class Result(Struct, frozen=True, tag=True):
-    """The outcome of one question of a job, or of its panel. There is none if the job was stopped first."""
+    """The outcome of one request of a job. There is none if the job was stopped first."""
 
     job: int
     index: int
@@ -134,7 +146,7 @@ class Host:
         raise NotImplementedError
 
     def stop(self, job: int) -> None:
-        """Each of the job's questions is still reported, with its answer if that was too quick to stop."""
+        """Each of the job's requests is still reported, with its answer if that was too quick to stop."""
 
     def confine(self, confined: bool) -> None:
         """Keeps it off one core, which is then the game's, or lets it use all again."""

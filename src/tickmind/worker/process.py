@@ -27,9 +27,8 @@ _FIRST_REST_S, _LONGEST_REST_S = 0.5, 60.0
 _STEADY_S = 30.0  # a worker that served this long is forgiven its predecessors' deaths
 _HOPELESS_DEATHS = 4
 
-_Order = (
-    Job | SpeechJob | TrainingJob | wire.Stop | bool
-)  # the last is for the feeder itself: whether to confine the child
+_Order = Job | SpeechJob | TrainingJob | wire.Stop | bool
+"""The last is for the feeder itself: whether to confine the child."""
 
 
 class ProcessHost(Host):
@@ -113,7 +112,7 @@ class ProcessHost(Host):
         return down or watchdog.down or Down(f"its process {ending(child.wait())}", lasting=False)
 
     def _watch(self, child: subprocess.Popen[bytes], watchdog: Watchdog, over: Event) -> None:
-        """A child that hangs would hold its questions for ever, so it is replaced."""
+        """A child that hangs would hold its requests for ever, so it is replaced."""
         import psutil
 
         with contextlib.suppress(psutil.Error):
@@ -164,6 +163,7 @@ class ProcessHost(Host):
 
 
 def _in_words(job: Job) -> wire.QueryJob:
-    describe = job.decision._grid.describe
-    queries = job.group or [Query(describe(cell), mask) for cell, mask, _ in job.questions]
-    return wire.QueryJob(job.number, job.decision._prompt_spec, queries)
+    first = job.requests[0]
+    describe = first.decision._grid.describe
+    queries = first.group or [Query(describe(request.cell), request.allowed) for request in job.requests]
+    return wire.QueryJob(job.number, first.decision._prompt_spec, queries)

@@ -24,7 +24,7 @@ Report = Callable[..., None]
 Request = wire.QueryJob | SpeechJob | wire.Stop
 
 
-class Embedded:
+class LocalRole:
     """Computes on a thread of its own, so that the order to stop is heard meanwhile. Decisions go between passes."""
 
     def __init__(self, description: LocalModel, report: Report) -> None:
@@ -107,7 +107,7 @@ class Embedded:
         self._report(*(Result.of(request.job, i, r, took_s / len(results), usages[i]) for i, r in enumerate(results)))
 
 
-class Served:
+class ServedRole:
     """A job is one request and a task of its own, and reports when it is done."""
 
     def __init__(self, description: RemoteModel, report: Report) -> None:
@@ -147,7 +147,7 @@ class Served:
         self._report(SpeechEnd.of(job, None if task.cancelled() else task.result(), sum(bill, Usage())))
 
 
-class Trainer:
+class TrainerRole:
     def __init__(self, report: Report) -> None:
         from tickmind.distill.fit import fit
 

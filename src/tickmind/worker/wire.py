@@ -31,7 +31,7 @@ class Start(Struct, frozen=True):
 
 
 class QueryJob(Struct, frozen=True, tag=True):
-    """It carries the whole brief, so a restarted worker needs no catching up."""
+    """It carries the whole prompt spec, so a restarted worker needs no catching up."""
 
     job: int
     spec: PromptSpec

@@ -1,0 +1,101 @@
+"""Moderation at work on one conversation, and the filter through which a reply's text passes to the player."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from tickmind.dialogue.conversations import PendingAnswer, Speaker
+from tickmind.dialogue.moderation import Moderation, moderation_decision, quoted
+
+_LOOK_BACK_CHARS = 60
+_LONGEST_WORD = 40
+# Those scripts have no spaces to wait for. Their ranges take 2 ms to compile, so that is left to the first use.
+_OPEN_WORD = r"[^\s\u0e00-\u0eff\u2e80-\ud7ff]*\Z"
+_SENTENCES = re.compile(r".*([.!?\n][\"')*]*\s|[\u3002\uff01\uff1f])", re.DOTALL)
+
+
+class Check:
+    """One text before the classifier."""
+
+    def __init__(self, moderator: "Moderator", pending: PendingAnswer | None, *, passed: bool | None = None) -> None:
+        self._moderator, self._pending, self._passed = moderator, pending, passed
+
+    def passed(self, *, is_awaited: bool) -> bool | None:
+        """`None` until it is known. With no answer to be had the lists' word stands, and that is counted."""
+        if self._passed is not None or (self._pending and self._pending.is_pending(is_awaited=is_awaited)):
+            return self._passed
+        if answer := self._pending and self._pending.take():
+            shares = answer.probabilities or {answer.action: 1.0}
+            self._passed = shares.get("offensive", 0.0) < self._moderator.threshold
+            self._moderator.counts["blocked_by_classifier"] += not self._passed
+        else:
+            self._passed = True
+            self._moderator.counts["unclassified"] += 1
+        return self._passed
+
+    def cancel(self) -> None:
+        if self._pending:
+            self._pending.cancel()
+
+
+class Moderator:
+    def __init__(self, rules: Moderation | None, speaker: Speaker, counts: Counter[str], *, on_device: bool) -> None:
+        self.rules, self._speaker, self.counts = rules, speaker, counts
+        self.threshold = rules._threshold if rules else 1.0
+        self._remote = bool(rules and rules._remote and not on_device)
+
+    def classifies(self, *, replies: bool) -> bool:
+        return bool(self.rules and self.rules._classify in (("both",) if replies else ("player", "both")))
+
+    def is_listed(self, text: str) -> bool:
+        listed = bool(self.rules and self.rules._is_listed(text))
+        self.counts["blocked_by_lists"] += listed
+        return listed
+
+    def check(self, text: str, *, is_reply: bool) -> Check:
+        if not (self.rules and self.classifies(replies=is_reply) and text.strip()):
+            return Check(self, None, passed=True)
+        return Check(self, self._speaker.classify(moderation_decision(remote=self._remote), {"line": quoted(text)}))
+
+
+class OutputFilter:
+    """Holds back what may turn into a stop word or a listed one, and what the classifier has yet to see."""
+
+    def __init__(self, moderator: Moderator, stops: Sequence[str]) -> None:
+        self._moderator, self._stops = moderator, stops
+        self.text = ""
+        """What may be shown."""
+        self.is_stopped = self.is_blocked = self.is_through = False
+        self._listed_to = 0
+        self._pending: tuple[Check, str] | None = None
+
+    def advance(self, generated: str, *, is_whole: bool) -> None:
+        if found := [place for stop in self._stops if (place := generated.find(stop)) >= 0]:
+            generated, self.is_stopped, is_whole = generated[: min(found)], True, True
+        ready = (generated if is_whole else self._settled(generated)).rstrip()
+        if len(ready) > self._listed_to:
+            start = ready.rfind(" ", 0, max(self._listed_to - _LOOK_BACK_CHARS, 0)) + 1
+            self._listed_to, self.is_blocked = len(ready), self._moderator.is_listed(ready[start:])
+        while not self.is_blocked and (self._pending or len(ready) > len(self.text)):
+            if not self._pending:
+                self._pending = self._moderator.check(ready[len(self.text) :], is_reply=True), ready
+            check, text = self._pending
+            if (passed := check.passed(is_awaited=True)) is None:
+                return
+            self._pending, self.is_blocked = None, not passed
+            if passed:
+                self.text = text
+        self.is_through = is_whole
+
+    def cancel(self) -> None:
+        if self._pending:
+            self._pending[0].cancel()
+
+    def _settled(self, generated: str) -> str:
+        begun = (size for stop in self._stops for size in range(1, len(stop)) if generated.endswith(stop[:size]))
+        generated = generated[: len(generated) - max(begun, default=0)]
+        if self._moderator.classifies(replies=True):
+            return sentences[0] if (sentences := _SENTENCES.match(generated)) else ""
+        if self._moderator.rules and (word := re.search(_OPEN_WORD, generated[-_LONGEST_WORD:])):
+            return generated[: len(generated) - len(word[0])]
+        return generated

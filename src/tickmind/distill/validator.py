@@ -1,0 +1,182 @@
+"""Which guesses may be served. The student and the near match are validated on the latest audits."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from tickmind.decision.decision import Allowed, Decision
+from tickmind.decision.grid import Cell
+from tickmind.distill.admission import DriftAlarm, ErrorTally, Looks, upper_bound
+from tickmind.policy.student import LEAST_CONFIDENCE, Student
+
+MAX_AUDITS = 4096
+_WINDOW = 4  # times the audits that a student with no errors needs, which lets one with a few errors pass too
+_LOOK_AGAIN = 1 / 8  # of the audits must be new
+
+Outcomes = list[bool | None]
+"""For each audit, whether the guess was right, or `None` if there was none."""
+
+
+class Audit(Struct):
+    """A call that the cache could not answer, picked at random and put to the model."""
+
+    cell: Cell
+    allowed: Allowed
+    near: str | None
+    """What the near match said before the answer was known."""
+    truth: str | None = None
+    """`None` if the model's answer says nothing under the mask, which counts against whoever answered."""
+    student_right: bool | None = None
+    """Of the admitted student; `None` if there is none or it would not answer."""
+    fallback: str | None = None
+    """What that said, if it was needed. Only a report looks at it."""
+
+    @property
+    def near_right(self) -> bool | None:
+        """The near match is validated only on the calls that the student leaves to it."""
+        return None if self.near is None or self.student_right is not None else self.near == self.truth
+
+
+def outcomes_of(
+    student: Student, audits: Sequence[Audit], actions: Sequence[str], *thresholds: float
+) -> list[Outcomes]:
+    """How that student does on the audits, if it answers from each of those confidences."""
+    masks = None
+    if any(audit.allowed for audit in audits):
+        rows = {}
+        for allowed in {audit.allowed for audit in audits}:
+            rows[allowed] = [action in (allowed or actions) for action in actions]
+        masks = np.array([rows[audit.allowed] for audit in audits])
+    shares = student.guess_many(np.array([audit.cell for audit in audits], np.int64), masks)
+    choices = shares.argmax(axis=0).tolist()
+    right = [actions[choice] == audit.truth for choice, audit in zip(choices, audits, strict=True)]
+    return [np.where(shares.max(axis=0) >= threshold, right, np.array(None)).tolist() for threshold in thresholds]
+
+
+class Validator:
+    def __init__(self, decision: Decision) -> None:
+        self.student: Student | None = None
+        """The one that is admitted."""
+        self.candidate: Student | None = None
+        """The one that was trained last. It may be the admitted one too."""
+        self.near_is_admitted = False
+        self.audits: deque[Audit] = deque()
+        self.student_looks, self.near_looks = Looks(), Looks()
+        self._actions, self._max_error = list(decision.actions), decision.max_error
+        self._student_tally, self._near_tally, self._candidate_tally = ErrorTally(), ErrorTally(), ErrorTally()
+        self._alarm = DriftAlarm()
+        self._since_student_look: float = MAX_AUDITS
+        self._since_near_look: float = MAX_AUDITS
+
+    def add(self, audit: Audit) -> bool:
+        """Takes a finished audit. True if it shows that something has drifted."""
+        self.audits.append(audit)
+        audit.student_right = _is_right(self.student, audit)
+        self._student_tally.count(audit.student_right)
+        self._near_tally.count(audit.near_right)
+        self._since_student_look += 1
+        self._since_near_look += audit.near_right is not None
+        if self._has_drifted(audit):
+            return True
+        if self.student and not self._student_tally.admits(self._max_error):
+            self.admit(None)
+        if self.candidate is not self.student and self._since_student_look >= len(self.audits) * _LOOK_AGAIN:
+            self._test_candidate()
+        self._test_near()
+        return False
+
+    def retire(self) -> list[Audit]:
+        """Removes and returns the audits that have grown too old to validate on."""
+        looks = max(self.student_looks, self.near_looks, key=lambda looks: looks.taken)
+        retired = []
+        while len(self.audits) > min(_WINDOW * looks.audits_needed(self._max_error), MAX_AUDITS):
+            audit = self.audits.popleft()
+            self._student_tally.count(audit.student_right, -1)
+            self._near_tally.count(audit.near_right, -1)
+            retired.append(audit)
+        return retired
+
+    def consider(self, student: Student) -> None:
+        self.candidate = student
+        self._test_candidate()
+
+    def admit(self, student: Student | None, outcomes: Outcomes | None = None) -> None:
+        """That student answers from now on, which also changes the calls that are left to the near match."""
+        if student and outcomes is None:
+            (outcomes,) = outcomes_of(student, self.audits, self._actions, student.threshold)
+        self.student = student
+        for audit, right in zip(self.audits, outcomes or [None] * len(self.audits), strict=True):
+            audit.student_right = right
+        self._student_tally = ErrorTally.of(outcomes or [])
+        self._near_tally = ErrorTally.of(audit.near_right for audit in self.audits)
+        self.near_is_admitted = self.near_is_admitted and self._near_tally.admits(self._max_error)
+
+    def stats(self) -> dict[str, Any]:
+        tally = self._student_tally if self.student else self._candidate_tally
+        student = self._stats_of(tally, bool(self.student), self.student_looks)
+        student["threshold"] = self.student.threshold if self.student else None
+        return {"student": student, "near": self._stats_of(self._near_tally, self.near_is_admitted, self.near_looks)}
+
+    def _stats_of(self, tally: ErrorTally, is_admitted: bool, looks: Looks) -> dict[str, Any]:
+        return {
+            "speaking": is_admitted,
+            "audits": tally.audits,
+            "audits_needed": looks.audits_needed(self._max_error) if self._max_error else None,
+            "agreement": 1 - tally.wrong / tally.audits if tally.audits else None,
+            "bound": upper_bound(tally.wrong, tally.audits) if tally.audits else None,
+        }
+
+    def _has_drifted(self, audit: Audit) -> bool:
+        """With nothing admitted the candidate is watched, or a drift would leave it mixed data to learn from."""
+        if self.student or self.near_is_admitted:
+            right = audit.near_right if audit.student_right is None and self.near_is_admitted else audit.student_right
+            return right is not None and self._alarm.is_raised_by(right, self._max_error)
+        right, tally = _is_right(self.candidate, audit), self._candidate_tally
+        usual_error = (tally.wrong + 1) / (tally.audits + 1)
+        tally.count(right)
+        if right is None or usual_error >= 0.25:
+            return False
+        return self._alarm.is_raised_by(right, max(2 * usual_error, self._max_error))
+
+    def _test_candidate(self) -> None:
+        """First at the confidence from which it is sure, then at the least. Tests in a fixed order can share a risk."""
+        candidate = self.candidate
+        if candidate is None or not self.audits:
+            return
+        thresholds = [candidate.weights.sure, LEAST_CONFIDENCE]
+        outcomes = outcomes_of(candidate, self.audits, self._actions, *thresholds)
+        tallies = [ErrorTally.of(each) for each in outcomes]
+        self._candidate_tally = tallies[-1]
+        needed = self.student_looks.audits_needed(self._max_error)
+        # How often it answers is known without the model, so skipping a hopeless test is no look at the errors.
+        testable = [index for index, tally in enumerate(tallies) if tally.audits >= needed]
+        if not testable:
+            self._since_student_look = len(self.audits) * _LOOK_AGAIN - max(needed - tallies[-1].audits, 1)
+            return
+        self._since_student_look = 0
+        risk, passed = self.student_looks.spend(), None
+        for index in testable:
+            if not tallies[index].admits(self._max_error, risk):
+                break
+            passed = index
+        would_answer_less = passed == 0 and self.student and self.student.threshold <= LEAST_CONFIDENCE
+        if passed is not None and not would_answer_less:
+            candidate.threshold = thresholds[passed]
+            self.admit(candidate, outcomes[passed])
+
+    def _test_near(self) -> None:
+        tally = self._near_tally
+        is_due = self._since_near_look >= tally.audits * _LOOK_AGAIN
+        if self.near_is_admitted:
+            self.near_is_admitted = tally.admits(self._max_error)
+        elif is_due and tally.audits >= self.near_looks.audits_needed(self._max_error):
+            self._since_near_look = 0
+            self.near_is_admitted = tally.admits(self._max_error, self.near_looks.spend())
+
+
+def _is_right(student: Student | None, audit: Audit) -> bool | None:
+    answer = student.answer(audit.cell, audit.allowed) if student and isinstance(audit.cell, int) else None
+    return answer.action == audit.truth if answer else None

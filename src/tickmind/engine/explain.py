@@ -1,0 +1,93 @@
+"""Why a state gets the answer that it does. Nothing is asked, counted or learned."""
+
+from typing import Any
+
+from tickmind.decision.answer import Answer
+from tickmind.decision.decision import Allowed, Decision
+from tickmind.decision.grid import Cell, State
+from tickmind.engine.registry import ModelRegistry
+from tickmind.inference import wording
+from tickmind.inference.choice import Model
+from tickmind.inference.function_model import FunctionModel
+from tickmind.inference.local_model import LocalModel
+from tickmind.inference.model import Query
+from tickmind.inference.served.request import message
+from tickmind.lookup.lookup import Lookup
+
+
+class Explanation(dict[str, Any]):
+    """Plain data, ready for JSON. It prints as text."""
+
+    def __str__(self) -> str:
+        lines = [f"{self['decision']}, cell {self['cell']}: {self['words']}"]
+        lines += [f"{self['action']}, from the stage {self['source']}"]
+        lines += [f"  {stage}: {why}" for stage, why in self["why"].items()]
+        for who, scores in self["scores"].items():
+            lines += [f"scores of the {who}: {', '.join(f'{action} {p:.3f}' for action, p in scores.items())}"]
+        if self["prompt"]:
+            lines += [f"prompt for {self['model']}:", *(f"  {role}: {text}" for role, text in self["prompt"].items())]
+        return "\n".join(lines)
+
+
+def explain(
+    lookup: Lookup, registry: ModelRegistry, decision: Decision, cell: Cell, allowed: Allowed, state: State
+) -> Explanation:
+    answer, _ = lookup.answer(cell, allowed)
+    cached, words = lookup.cache.answers.get(cell), decision._grid.describe(cell)
+    student = lookup.student or (lookup.distiller and lookup.distiller.validator.candidate)
+    opinion = student.guess(cell, allowed) if student and isinstance(cell, int) else None
+    why = _of_exact_stages(answer, cached, len(allowed or decision.actions))
+    if cached is None and (answer is None or answer.source in ("student", "near")):
+        why |= _of_guesses(lookup, opinion, answer)
+    serving = registry.serving(decision)
+    if answer is None:
+        answer = lookup.fall_back(decision, state, allowed, state_is_bad=True)
+        why["fallback"] = "the game's own rule answers" + ("" if serving else "; no model is to be had")
+    client = serving or next(iter(registry.clients_for(decision)), None)
+    scorers = {"model": cached if cached and cached.source == "cache" else None, "student": opinion}
+    return Explanation(
+        decision=decision.name,
+        cell=cell if isinstance(cell, int) else list(cell),
+        words=words,
+        action=answer.action,
+        source=answer.source,
+        why=why,
+        scores={who: dict(each.probabilities) for who, each in scorers.items() if each and each.probabilities},
+        model=client and client.name,
+        prompt=client and _prompt(client.spec.model, decision, Query(words, lookup.mask_to_ask(cell, allowed))),
+    )
+
+
+def _of_exact_stages(answer: Answer | None, cached: Answer | None, choices: int) -> dict[str, str]:
+    if answer and answer.source == "forced":
+        return {"forced": "it is the only action allowed" if choices == 1 else "an example lies in this cell"}
+    if answer and answer.source == "cache":
+        return {"cache": f"{answer.model} has answered this cell" + (f": {answer.reason}" if answer.reason else "")}
+    return {"cache": "the model's answer is not allowed here" if cached else "no model has answered this cell"}
+
+
+def _of_guesses(lookup: Lookup, opinion: Answer | None, answer: Answer | None) -> dict[str, str]:
+    if not lookup.distiller:
+        return {"student": "there is none, since the decision is small enough to cache or its max_error is 0"}
+    validator, stats = lookup.distiller.validator, lookup.distiller.stats()
+
+    def not_admitted(stage: str) -> str:
+        return "it is not admitted yet, with {audits} audits of the {audits_needed} needed".format(**stats[stage])
+
+    if lookup.student:
+        confidence = (opinion and opinion.confidence) or 0.0
+        student = f"its confidence is {confidence:.3f}, and it answers from {lookup.student.threshold:.3f}"
+    else:
+        student = not_admitted("student") if validator.candidate else "none has been trained"
+    if answer and answer.source == "student":
+        return {"student": student}
+    near = "the cached neighbours agree" if answer else "no neighbour is cached, or they disagree"
+    return {"student": student, "near": near if validator.near_is_admitted else not_admitted("near")}
+
+
+def _prompt(model: Model, decision: Decision, query: Query) -> dict[str, Any] | None:
+    spec = decision._prompt_spec
+    if isinstance(model, LocalModel):
+        turns = {"system": wording.SYSTEM, "user": wording.task(spec), "assistant": wording.reply(query.situation)}
+        return turns | {"continuations": {action: wording.ending(words) for action, words in spec.actions}}
+    return None if isinstance(model, FunctionModel) else {"user": message(spec, query)}

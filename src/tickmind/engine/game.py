@@ -1,0 +1,112 @@
+"""The engine as a game calls it. Every call whose result can depend on a model passes through here."""
+
+import math
+import time
+from collections.abc import Callable, Hashable, Sequence
+from itertools import islice
+from typing import Any
+
+from tickmind.decision.answer import Answer
+from tickmind.decision.decision import Decision
+from tickmind.decision.grid import Cell, State
+from tickmind.dialogue.conversations import ReplyUnderWay
+from tickmind.dialogue.reply import Reply
+from tickmind.engine.clock import Wait
+from tickmind.engine.engine import Engine
+from tickmind.engine.requester import Requester
+from tickmind.engine.tickets import Ticket
+from tickmind.errors import ModelError
+from tickmind.inference.choice import Model
+from tickmind.lookup.lookup import Lookup
+from tickmind.worker.host import POLL_S
+
+_ASKED_AT_ONCE = 128
+
+
+class GameInterface(Requester):
+    """`decide` and `decide_many` are the requester's own."""
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine.queue, engine.clock)
+        self.engine = engine
+
+    def step(self, dt: float, wait: Wait | None = None) -> None:
+        self.engine.step(dt, wait)
+
+    def ask(self, ticket: Ticket, state: State, agent: Hashable) -> Ticket:
+        """That ticket, or the one that is already open for the same request."""
+        tickets = self.engine.tickets
+        opened = tickets.open(ticket, agent)
+        if opened is ticket:
+            tickets.serve(ticket, state)
+        if opened._status == "pending" and not self.engine.registry.serving(ticket._decision):
+            tickets.close(opened, "failed")
+        return opened
+
+    def start_reply(self, given: Sequence[str], reply: Reply, begin: Callable[[], ReplyUnderWay]) -> ReplyUnderWay:
+        """`given` is the player's line, and then all else that the game has given."""
+        return begin()
+
+    def ask_and_wait(self, lookup: Lookup, decision: Decision, calls: Sequence[tuple[Cell, State]]) -> list[Answer]:
+        engine, tickets = self.engine, dict[Cell, Ticket]()
+        engine.load_store(None)
+        engine.learning.align(lookup)
+        distinct = iter(dict(calls).items())
+        try:
+            while some := list(islice(distinct, _ASKED_AT_ONCE)):
+                for cell, state in some:
+                    lookup.drop_if_outdated(cell)
+                    tickets[cell] = engine.tickets.insist(lookup, decision, cell, None, state)
+                for cell, _ in some:
+                    self._await(tickets[cell])
+        finally:
+            for ticket in tickets.values():
+                engine.tickets.close(ticket, "taken" if ticket._answer else "cancelled")
+        return [tickets[cell]._answer or lookup.fall_back(decision, state, None) for cell, state in calls]
+
+    def wait(self, timeout_s: float | None) -> bool:
+        deadline_s = time.monotonic() + (math.inf if timeout_s is None else timeout_s)
+        while True:
+            wait_s = min(POLL_S, max(deadline_s - time.monotonic(), 0.0))
+            self.step(0.0, Wait(wait_s, to_the_end=timeout_s is None))
+            self.engine.router.require_usual()
+            self.engine.work_ahead(wait_s)
+            if not self.engine.is_busy:
+                return True
+            if time.monotonic() >= deadline_s:
+                return False
+
+    def prepare(self, lookup: Lookup, max_cells: int) -> None:
+        self.engine.preparation.add(lookup, max_cells)
+
+    def reset(self) -> None:
+        self.engine.conversations.stop_all()
+        self.engine.tickets.cancel_all()
+        self.engine.queue.reset()
+        self.engine.predictor.reset()
+
+    def forget(self, decision: Decision) -> None:
+        self.engine.learning.forget(decision, ["", *(client.name for client in self.engine.registry.all)])
+
+    def swap(self, models: list[Model]) -> None:
+        registry = self.engine.registry
+        in_use = {*registry.usual, *registry.strong}
+        self.engine.learning.open_store(client for client in registry.swap(models) if client not in in_use)
+
+    def note_days(self, days: list[dict[str, Any]]) -> None:
+        """A crowd has ended those days of its ledger. The engine has no use for them."""
+
+    def stats(self) -> dict[str, Any]:
+        return self.engine.stats() | {"recording": None, "replay": None}
+
+    def close(self) -> None:
+        self.engine.close()
+
+    def _await(self, ticket: Ticket) -> None:
+        while ticket._status == "pending":
+            self.engine.router.require(ticket._decision)
+            self.step(0.0, Wait())
+        if ticket._answer is None:
+            self.engine.router.require(ticket._decision)
+        if ticket._failure and ticket._failure.lasting:
+            raise ModelError(f"{ticket._decision.name}: {ticket._failure.cause}")

@@ -1,0 +1,223 @@
+"""Where the models' answers go: to the cache, to the student if they are its teacher's, and to the store."""
+
+import logging
+from collections import OrderedDict, deque
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec.structs import replace
+
+from tickmind.decision.allowed import restrict
+from tickmind.decision.answer import Answer
+from tickmind.decision.checks import shown
+from tickmind.decision.decision import Allowed, Decision
+from tickmind.decision.grid import Cell
+from tickmind.engine.client import ModelClient
+from tickmind.engine.clock import Clock
+from tickmind.engine.queue import RequestQueue
+from tickmind.engine.registry import ModelRegistry
+from tickmind.engine.request import Request
+from tickmind.errors import DefinitionError
+from tickmind.inference.model import ModelAnswer
+from tickmind.lookup.cache import cache_key
+from tickmind.lookup.lookup import Lookup, Teacher
+from tickmind.lookup.lookups import Lookups
+from tickmind.policy.policy import Policy
+from tickmind.store.records import Change, Saved
+
+if TYPE_CHECKING:
+    from tickmind.store.store import Store
+
+log = logging.getLogger("tickmind")
+
+_ALIGNED_PER_TICK = 4
+_RECALLS_PER_TICK = 32
+_FORESEEN_GRACE_S = 5.0
+
+
+class AuditOutcome(NamedTuple):
+    """The actions of each party, under the audited call's mask."""
+
+    allowed: Allowed
+    truth: str | None
+    guess: str | None
+    student: str | None
+    """Whether or not it is admitted."""
+    fallback: str | None
+
+
+class Learned(NamedTuple):
+    lookup: Lookup
+    request: Request
+    answer: Answer
+    game_s: float
+    audit: AuditOutcome | None
+
+
+class Learning:
+    def __init__(
+        self, lookups: Lookups, queue: RequestQueue, registry: ModelRegistry, clock: Clock, store: "Store | None"
+    ) -> None:
+        self.has_store_loaded = store is None
+        self._lookups, self._queue, self._registry, self._clock, self._store = lookups, queue, registry, clock, store
+        self._registry_version = registry.version
+        self._unaligned: deque[Lookup] = deque()
+        if store and not registry.all:
+            store.open("", None)
+        self.open_store(registry.all)
+
+    @property
+    def is_busy(self) -> bool:
+        is_behind = self._unaligned or self._registry_version != self._registry.version
+        return bool(not self.has_store_loaded or self._lookups.recalling or is_behind)
+
+    def lookup(self, decision: Decision) -> Lookup:
+        if not isinstance(decision, Decision):
+            raise DefinitionError(f"expected a Decision; got {shown(decision)}")
+        if lookup := self._lookups.by_key.get(decision._key):
+            return lookup
+        lookup = self._lookups.add(decision)
+        self.align(lookup)
+        if not lookup.teacher.name:
+            self._resume(lookup)
+            if self._registry.all:
+                why = "it must stay on the device, and no model is there" if decision.on_device else "it is not hard"
+                log.warning("%s: no model may answer it, since %s", decision.name, why)
+        return lookup
+
+    def learn(self, request: Request, given: ModelAnswer, model: str) -> Learned:
+        decision, cell, allowed, now_s = request.decision, request.cell, request.allowed, self._clock.game_s
+        self.align(lookup := self.lookup(decision))
+        key, answer = cache_key(cell, allowed), given.cached(decision, model)
+        audit = None if allowed else _audit_outcome(lookup, cell, answer)
+        drift = lookup.learn(key, answer, now_s)
+        if drift and drift.model_changed:
+            self.forget(decision, [lookup.teacher.name])
+            lookup.learn(key, answer, now_s)
+        elif drift and lookup.distiller:
+            for suspect, action in drift.suspects.items():
+                if self._queue.add_audit(decision, suspect, None):
+                    lookup.distiller.rechecks[suspect] = action
+        if request.is_foreseen:
+            self._lookups.foresee(lookup, cell, max(request.expected_s, now_s) + _FORESEEN_GRACE_S)
+        if self._store and decision.ttl is None:
+            stored = given if model == lookup.teacher.name else replace(given, model=model)
+            self._store.put(Change(lookup.teacher.name, decision._content, decision.name, (cell, allowed, stored)))
+        return Learned(lookup, request, answer, now_s, audit)
+
+    def start_from(self, policy: Policy) -> None:
+        """Takes in its table and its student. What the mind knows already is newer, and stays."""
+        lookup = self.lookup(policy.decision)
+        if not lookup.teacher.name:
+            lookup.follow(Teacher(policy._model))
+        for cell, answer in policy._table.items():
+            if not lookup.has(cell):
+                lookup.learn(cell, answer, self._clock.game_s)
+        lookup.baked_student = policy._student
+
+    def forget(self, decision: Decision, models: Iterable[str]) -> None:
+        """With the answers that are on their way, and what the store holds of those models."""
+        self.lookup(decision)
+        for lookup in self._lookups.with_content_of(decision):
+            lookup.forget()
+        self._queue.clear_backoffs()
+        for client in self._registry.all:
+            for batch in client.batches.values():
+                if batch.decision._content == decision._content:
+                    batch.is_void = True
+                    self._clock.stop(client, batch)
+        if self._store:
+            for model in models:
+                self._store.put(Change(model, decision._content, decision.name))
+
+    def tick(self) -> None:
+        self.catch_up()
+        self._lookups.expire(self._clock.game_s)
+        for lookup in self._lookups.next_turn():
+            assert lookup.distiller
+            clients = self._registry.clients_for(lookup.decision)
+            answers_per_s = clients[0].answers_per_s if clients else 0.0
+            lookup.distiller.tick(self._clock.game_s, answers_per_s / max(self._lookups.in_use, 1))
+            self._save_progress(lookup)
+
+    def catch_up(self, effort: int = 1) -> None:
+        """A little of what a change of models or a loaded store has left to do."""
+        if self._registry_version != self._registry.version:
+            self._registry_version, self._unaligned = self._registry.version, deque(self._lookups.by_key.values())
+        for _ in range(min(len(self._unaligned), effort * _ALIGNED_PER_TICK)):
+            self.align(self._unaligned.popleft())
+        self._lookups.recall(effort * _RECALLS_PER_TICK)
+
+    def align(self, lookup: Lookup) -> None:
+        """Its teacher is the first model on its route. With none left, it keeps what it has learned."""
+        registry, decision = self._registry, lookup.decision
+        if lookup.registry_version == registry.version or not (clients := registry.clients_for(decision)):
+            return
+        lookup.registry_version = registry.version
+        teacher = Teacher(clients[0].name, _names(registry.current(decision)), _names(registry.stronger(decision)))
+        is_new = teacher.name != lookup.teacher.name
+        if is_new:
+            self._save_progress(lookup)
+        lookup.follow(teacher)
+        if is_new:
+            self._resume(lookup)
+
+    def open_store(self, clients: Iterable[ModelClient]) -> None:
+        if self._store:
+            for client in clients:
+                self._store.open(client.name, client.spec.model._identity)
+
+    def load_store(self, wait_s: float | None) -> list[Request]:
+        """Takes the store in if it has loaded by then. Returns the waiting requests that it has answered."""
+        if self.has_store_loaded or not (self._store and self._store.is_loaded(wait_s)):
+            return []
+        self.has_store_loaded = True
+        for lookup in self._lookups.by_key.values():
+            self._resume(lookup)
+        return [each for each in self._queue.waiting() if self.lookup(each.decision).known(each.cell, each.allowed)]
+
+    def save_all(self) -> None:
+        for lookup in list(self._lookups.by_key.values()):
+            self._save_progress(lookup)
+
+    def _resume(self, lookup: Lookup) -> None:
+        if not (self._store and self.has_store_loaded and lookup.decision.ttl is None):
+            return
+        if saved := self._store.take(_name_in_store(lookup), lookup.decision._content) or self._copy_of_saved(lookup):
+            self._lookups.resume(lookup, saved)
+
+    def _copy_of_saved(self, lookup: Lookup) -> Saved | None:
+        """The store hands a decision's answers over once, so one that differs only in its settings may have them."""
+        for other in self._lookups.with_content_of(lookup.decision):
+            has_the_same = _name_in_store(other) == _name_in_store(lookup) and other.decision.ttl is None
+            if other is not lookup and has_the_same and (other.saved or len(other.cache)):
+                answers = OrderedDict(other.saved.answers if other.saved else ())
+                answers.update((key, each) for key, each in other.cache.answers.items() if each.source == "cache")
+                return Saved(other.teacher.name, answers, other.saved_progress)
+        return None
+
+    def _save_progress(self, lookup: Lookup) -> None:
+        decision, distiller = lookup.decision, lookup.distiller
+        is_stored = self.has_store_loaded and decision.ttl is None
+        if self._store and is_stored and distiller and distiller.has_unsaved_progress:
+            self._store.put(Change(_name_in_store(lookup), decision._content, decision.name, None, distiller.save()))
+
+
+def _audit_outcome(lookup: Lookup, cell: Cell, answer: Answer) -> AuditOutcome | None:
+    """Before the answer is learned, which may change the guesses."""
+    if not (lookup.distiller and (audit := lookup.distiller.pending_audit(cell))):
+        return None
+    student = lookup.student or lookup.distiller.validator.candidate
+    opinion = student.guess(cell, audit.allowed) if student and isinstance(cell, int) else None
+    truth, (guess, _) = restrict(answer, audit.allowed), lookup.guess(cell, audit.allowed)
+    truth_action, guess_action, student_action = (each.action if each else None for each in (truth, guess, opinion))
+    return AuditOutcome(audit.allowed, truth_action, guess_action, student_action, audit.fallback)
+
+
+def _name_in_store(lookup: Lookup) -> str:
+    """A lookup that was filled with no model has a teacher's name, but nothing to write under."""
+    return lookup.teacher.name if lookup.teacher.current else ""
+
+
+def _names(clients: Iterable[ModelClient]) -> frozenset[str]:
+    return frozenset(client.name for client in clients)

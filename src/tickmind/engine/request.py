@@ -1,0 +1,101 @@
+"""A cell that somebody wants a model to answer, from the miss until the answer."""
+
+import math
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from msgspec import Struct
+
+from tickmind.decision.decision import Allowed, Decision
+from tickmind.decision.grid import Cell, State
+from tickmind.inference.model import Failure, GroupAnswers, GroupQuery
+
+if TYPE_CHECKING:
+    from tickmind.engine.tickets import Ticket
+
+RequestKey = tuple[str, Cell, Allowed]
+
+Status = Literal["waiting", "sent", "abandoned", "answered", "failed", "dropped", "cancelled"]
+"""An abandoned request was cancelled after it had been sent, and its answer still fills the cache. One is dropped when
+the queue is full, or when nobody has wanted it for a while."""
+
+TRANSITIONS: dict[Status, set[Status]] = {
+    # It is answered without being sent when the store turns out to have its answer.
+    "waiting": {"sent", "answered", "failed", "dropped", "cancelled"},
+    # It waits again when its batch is stopped, when it is retried or passed on, and for a second opinion.
+    "sent": {"waiting", "abandoned", "answered", "failed", "dropped"},
+    # It counts as sent again when somebody wants it after all.
+    "abandoned": {"sent", "answered", "failed", "dropped", "cancelled"},
+}
+"""The other four are final."""
+
+
+class Priority(IntEnum):
+    """The most urgent first."""
+
+    TICKET = 0
+    MISS = 1
+    EXPECTED = 2
+    AUDIT = 3
+    BACKGROUND = 4
+    """Nobody waits for it: its tickets ran out, or a guess has answered. It fills the cache and teaches."""
+    PREPARE = 5
+
+
+class Route(NamedTuple):
+    """Which models may answer."""
+
+    hard: bool
+    """The strong ones come first."""
+    on_device: bool
+    tried: frozenset[str] = frozenset()
+    """The names of those that have had their turn."""
+    is_second_opinion: bool = False
+    """There is an answer, which only a strong model could better."""
+
+    def without(self, name: str, *, hard: bool = False) -> "Route":
+        return self._replace(hard=self.hard or hard, tried=self.tried | {name})
+
+
+class Request(Struct, eq=False):
+    """Its times are game seconds."""
+
+    key: RequestKey
+    decision: Decision
+    cell: Cell
+    allowed: Allowed
+    state: State
+    route: Route
+    wanted_s: float
+    """When it was last wanted."""
+    status: Status = "waiting"
+    priority: Priority = Priority.PREPARE
+    floor: Priority | None = None
+    """For an audit or a prepared cell, which nobody would ask for again: the priority below which it never falls."""
+    wants: int = 0
+    tickets: "dict[Ticket, None]" = {}
+    first_deadline_s: float = math.inf
+    last_deadline_s: float = -math.inf
+    """These two are of its tickets."""
+    is_unsure: bool = False
+    """The student has most to learn from it."""
+    expected_s: float = -math.inf
+    likelihood: float = 0.0
+    is_foreseen: bool = False
+    """It was sent before anybody needed it."""
+    attempts: int = 0
+    needed_real_s: float | None = None
+    failure: Failure | None = None
+    group: GroupQuery | None = None
+    """Several residents' personal questions, which travel as one. Nothing is cached or learned from them."""
+    group_states: Sequence[State] = ()
+    group_answers: GroupAnswers | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.status not in TRANSITIONS
+
+    def become(self, status: Status) -> None:
+        assert status in TRANSITIONS.get(self.status, ()), f"a request cannot go from {self.status} to {status}"
+        self.status = status

@@ -1,0 +1,258 @@
+"""All that is known of one decision, and the order in which it is looked up."""
+
+import logging
+import zlib
+from collections.abc import Hashable, Mapping
+from typing import Any, Literal, NamedTuple
+
+from tickmind.decision.allowed import restrict
+from tickmind.decision.answer import SOURCES, Answer
+from tickmind.decision.checks import shown
+from tickmind.decision.decision import Allowed, Decision
+from tickmind.decision.grid import Cell, State
+from tickmind.distill.distiller import Distiller, needs_guesses
+from tickmind.distill.progress import Progress
+from tickmind.distill.validator import Audit
+from tickmind.errors import StateError
+from tickmind.lookup.cache import Cache, cache_key, is_masked
+from tickmind.lookup.near import Near
+from tickmind.policy.student import Student
+from tickmind.store.records import Saved
+
+log = logging.getLogger("tickmind")
+
+_MAX_FORESEEN = 4096
+
+Need = Literal["nothing", "background", "miss", "unsure miss"]
+"""What a lookup wants from the model. In the background, it asks about a guess whose true answer would teach the
+student. An unsure miss is one from which the student has most to learn."""
+
+
+class Teacher(NamedTuple):
+    """The model whose answers a decision's student learns, and how other models' answers stand beside its own."""
+
+    name: str = ""
+    current: frozenset[str] = frozenset()
+    """All that may still answer the decision."""
+    stronger: frozenset[str] = frozenset()
+    """Those whose answers are better than its own."""
+
+
+class Drift(NamedTuple):
+    """The audits have stopped agreeing with the guesses."""
+
+    suspects: Mapping[Cell, str] = {}
+    """Old answers to ask again. If none has changed, the game has moved to new cells, and the rest are still good."""
+    model_changed: bool = False
+    """One of those has changed, so nothing that was learned can be trusted."""
+
+
+class Lookup:
+    """Decisions that differ only in their fallback share a lookup, so calls that may fall back name the decision."""
+
+    def __init__(self, decision: Decision, *, cache_size: int, strict: bool, seed: int) -> None:
+        self.decision = decision
+        self.seed = zlib.crc32(f"{seed} {decision._content}".encode())
+        self.cache = Cache(decision, cache_size)
+        self.near = Near(decision._grid, self.cache)
+        self.distiller = Distiller(decision, self.cache.answers, self.seed) if needs_guesses(decision) else None
+        self.baked_student: Student | None = None
+        """Of a policy that the mind started from. It answers until the distiller's own is admitted."""
+        self.saved: Saved | None = None
+        """Answers from the store that have yet to be taken in: a few in each tick, and any that is needed at once."""
+        self.saved_progress: Progress | None = None
+        self.teacher = Teacher()
+        self.registry_version = -1
+        """That of the mind's models, when its teacher was last looked up."""
+        self.has_provisional = False
+        """Whether the cache may hold an answer that serves only until a better model's has come."""
+        self.refresh_turn = 0
+        self.foreseen: dict[Cell, float] = {}
+        """Cells that were answered ahead and have not been needed yet, each with the time when it counts as wasted."""
+        self.foresight = {"used": 0, "wasted": 0}
+        self.counts = dict.fromkeys(SOURCES, 0)
+        self.counts_at_last_frame = tuple(self.counts.values())
+        self.waited_for = dict.fromkeys(SOURCES, 0)
+        """Those among the counts that no frame needed, and so were neither on time nor late."""
+        self.unanswered_tickets = self.bad_states = 0
+        self._former_distiller: Distiller | None = None
+        self._strict = strict
+        self._fallbacks = {action: Answer(action, "fallback", params=decision._defaults) for action in decision.actions}
+        self._only = {action: decision._certain(action, [action]) for action in decision.actions}
+        self._sole = next(iter(self._only.values())) if len(self._only) == 1 else None
+
+    def answer(self, cell: Cell, allowed: Allowed, *, near: bool = True) -> tuple[Answer | None, Need]:
+        """The order of the stages: forced, cache, student, near match. With no answer, the fallback is left.
+
+        `BatchLookup` is its twin for arrays, and `Mind.decide` has the cache's plain hit written out.
+        """
+        if answer := self.known(cell, allowed):
+            return answer, "nothing"
+        if cell in self.cache.answers:  # the mask rules the model's answer out, and a guess would only repeat it
+            return None, "miss"
+        return self.guess(cell, allowed, near=near)
+
+    def known(self, cell: Cell, allowed: Allowed) -> Answer | None:
+        """The exact stages: an answer that is forced, or the model's own."""
+        if self.saved:
+            self.recall(cell)
+            self.recall((cell, allowed))
+        if allowed is None:
+            return self._sole or self.cache.get(cell)
+        unmasked = self.cache.get(cell)
+        if len(allowed) == 1:
+            return self._only[allowed[0]]
+        return (unmasked and restrict(unmasked, allowed)) or self.cache.get((cell, allowed))
+
+    def guess(self, cell: Any, allowed: Allowed, *, near: bool = True) -> tuple[Answer | None, Need]:
+        """The stages that guess, each only while it is admitted."""
+        distiller, admitted = self.distiller, self.student
+        need: Need = "miss"
+        if student := admitted or (distiller and distiller.validator.candidate):
+            guess = student.guess(cell, allowed)
+            confidence = (guess and guess.confidence) or 0.0
+            is_sure = confidence >= student.weights.sure
+            if admitted and confidence >= student.threshold:
+                return guess, "nothing" if is_sure and student is not self.baked_student else "background"
+            need = "miss" if is_sure else "unsure miss"
+        if near and distiller and distiller.validator.near_is_admitted and (guess := self.near.guess(cell, allowed)):
+            return guess, "background" if distiller.encoding else "nothing"
+        return None, need
+
+    def fall_back(self, decision: Decision, state: State, allowed: Allowed, *, state_is_bad: bool = False) -> Answer:
+        """The last stage: the game's own rule."""
+        rule = decision.fallback
+        try:
+            answer = self._fallbacks[rule if isinstance(rule, str) else rule(state)]
+        except Exception as error:
+            if not state_is_bad:
+                self.refuse(StateError(f"the fallback gave no action for {shown(state)}: {error!r}"))
+            answer = next(iter(self._fallbacks.values()))
+        return answer if allowed is None or answer.action in allowed else self._fallbacks[allowed[0]]
+
+    @property
+    def student(self) -> Student | None:
+        """The one that answers."""
+        return (self.distiller and self.distiller.validator.student) or self.baked_student
+
+    def has(self, cell: Cell) -> bool:
+        return bool(self._sole) or cell in self.cache.answers or (self.saved is not None and cell in self.saved.answers)
+
+    def mask_to_ask(self, cell: Cell, allowed: Allowed) -> Allowed:
+        """An unmasked answer serves every mask, so the mask goes to the model only once that has proved useless."""
+        return allowed if cell in self.cache.answers else None
+
+    def provisional(self, cell: Cell, allowed: Allowed) -> Answer | None:
+        """The cached answer under just that mask, if the teacher or a stronger model could better it."""
+        self.recall(key := cache_key(cell, allowed))
+        answer = self.cache.answers.get(key)
+        return answer if answer and answer.model not in self.teacher.stronger and self._is_provisional(answer) else None
+
+    def is_outdated(self, cell: Cell) -> bool:
+        """Its answer is from a model that has been swapped out."""
+        if not (self.has_provisional and self.teacher.current):
+            return False
+        self.recall(cell)
+        answer = self.cache.answers.get(cell)
+        return bool(answer and answer.model and answer.model not in self.teacher.current)
+
+    def drop_if_outdated(self, cell: Cell) -> None:
+        if self.is_outdated(cell):
+            self.cache.drop(cell)
+
+    def begin_audit(self, cell: Cell, allowed: Allowed) -> None:
+        assert self.distiller
+        near = self.near.guess(cell, allowed)
+        self.distiller.begin_audit(Audit(cell, allowed, near.action if near else None))
+
+    def learn(self, key: Any, answer: Answer, now_s: float) -> Drift | None:
+        self.cache.put(key, answer, now_s)
+        self.has_provisional = self.has_provisional or self._is_provisional(answer)
+        distiller = self.distiller
+        if not distiller or is_masked(key) or answer.model != self.teacher.name:
+            return None
+        if distiller.validator.student:
+            self.baked_student = None
+        if distiller.has_changed_its_mind(key, answer):
+            return Drift(model_changed=True)
+        if not (wrong := distiller.learn(key, answer)):
+            return None
+        if distiller.encoding and len(distiller.training):
+            suspects = distiller.suspects(wrong)
+        else:
+            suspects = {cell: near.action for audit in wrong for cell, near in self.near.neighbours(audit.cell)}
+        distiller.restart_after_drift()
+        return Drift({cell: action for cell, action in suspects.items() if cell not in self.decision._forced})
+
+    def forget(self) -> None:
+        self.cache.clear()
+        self.has_provisional = False
+        self.saved = self.saved_progress = self.baked_student = self._former_distiller = None
+        if self.distiller:
+            self.distiller.forget()
+
+    def follow(self, teacher: Teacher) -> None:
+        """A student imitates one model, so another teacher gets another. The last is kept, in case of a return."""
+        earlier, self.teacher = self.teacher, teacher
+        self.has_provisional = len(self.cache) > 0
+        if earlier.name not in ("", teacher.name):
+            self.saved = self.saved_progress = None
+            if self.distiller:
+                former, self._former_distiller = self._former_distiller, self.distiller
+                has_returned = former and former.teacher == teacher.name
+                self.distiller = former if has_returned else Distiller(self.decision, self.cache.answers, self.seed)
+        if self.distiller:
+            self.distiller.teacher = teacher.name
+
+    def resume(self, saved: Saved) -> None:
+        if not self.teacher.name:
+            self.follow(Teacher(saved.model))
+        self.saved, self.saved_progress = saved, saved.progress
+        if self.distiller and saved.progress:
+            self.distiller.resume(saved.progress)
+
+    def recall(self, key: Hashable) -> None:
+        """Moves that answer from the store into the cache, unless a better one is there."""
+        if not self.saved:
+            return
+        if answer := self.saved.take(key, self.decision):
+            cached = self.cache.answers.get(key)
+            if cached is None or cached.model not in (None, self.teacher.name, *self.teacher.stronger):
+                self.learn(key, answer, 0.0)
+        if not self.saved.answers:
+            self.saved = None
+
+    def foresee(self, cell: Cell, until_s: float) -> None:
+        self.foreseen[cell] = until_s
+        if len(self.foreseen) > _MAX_FORESEEN:
+            self._waste_oldest_foreseen()
+
+    def note_use(self, cell: Cell) -> None:
+        self.foresight["used"] += self.foreseen.pop(cell, None) is not None
+
+    def expire(self, now_s: float) -> None:
+        self.cache.expire(now_s)
+        while self.foreseen and next(iter(self.foreseen.values())) < now_s:
+            self._waste_oldest_foreseen()
+
+    def count(self, answer: Answer, *, waited_for: bool) -> Answer:
+        self.counts[answer.source] += 1
+        self.waited_for[answer.source] += waited_for
+        return answer
+
+    def refuse(self, error: StateError, times: int = 1) -> None:
+        """Counts a bad state and logs the first, or raises if the mind is strict."""
+        if self._strict:
+            raise StateError(f"{self.decision.name}: {error}") from None
+        if not self.bad_states:
+            log.warning("%s: %s (later bad states are only counted in stats)", self.decision.name, error)
+        self.bad_states += times
+
+    def _is_provisional(self, answer: Answer) -> bool:
+        if answer.model != self.teacher.name:
+            return answer.model is not None  # an example has no model
+        return bool(self.teacher.stronger) and (answer.confidence or 1.0) < self.decision.min_confidence
+
+    def _waste_oldest_foreseen(self) -> None:
+        del self.foreseen[next(iter(self.foreseen))]
+        self.foresight["wasted"] += 1

@@ -1,0 +1,1 @@
+"""Recording a run and replaying it, as wrappers around the engine."""

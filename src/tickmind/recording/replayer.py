@@ -1,0 +1,277 @@
+"""Playing a recorded run back, with no model."""
+
+import json
+import logging
+from collections.abc import Callable, Generator, Hashable, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, NoReturn
+from weakref import WeakValueDictionary
+
+import numpy as np
+from msgspec import Meta, MsgspecError, Raw, msgpack
+
+from tickmind.decision.answer import Answer, frozen
+from tickmind.decision.decision import Allowed, Decision
+from tickmind.decision.grid import Cell, State
+from tickmind.dialogue.conversations import ReplyUnderWay
+from tickmind.dialogue.reply import Reply, Source, Status
+from tickmind.engine.clock import Wait
+from tickmind.engine.engine import Engine
+from tickmind.engine.tickets import Ticket
+from tickmind.errors import ModelError, StateError, StoreError
+from tickmind.inference.choice import Model
+from tickmind.lookup.answers import Answers
+from tickmind.lookup.batch import BatchLookup
+from tickmind.lookup.lookup import Lookup
+from tickmind.recording import wrapper
+from tickmind.recording.wrapper import AnswerColumns, EngineWrapper, NotedReply, digest_of, topic_of
+from tickmind.store import recording
+
+log = logging.getLogger("tickmind")
+
+_MISFIT = "the recording is damaged (an answer in it does not fit its question)"
+_ROUNDING = 1e-4
+
+_Step = Annotated[float, Meta(ge=0, le=1e300)]
+_ReplyState = tuple[Status, str, str | None, str | None, Source | None, str | None]
+
+
+class _RecordedEntry(NamedTuple):
+    topic: str
+    question: Any
+    result: Raw
+
+
+class _Over(Exception):
+    """The recording has no more to say, so the mind goes on as one with no model."""
+
+
+def recorded_seed(path: Path) -> int:
+    return next(recording.read(path, recording.Notes), recording.Notes()).seed or 0
+
+
+class Replayer(EngineWrapper):
+    """Its engine has no model. That answers once the recording has ended or diverged."""
+
+    def __init__(self, engine: Engine, path: Path, *, strict: bool) -> None:
+        super().__init__(engine)
+        self._strict, self._entries = strict, _entries(path)
+        self._next = next(self._entries, None)
+        self._tickets = WeakValueDictionary[int, Ticket]()
+        self._replies = WeakValueDictionary[int, Reply]()
+        self._models: dict[str, Any] = {}
+        self._frame, self._status = 0, "playing"
+        self._cause: str | None = None
+
+    @property
+    def is_playing(self) -> bool:
+        return self._status == "playing"
+
+    def step(self, dt: float, wait: Wait | None = None) -> None:
+        if not wait:
+            with suppress(_Over):
+                dt = self._take(wrapper.TICK, None, _Step, lambda: "went on to the next frame")
+                self._frame += 1
+            self._take_news()
+        super().step(dt, wait)
+
+    def decide(self, lookup: Lookup, decision: Decision, cell: Cell, allowed: Allowed, state: State) -> Answer:
+        question, describe = cell if allowed is None else (cell, allowed), partial(_in_words, decision, cell, allowed)
+        with suppress(_Over):
+            self._take_refusal(lookup, question, describe)
+            return self._checked(self._take(decision._content, question, Answer, describe), decision, allowed)
+        return super().decide(lookup, decision, cell, allowed, state)
+
+    def decide_many(self, lookup: Lookup, decision: Decision, batch: BatchLookup) -> Answers:
+        def describe() -> str:
+            return f"put a batch of {len(batch.groups.of_row):,} to {decision.name}"
+
+        with suppress(_Over):
+            self._take_refusal(lookup, question := batch.digest(), describe)
+            columns = self._take(topic_of("decide_many", decision), question, AnswerColumns, describe)
+            try:
+                answers: Answers = columns.answers(decision, batch)
+            except (ValueError, LookupError) as error:
+                self._stop("diverged", f"the recording is damaged ({error})")
+            if not batch.allows(np.frombuffer(columns.actions, np.uint8, len(answers))):
+                self._stop("diverged", _MISFIT)
+            for source in lookup.counts:
+                lookup.counts[source] += int((answers.sources == source).sum())
+            return answers
+        return super().decide_many(lookup, decision, batch)
+
+    def ask(self, ticket: Ticket, state: State, agent: Hashable) -> Ticket:
+        """The recording settles the ticket, so nothing is looked up."""
+        decision, question = ticket._decision, (ticket._cell, ticket._allowed)
+        with suppress(_Over):
+            number = self._take(topic_of("ask", decision), question, int, partial(_in_words, decision, *question))
+            self._tickets[number], ticket._on_cancel = ticket, self._note_cancelled_ticket
+            opened = self.engine.tickets.open(ticket, agent)
+            self._take_news()
+            return opened
+        return super().ask(ticket, state, agent)
+
+    def start_reply(self, given: Sequence[str], reply: Reply, begin: Callable[[], ReplyUnderWay]) -> ReplyUnderWay:
+        with suppress(_Over):
+            self._replies[self._take("reply_to", digest_of(given), int, lambda: f"said {given[0][:60]!r}")] = reply
+            return NotedReply(reply, None, self._note)
+        return begin()
+
+    def ask_and_wait(self, lookup: Lookup, decision: Decision, calls: Sequence[tuple[Cell, State]]) -> list[Answer]:
+        with suppress(_Over):
+            cells = [cell for cell, _ in calls]
+            answers = self._take_blocking(lookup, "ask_and_wait", cells, list[Answer])
+            if len(answers) != len(calls):
+                self._stop("diverged", _MISFIT)
+            return [self._checked(answer, decision, None) for answer in answers]
+        return super().ask_and_wait(lookup, decision, calls)
+
+    def wait(self, timeout_s: float | None) -> bool:
+        with suppress(_Over):
+            return bool(self._take_blocking(None, "wait", None, bool))
+        return super().wait(timeout_s)
+
+    def swap(self, models: list[Model]) -> None:
+        self._note("called swap")
+
+    def stats(self) -> dict[str, Any]:
+        self._take_news()
+        models = deepcopy({key: self._models[key] for key in wrapper.MODEL_KEYS if key in self._models})
+        status = "ended" if self.is_playing and self._next is None else self._status
+        return super().stats() | models | {"replay": {"status": status, "frame": self._frame, "cause": self._cause}}
+
+    def close(self) -> None:
+        self._close_file()
+        super().close()
+
+    def _close_file(self) -> None:
+        self._entries.close()
+        self._next = None
+
+    def _note(self, topic: str) -> None:
+        with suppress(_Over):
+            self._take(topic, None, Any, lambda: topic)
+
+    def _take_blocking(self, lookup: Lookup | None, name: str, question: object, kind: Any) -> Any:
+        self._take(topic_of(name, lookup.decision if lookup else None), question, Any, lambda: f"called {name}")
+        self._take_news()
+        if self._next and self._next.topic == wrapper.RAISE:
+            raise ModelError(self._take(wrapper.RAISE, None, str, str))
+        if lookup:
+            self._take_refusal(lookup, None, str)
+        return self._take(wrapper.RETURN, None, kind, lambda: f"came back from {name}")
+
+    def _take_refusal(self, lookup: Lookup, question: object, describe: Callable[[], str]) -> None:
+        """No fallback is called in a replay, so what came of one that failed is taken from the recording."""
+        self._take_news()
+        if self._next and self._next.topic == wrapper.REFUSED:
+            refusal = self._take(wrapper.REFUSED, question, str | int, describe)
+            if isinstance(refusal, str):
+                raise StateError(refusal)
+            lookup.bad_states += refusal
+
+    def _take(self, topic: str, question: object, kind: Any, describe: Callable[[], str]) -> Any:
+        """The result of the next call, which must be this one."""
+        self._take_news()
+        if (entry := self._next) is None:
+            self._stop("ended", None)
+        alike = recording.pack(entry.question) == recording.pack(question)
+        if entry.topic != topic or not alike:
+            self._stop(
+                "diverged", f"the game {describe()}, where the recorded one {_recorded_call(entry, topic, alike)}"
+            )
+        return self._read(kind)
+
+    def _take_news(self) -> None:
+        with suppress(_Over):
+            while (entry := self._next) and entry.topic in wrapper.NEWS:
+                number = entry.question if isinstance(entry.question, int) else -1
+                if entry.topic == wrapper.TICKET:
+                    answer = self._read(Answer | None)
+                    if ticket := self._tickets.get(number):
+                        self.engine.tickets.settle(
+                            ticket, answer and self._checked(answer, ticket._decision, ticket._allowed)
+                        )
+                elif entry.topic == wrapper.REPLY:
+                    fields = zip(wrapper.REPLY_FIELDS, self._read(_ReplyState), strict=True)
+                    if reply := self._replies.get(number):
+                        vars(reply).update(fields)
+                else:
+                    self._models |= self._plain(self._read(dict[str, Any]))
+
+    def _read(self, kind: Any) -> Any:
+        assert self._next
+        try:
+            result, self._next = msgpack.decode(self._next.result, type=kind), next(self._entries, None)
+        except (MsgspecError, ValueError, RecursionError, StoreError) as error:
+            self._stop("diverged", f"the recording is damaged ({error})")
+        return result
+
+    def _plain(self, stats: dict[str, Any]) -> dict[str, Any]:
+        """Stats can go straight into JSON, but MessagePack holds more."""
+        try:
+            json.dumps(stats)
+        except (TypeError, RecursionError) as error:
+            self._stop("diverged", f"the recording is damaged ({error})")
+        return stats
+
+    def _checked(self, answer: Answer, decision: Decision, allowed: Allowed) -> Answer:
+        if not _fits(answer, decision, allowed):
+            self._stop("diverged", _MISFIT)
+        return frozen(answer)
+
+    def _stop(self, status: str, cause: str | None) -> NoReturn:
+        if self.is_playing:
+            self._status, self._cause = status, cause
+            self._close_file()
+            for ticket in list(self._tickets.values()):
+                self.engine.tickets.settle(ticket, None)
+            for reply in list(self._replies.values()):
+                reply.cancel()
+            if cause and self._strict:
+                raise StateError(f"the replay diverges in frame {self._frame}: {cause}")
+            if cause:
+                log.warning("the replay diverges in frame %d: %s", self._frame, cause)
+        raise _Over
+
+
+def _entries(path: Path) -> Generator[_RecordedEntry, None, None]:
+    for calls in recording.read(path, recording.Calls):
+        try:
+            for topic, question, result in zip(calls.topic_places, calls.questions, calls.result_places, strict=True):
+                yield _RecordedEntry(calls.topics[topic], question, calls.results[result])
+        except (IndexError, ValueError) as error:
+            raise StoreError(f"the recording {path} is damaged ({error})") from None
+
+
+def _fits(answer: Answer, decision: Decision, allowed: Allowed) -> bool:
+    shares, params = answer.probabilities or {}, decision.params
+    return (
+        {answer.action, *shares} <= set(allowed or decision.actions)
+        and all(0 <= share <= 1 + _ROUNDING for share in (answer.confidence or 0, *shares.values()))
+        and answer.params.keys() == params.keys()
+        and all(_is_within(value, params[key].low, params[key].high) for key, value in answer.params.items())
+    )
+
+
+def _is_within(value: float, low: float, high: float) -> bool:
+    slack = _ROUNDING * max(-low, high)
+    return low - slack <= value <= high + slack
+
+
+def _recorded_call(entry: _RecordedEntry, topic: str, alike: bool) -> str:
+    if entry.topic == wrapper.TICK:
+        return "ended the frame"
+    if entry.topic == topic:
+        return "had another line, persona, context or actions" if topic == "reply_to" else "had another cell or mask"
+    if alike and entry.question is not None:
+        return "asked that of another decision, or of one that has been edited since"
+    return "did something else"
+
+
+def _in_words(decision: Decision, cell: Cell, allowed: Allowed) -> str:
+    among = f", among {', '.join(allowed)}" if allowed else ""
+    return f'put "{decision._grid.describe(cell)}" to {decision.name}{among}'
