@@ -88,3 +88,15 @@ def test_object_draws_the_same_for_as_long_as_it_lives():
             mind.tick(1000)
     assert draws[0] == draws[1] == draws[2]
     assert len(set(draws[0])) > 1
+
+
+def test_agent_whose_hash_changes_does_not_break_the_tick(mind):
+    @dataclass(unsafe_hash=True)
+    class Guard:
+        health: int
+
+    guard = Guard(0)
+    for guard.health in range(30):
+        assert mind.decide(KEEPER, shot(-2), agent=guard, hold=1).action == "left"
+        mind.ask(KEEPER, shot(0), agent=guard, within=1)
+        mind.tick(60)

@@ -4,6 +4,7 @@ import sys
 import weakref
 from collections import OrderedDict
 from collections.abc import Hashable
+from dataclasses import dataclass
 from enum import Enum
 from itertools import islice
 from numbers import Real
@@ -26,6 +27,17 @@ class AgentKey:
         self.used_s = 0.0
 
 
+@dataclass(frozen=True, slots=True)
+class _Value:
+    """It keeps the hash that its object had, since a game may change the fields that the hash is made from."""
+
+    agent: object
+    first_hash: int
+
+    def __hash__(self) -> int:
+        return self.first_hash
+
+
 _PROBE = AgentKey(object())
 _UNSHARED = sys.getrefcount(_PROBE.reference)
 
@@ -36,7 +48,7 @@ class Agents:
         """By address. An entry goes at the moment when its object does."""
         self._strong: OrderedDict[int, AgentKey] = OrderedDict()
         """By address, those that take no weak reference, such as dicts. Holding one keeps its address from reuse."""
-        self._equal: OrderedDict[Hashable, AgentKey] = OrderedDict()
+        self._equal: OrderedDict[_Value, AgentKey] = OrderedDict()
         """Those with an equality of their own, which a game may make afresh for each call. The longest idle first."""
         self._now_s = 0.0
 
@@ -53,13 +65,13 @@ class Agents:
         self._now_s = now_s
         if self._strong:
             self._release_unshared(_CHECKED_PER_TICK)
-        while self._equal and next(iter(self._equal.values())).used_s < now_s - _IDLE_S:
-            self._equal.popitem(last=False)
+        if self._equal:
+            self._release_idle()
 
     def _key_by_value(self, agent: Hashable) -> AgentKey:
-        key = self._equal.get(agent) or self._equal.setdefault(agent, AgentKey(None))
-        key.used_s = self._now_s
-        self._equal.move_to_end(agent)
+        value = _Value(agent, hash(agent))
+        key = self._equal.pop(value, None) or AgentKey(None)
+        self._equal[value], key.used_s = key, self._now_s
         if len(self._equal) > MAX_AGENTS:
             self._equal.popitem(last=False)
         return key
@@ -74,6 +86,12 @@ class Agents:
             if len(self._strong) > MAX_AGENTS:
                 self._strong.popitem(last=False)
         return key
+
+    def _release_idle(self) -> None:
+        for _ in range(min(len(self._equal), _CHECKED_PER_TICK)):
+            if next(iter(self._equal.values())).used_s >= self._now_s - _IDLE_S:
+                return
+            self._equal.popitem(last=False)
 
     def _release_unshared(self, count: int) -> None:
         """Looks at that many in turn, and lets go of those that nothing else refers to."""
