@@ -229,7 +229,7 @@ class Mind:
         lookup = self._lookup(decision)
         try:
             with self._metrics:
-                self._engine.requester.expect(lookup, decision, state, within, likelihood)
+                self._game.expect(lookup, decision, state, within, likelihood)
         except StateError as error:
             lookup.refuse(error)
 
@@ -246,7 +246,10 @@ class Mind:
         The table fills the cache, and the baked student answers until the mind's own is admitted.
         """
         self._owner.check()
-        policy = Policy.load(path)
+        if (file := checks.path(path, "path")) is None:
+            raise DefinitionError("load_policy takes the path of a policy.json, or of its folder; got None")
+        policy = Policy.load(file)
+        self._engine.load_store(None)  # what that holds is newer, and must stay
         self._engine.learning.start_from(policy)
         return policy.decision
 

@@ -265,3 +265,11 @@ def test_slow_model_is_asked_again_when_the_next_one_fails_and_no_action_comes_w
     assert (reply.source, reply.action) == ("writer", None)
     with pytest.raises(tm.TickmindError, match="words of its own"):
         mind.talk(MARA).reply_to("Hm.", actions={"a": "same", "b": "same"})
+
+
+def test_model_that_is_swapped_in_does_not_answer_a_line_that_no_classifier_saw():
+    with tm.Mind([], lockstep=True) as mind:
+        reply = mind.talk("You are Odo.", lines=["Not now."]).reply_to("Hello.")
+        mind.swap(tm.FunctionModel(lambda *_: "offensive", say=lambda _: "Gladly."))
+        mind.wait()
+    assert (reply.text, reply.source) == ("Not now.", "writer")

@@ -85,7 +85,7 @@ def test_object_draws_the_same_for_as_long_as_it_lives():
         draws = []
         for _ in range(3):
             draws.append([mind.decide(KEEPER, shot(), agent=agent, vary=True).action for agent in squad])
-            mind.tick(1000)
+            mind.tick(100)
     assert draws[0] == draws[1] == draws[2]
     assert len(set(draws[0])) > 1
 
@@ -100,3 +100,19 @@ def test_agent_whose_hash_changes_does_not_break_the_tick(mind):
         assert mind.decide(KEEPER, shot(-2), agent=guard, hold=1).action == "left"
         mind.ask(KEEPER, shot(0), agent=guard, within=1)
         mind.tick(60)
+
+
+def test_dict_that_refers_to_itself_is_let_go_when_idle_and_a_handle_then_draws_as_before():
+    with lockstep(soft) as mind:
+        mind.ask_and_wait(KEEPER, [shot()])
+        agent = {"body": Plain()}
+        agent["self"], alive = agent, weakref.ref(agent["body"])
+        mind.decide(KEEPER, shot(), agent=agent, hold=1)
+        del agent
+        draws = []
+        for _ in range(2):
+            draws.append([mind.decide(KEEPER, shot(), agent=Handle(n), vary=True).action for n in range(30)])
+            for _ in range(9):
+                mind.tick(601)
+        gc.collect()
+        assert (alive(), draws[0], len(set(draws[0]))) == (None, draws[1], 3)

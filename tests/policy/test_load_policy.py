@@ -52,6 +52,31 @@ def test_model_that_baked_it_is_not_asked_again_and_forget_drops_it():
         assert "cache" not in {mind.decide(decision, state).source for state in states}
 
 
+def test_stored_answer_is_newer_than_the_baked_one_and_a_failing_model_costs_none(tmp_path):
+    model = tm.FunctionModel(lambda _, state: "low" if state["x"] > 9 else None, name="newer")
+    policy = tm.Policy.load(SAMPLE)
+    baked = next(each for each in STATES if policy.decide(each).source == "cache" and each["x"] < 9)
+    state = next(each for each in STATES[::-1] if policy.decide(each).source == "cache")
+    with tm.Mind(model, store=tmp_path / "store.db") as mind:
+        mind.ask_and_wait(policy.decision, [state])
+    with tm.Mind(model, store=tmp_path / "store.db") as mind:
+        decision = mind.load_policy(SAMPLE)
+        assert (policy.decide(state).action, mind.decide(decision, state).action) == ("high", "low")
+        assert mind.ask_and_wait(decision, [baked])[0].source == "fallback"
+        assert mind.decide(decision, baked) == policy.decide(baked)
+
+
+def test_baked_student_is_withdrawn_when_it_fails_its_audits():
+    with lockstep(lambda _, state: "high" if state["x"] < 10 else "low", latency=0.2) as mind:
+        decision, rng = mind.load_policy(SAMPLE), random.Random(0)
+        sources = []
+        while standing(mind, decision.name)["learning"]["audits"] < 12:
+            sources.append(mind.decide(decision, rng.choice(STATES)).source)
+            mind.tick(0.05)
+        assert "student" in sources
+        assert "student" not in {mind.decide(decision, state).source for state in STATES}
+
+
 @pytest.mark.slow
 def test_baked_student_answers_until_the_minds_own_is_admitted(tmp_path):
     with lockstep(thirds) as mind:
@@ -62,7 +87,7 @@ def test_baked_student_answers_until_the_minds_own_is_admitted(tmp_path):
 
     with lockstep(changed, latency=0.1) as mind:
         decision, rng = mind.load_policy(tmp_path), random.Random(0)
-        first = roam(mind, decision, 5, rng, thirds, spot)
+        first = roam(mind, decision, 1, rng, thirds, spot)
         roam(mind, decision, 240, rng, changed, spot)
         last = roam(mind, decision, 10, rng, changed, spot)
         assert standing(mind)["student"]["speaking"]

@@ -9,7 +9,8 @@ import pytest
 from msgspec import msgpack
 
 import tickmind as tm
-from cases import FRAME, field, keeper, lockstep, rule, shot, soft, spot, town, until
+from cases import FRAME, field, keeper, lockstep, numbered, rule, shot, soft, spot, town, until, wide
+from tickmind.engine.queue import CAPACITY
 
 KEEPER, FIELD = keeper(params={"force": tm.Param(0, 1, ["soft", "hard"])}), field()
 
@@ -244,3 +245,17 @@ def test_fallback_that_raises_does_so_in_the_replay_too(tmp_path, strict):
         assert scene(mind) == recorded
         assert mind.stats()["replay"]["cause"] is None
     assert sum("the fallback gave no action" in str(each) for each in recorded[0]) == (4 if strict else 0)
+
+
+def test_ticket_that_an_expectation_pushes_out_of_the_queue_fails_in_the_replay_too(tmp_path):
+    decision = wide(max_error=0)
+
+    def scene(mind):
+        first, *_ = [mind.ask(decision, numbered(n), within=99) for n in range(CAPACITY)]
+        mind.expect(decision, numbered(CAPACITY), within=99)
+        return first.status
+
+    with lockstep(latency=1, record=tmp_path / "run.db") as mind:
+        assert scene(mind) == "failed"
+    with tm.Mind(replay=tmp_path / "run.db", strict=True) as mind:
+        assert scene(mind) == "failed"

@@ -8,7 +8,7 @@ from itertools import count
 from typing import NamedTuple, Protocol
 
 from tickmind.decision.decision import Decision
-from tickmind.engine.client import ModelClient
+from tickmind.engine.client import ModelClient, first_not_out
 from tickmind.engine.interfaces import CrowdInterface
 from tickmind.errors import ModelError
 from tickmind.inference.model import Failure
@@ -111,8 +111,8 @@ class CrowdQueue:
         self._queued, self._in_flight, self._load = {}, {}, Counter()
 
     def client(self, decision: Decision) -> ModelClient:
-        """The first that is not out, or else the first."""
-        return min(self._engine.models(decision), key=lambda client: client.is_out)
+        clients = self._engine.models(decision)
+        return first_not_out(clients) or clients[0]
 
     def _start(self) -> None:
         def has_room(client: ModelClient) -> bool:

@@ -6,6 +6,9 @@ from typing import Literal, NoReturn, Self, get_args
 
 Source = Literal["model", "cache", "student", "near", "forced", "fallback"]
 SOURCES: tuple[Source, ...] = get_args(Source)
+"""Recordings store a source by its place here, so a new one goes last."""
+GUESSES = "student", "near"
+"""The sources whose calls are audited."""
 
 
 class Frozen(dict[str, float]):

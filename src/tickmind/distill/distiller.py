@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from tickmind.decision.allowed import restrict
 from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Decision
 from tickmind.decision.grid import Cell
@@ -97,8 +96,7 @@ class Distiller:
                 self._train_on(cell, answer)
             return []
         audit, _ = self._pending.pop(cell)
-        truth = restrict(answer, audit.allowed)
-        audit.truth = truth.action if truth else None
+        audit.set_truth(answer)
         self._held_out[cell] += 1
         self._audited += 1
         self.has_unsaved_progress = True

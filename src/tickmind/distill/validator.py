@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from tickmind.decision.allowed import restrict
+from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell
 from tickmind.distill.admission import DriftAlarm, ErrorTally, Looks, upper_bound
@@ -33,6 +35,10 @@ class Audit(Struct):
     """Of the admitted student; `None` if there is none or it would not answer."""
     fallback: str | None = None
     """What that said, if it was needed. Only a report looks at it."""
+
+    def set_truth(self, answer: Answer) -> None:
+        truth = restrict(answer, self.allowed)
+        self.truth = truth.action if truth else None
 
     @property
     def near_right(self) -> bool | None:
@@ -74,7 +80,7 @@ class Validator:
     def add(self, audit: Audit) -> bool:
         """Takes a finished audit. True if it shows that something has drifted."""
         self.audits.append(audit)
-        audit.student_right = _is_right(self.student, audit)
+        audit.student_right = is_right(self.student, audit)
         self._student_tally.count(audit.student_right)
         self._near_tally.count(audit.near_right)
         self._since_student_look += 1
@@ -134,7 +140,7 @@ class Validator:
         if self.student or self.near_is_admitted:
             right = audit.near_right if audit.student_right is None and self.near_is_admitted else audit.student_right
             return right is not None and self._alarm.is_raised_by(right, self._max_error)
-        right, tally = _is_right(self.candidate, audit), self._candidate_tally
+        right, tally = is_right(self.candidate, audit), self._candidate_tally
         usual_error = (tally.wrong + 1) / (tally.audits + 1)
         tally.count(right)
         if right is None or usual_error >= 0.25:
@@ -177,6 +183,6 @@ class Validator:
             self.near_is_admitted = tally.admits(self._max_error, self.near_looks.spend())
 
 
-def _is_right(student: Student | None, audit: Audit) -> bool | None:
+def is_right(student: Student | None, audit: Audit) -> bool | None:
     answer = student.answer(audit.cell, audit.allowed) if student and isinstance(audit.cell, int) else None
     return answer.action == audit.truth if answer else None

@@ -262,3 +262,7 @@ class ModelClient:
         for number, stream in self.speeches.items():
             stream.end = SpeechEnd(number, failure=Failure(cause, fault="down"))
         self.speeches = {}
+
+
+def first_not_out(clients: list[ModelClient]) -> ModelClient | None:
+    return next((client for client in clients if not client.is_out), None)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tickmind.decision.answer import Answer
+from tickmind.decision.answer import GUESSES, Answer
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
 from tickmind.engine.registry import ModelRegistry
@@ -37,7 +37,7 @@ def explain(
     student = lookup.student or (lookup.distiller and lookup.distiller.validator.candidate)
     opinion = student.guess(cell, allowed) if student and isinstance(cell, int) else None
     why = _of_exact_stages(answer, cached, len(allowed or decision.actions))
-    if cached is None and (answer is None or answer.source in ("student", "near")):
+    if cached is None and (answer is None or answer.source in GUESSES):
         why |= _of_guesses(lookup, opinion, answer)
     serving = registry.serving(decision)
     if answer is None:

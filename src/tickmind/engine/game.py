@@ -24,7 +24,7 @@ _ASKED_AT_ONCE = 128
 
 
 class GameInterface(Requester):
-    """`decide` and `decide_many` are the requester's own."""
+    """`decide`, `decide_many` and `expect` are the requester's own."""
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine.queue, engine.clock)
@@ -48,20 +48,24 @@ class GameInterface(Requester):
         return begin()
 
     def ask_and_wait(self, lookup: Lookup, decision: Decision, calls: Sequence[tuple[Cell, State]]) -> list[Answer]:
-        engine, tickets = self.engine, dict[Cell, Ticket]()
+        engine, tickets, outdated = self.engine, dict[Cell, Ticket](), dict[Cell, Answer]()
         engine.load_store(None)
         engine.learning.align(lookup)
         distinct = iter(dict(calls).items())
         try:
             while some := list(islice(distinct, _ASKED_AT_ONCE)):
                 for cell, state in some:
-                    lookup.drop_if_outdated(cell)
+                    if answer := lookup.drop_if_outdated(cell):
+                        outdated[cell] = answer
                     tickets[cell] = engine.tickets.insist(lookup, decision, cell, None, state)
                 for cell, _ in some:
                     self._await(tickets[cell])
         finally:
             for ticket in tickets.values():
                 engine.tickets.close(ticket, "taken" if ticket._answer else "cancelled")
+            for cell, answer in outdated.items():
+                if not tickets[cell]._answer:  # the game is still better off with it than with the fallback
+                    lookup.cache.put(cell, answer, engine.clock.game_s)
         return [tickets[cell]._answer or lookup.fall_back(decision, state, None) for cell, state in calls]
 
     def wait(self, timeout_s: float | None) -> bool:

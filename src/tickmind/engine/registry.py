@@ -6,7 +6,7 @@ from typing import Any
 
 from tickmind.decision.decision import Decision
 from tickmind.engine.breaker import Breaker
-from tickmind.engine.client import ModelClient
+from tickmind.engine.client import ModelClient, first_not_out
 from tickmind.engine.clock import Clock
 from tickmind.engine.request import Route
 from tickmind.engine.spec import spec_of
@@ -58,7 +58,7 @@ class ModelRegistry:
 
     def serving(self, decision: Decision | None) -> ModelClient | None:
         """The first that is worth waiting for."""
-        return next((client for client in self.clients_for(decision) if not client.is_out), None)
+        return first_not_out(self.clients_for(decision))
 
     def latency_s(self, decision: Decision | None) -> float:
         client = self.serving(decision)

@@ -1,6 +1,6 @@
 """Answering from a lookup now, and queueing a request for whatever it lacks."""
 
-from tickmind.decision.answer import Answer
+from tickmind.decision.answer import GUESSES, Answer
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
 from tickmind.engine.clock import Clock
@@ -21,7 +21,7 @@ class Requester:
         answer, need = lookup.answer(cell, allowed)
         if lookup.foreseen or lookup.has_provisional:
             self.note_use(lookup, cell, allowed)
-        if answer and answer.source not in ("student", "near"):
+        if answer and answer.source not in GUESSES:
             return answer
         distiller = lookup.distiller
         if distiller and cell not in lookup.cache.answers and distiller.sampler.picks():

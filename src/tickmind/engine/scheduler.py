@@ -6,7 +6,7 @@ from itertools import islice
 
 from tickmind.decision.decision import Decision
 from tickmind.engine.budget import SPECULATIVE_SHARE
-from tickmind.engine.client import Batch, ModelClient
+from tickmind.engine.client import Batch, ModelClient, first_not_out
 from tickmind.engine.clock import Clock, Pace
 from tickmind.engine.governor import ThrottleStep
 from tickmind.engine.queue import SCAN, RequestQueue, RouteQueue
@@ -54,7 +54,7 @@ class Scheduler:
             return True
         for route, queue in self._queue.routes.items():
             clients = self._registry.on(route)
-            if client := _first_not_out(clients):
+            if client := first_not_out(clients):
                 priorities = _ALL if client is clients[0] else _WHILE_OUT
                 if not client.meter.affordable(SPECULATIVE_SHARE):
                     priorities &= _NEEDED
@@ -71,7 +71,7 @@ class Scheduler:
         """Some work is for a model that must pause, or has too few requests left this minute to fill its slots."""
         real_s = self._clock.real_s
         for route, queue in self._queue.routes.items():
-            if queue and (client := _first_not_out(self._registry.on(route))):
+            if queue and (client := first_not_out(self._registry.on(route))):
                 wanted = min(client.spec.slots - len(client.batches), client.meter.per_minute)
                 if client.meter.room(real_s) < wanted or not client.breaker.room(1, real_s):
                     return True
@@ -282,10 +282,6 @@ class Scheduler:
         for priority in _TICKETS if is_usual else Priority:
             for request in queue.latest(priority):
                 self._queue.fail(request, failure, back_off=False)
-
-
-def _first_not_out(clients: list[ModelClient]) -> ModelClient | None:
-    return next((client for client in clients if not client.is_out), None)
 
 
 def _is_lighter(client: ModelClient, than: ModelClient) -> bool:

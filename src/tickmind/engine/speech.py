@@ -39,7 +39,10 @@ class SpeechRouter:
         if self.registry.all and not any(client.spec.talks for client in self.registry.usual):
             message = "no model of this mind can answer an ordinary line; a FunctionModel needs say="
             self.router.log_once(message, logging.WARNING, message)
-        return SpeechRequest(self, speech, self._route(hard=hard, on_device=on_device), within_s, patient=patient)
+        request = SpeechRequest(self, speech, self._route(hard=hard, on_device=on_device), within_s, patient=patient)
+        if not self.can_speak(on_device=on_device):  # so no classifier saw the line, and no later model may answer it
+            request.is_over = request.has_failed = True
+        return request
 
     def read_ahead(self, speech: Speech, *, on_device: bool) -> "SpeechRequest | None":
         route = self._route(hard=False, on_device=on_device)
@@ -88,6 +91,7 @@ class SpeechRequest:
         """The next speech of the same reply, which passes over the models that this one did."""
         following = SpeechRequest(self._models, speech, self._route, self._within_s, patient=self._patient)
         following._late = self._late
+        following.is_over = following.has_failed = self.has_failed
         return following
 
     def advance(self) -> None:

@@ -10,6 +10,8 @@ from itertools import islice
 from numbers import Real
 from typing import cast
 
+from cachetools import FIFOCache
+
 MAX_AGENTS = 100_000
 _IDLE_S = 600.0
 _CHECKED_PER_TICK = 16
@@ -46,61 +48,61 @@ class Agents:
     def __init__(self) -> None:
         self._weak: dict[int, AgentKey] = {}
         """By address. An entry goes at the moment when its object does."""
-        self._strong: OrderedDict[int, AgentKey] = OrderedDict()
-        """By address, those that take no weak reference, such as dicts. Holding one keeps its address from reuse."""
-        self._equal: OrderedDict[_Value, AgentKey] = OrderedDict()
-        """Those with an equality of their own, which a game may make afresh for each call. The longest idle first."""
+        self._strong: OrderedDict[int | _Value, AgentKey] = OrderedDict()
+        """By address, those that take no weak reference, such as dicts: holding one keeps its address from reuse.
+        By value, those with an equality of their own, which a game may make afresh for each call."""
+        self._numbers = FIFOCache[int, int](MAX_AGENTS)
+        """By their hash, the numbers of those known by value that were let go, so that they draw as before."""
         self._now_s = 0.0
 
     def key(self, agent: object) -> Hashable:
-        if key := self._weak.get(id(agent)) or self._strong.get(id(agent)):
+        if key := self._weak.get(id(agent)):
             return key
         if isinstance(agent, tuple):
             return tuple(map(self.key, agent))
-        if agent is None or isinstance(agent, str | int | Enum | Real):
-            return cast(Hashable, agent)
-        return self._key_by_value(agent) if _has_own_hash(agent) else self._key_by_identity(agent)
+        if not (key := self._strong.get(id(agent))):
+            if agent is None or isinstance(agent, str | int | Enum | Real):
+                return cast(Hashable, agent)
+            key = self._key_by_value(agent) if _has_own_hash(agent) else self._key_by_identity(agent)
+        key.used_s = self._now_s
+        return key
 
     def tick(self, now_s: float) -> None:
         self._now_s = now_s
         if self._strong:
-            self._release_unshared(_CHECKED_PER_TICK)
-        if self._equal:
-            self._release_idle()
+            self._release(_CHECKED_PER_TICK)
 
-    def _key_by_value(self, agent: Hashable) -> AgentKey:
+    def _key_by_value(self, agent: object) -> AgentKey:
         value = _Value(agent, hash(agent))
-        key = self._equal.pop(value, None) or AgentKey(None)
-        self._equal[value], key.used_s = key, self._now_s
-        if len(self._equal) > MAX_AGENTS:
-            self._equal.popitem(last=False)
+        if not (key := self._strong.get(value)):
+            key = self._hold(value, AgentKey(None))
+            key.number = self._numbers.get(value.first_hash)
         return key
 
     def _key_by_identity(self, agent: object) -> AgentKey:
         address, weak = id(agent), self._weak
         try:
-            key = weak[address] = AgentKey(weakref.ref(agent, lambda _: weak.pop(address, None)))
+            weak[address] = AgentKey(weakref.ref(agent, lambda _: weak.pop(address, None)))
         except TypeError:
-            self._release_unshared(2)  # so that they go at least as fast as they come
-            key = self._strong[address] = AgentKey(agent)
-            if len(self._strong) > MAX_AGENTS:
-                self._strong.popitem(last=False)
+            return self._hold(address, AgentKey(agent))
+        return weak[address]
+
+    def _hold(self, entry: int | _Value, key: AgentKey) -> AgentKey:
+        self._release(2)  # so that they can go as fast as they come
+        self._strong[entry] = key
         return key
 
-    def _release_idle(self) -> None:
-        for _ in range(min(len(self._equal), _CHECKED_PER_TICK)):
-            if next(iter(self._equal.values())).used_s >= self._now_s - _IDLE_S:
-                return
-            self._equal.popitem(last=False)
-
-    def _release_unshared(self, count: int) -> None:
-        """Looks at that many in turn, and lets go of those that nothing else refers to."""
-        for address, key in list(islice(self._strong.items(), count)):
-            if sys.getrefcount(key.reference) <= _UNSHARED:
-                del self._strong[address]
+    def _release(self, count: int) -> None:
+        """Looks at that many in turn. Idleness is the only sign of death for one that refers to itself."""
+        for entry, key in list(islice(self._strong.items(), count)):
+            is_unshared = isinstance(entry, int) and sys.getrefcount(key.reference) <= _UNSHARED
+            if is_unshared or key.used_s < self._now_s - _IDLE_S or len(self._strong) > MAX_AGENTS:
+                del self._strong[entry]
                 key.reference = None
+                if isinstance(entry, _Value) and key.number is not None:
+                    self._numbers[entry.first_hash] = key.number
             else:
-                self._strong.move_to_end(address)
+                self._strong.move_to_end(entry)
 
 
 def _has_own_hash(agent: object) -> bool:

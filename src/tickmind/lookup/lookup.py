@@ -10,9 +10,10 @@ from tickmind.decision.answer import SOURCES, Answer
 from tickmind.decision.checks import shown
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
+from tickmind.distill.admission import DriftAlarm
 from tickmind.distill.distiller import Distiller, needs_guesses
 from tickmind.distill.progress import Progress
-from tickmind.distill.validator import Audit
+from tickmind.distill.validator import Audit, is_right
 from tickmind.errors import StateError
 from tickmind.lookup.cache import Cache, cache_key, is_masked
 from tickmind.lookup.near import Near
@@ -57,7 +58,8 @@ class Lookup:
         self.near = Near(decision._grid, self.cache)
         self.distiller = Distiller(decision, self.cache.answers, self.seed) if needs_guesses(decision) else None
         self.baked_student: Student | None = None
-        """Of a policy that the mind started from. It answers until the distiller's own is admitted."""
+        """Of a policy that the mind started from. It answers until it fails its audits, or has a successor."""
+        self._baked_alarm = DriftAlarm()
         self.saved: Saved | None = None
         """Answers from the store that have yet to be taken in: a few in each tick, and any that is needed at once."""
         self.saved_progress: Progress | None = None
@@ -156,9 +158,13 @@ class Lookup:
         answer = self.cache.answers.get(cell)
         return bool(answer and answer.model and answer.model not in self.teacher.current)
 
-    def drop_if_outdated(self, cell: Cell) -> None:
-        if self.is_outdated(cell):
-            self.cache.drop(cell)
+    def drop_if_outdated(self, cell: Cell) -> Answer | None:
+        """Returns what it has dropped."""
+        if not self.is_outdated(cell):
+            return None
+        answer = self.cache.answers[cell]
+        self.cache.drop(cell)
+        return answer
 
     def begin_audit(self, cell: Cell, allowed: Allowed) -> None:
         assert self.distiller
@@ -171,8 +177,8 @@ class Lookup:
         distiller = self.distiller
         if not distiller or is_masked(key) or answer.model != self.teacher.name:
             return None
-        if distiller.validator.student:
-            self.baked_student = None
+        if self.baked_student:
+            self._review_baked_student(distiller, key, answer)
         if distiller.has_changed_its_mind(key, answer):
             return Drift(model_changed=True)
         if not (wrong := distiller.learn(key, answer)):
@@ -247,6 +253,15 @@ class Lookup:
         if not self.bad_states:
             log.warning("%s: %s (later bad states are only counted in stats)", self.decision.name, error)
         self.bad_states += times
+
+    def _review_baked_student(self, distiller: Distiller, cell: Cell, answer: Answer) -> None:
+        has_failed = False
+        if audit := distiller.pending_audit(cell):
+            audit.set_truth(answer)
+            right = is_right(self.baked_student, audit)
+            has_failed = right is not None and self._baked_alarm.is_raised_by(right, self.decision.max_error)
+        if has_failed or distiller.validator.student:
+            self.baked_student, self._baked_alarm = None, DriftAlarm()
 
     def _is_provisional(self, answer: Answer) -> bool:
         if answer.model != self.teacher.name:

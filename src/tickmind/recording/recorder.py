@@ -89,6 +89,10 @@ class Recorder(EngineWrapper):
             self._flush()
         return answers
 
+    def expect(self, lookup: Lookup, decision: Decision, state: State, within_s: float, likelihood: float) -> None:
+        super().expect(lookup, decision, state, within_s, likelihood)
+        self._add_events(self.engine.take_settled())
+
     def ask(self, ticket: Ticket, state: State, agent: Hashable) -> Ticket:
         number = self._tickets[ticket] = next(self._numbers)
         ticket._on_cancel = self._note_cancelled_ticket
@@ -101,7 +105,9 @@ class Recorder(EngineWrapper):
         number = next(self._numbers)
         self._replies[number] = reply, _fields_of(reply)
         self._add("reply_to", digest_of(given), number)
-        return NotedReply(reply, begin(), self._note)
+        under_way = NotedReply(reply, begin(), self._note)
+        self._add_events(self.engine.take_settled())
+        return under_way
 
     def ask_and_wait(self, lookup: Lookup, decision: Decision, calls: Sequence[tuple[Cell, State]]) -> list[Answer]:
         def work() -> list[Answer]:

@@ -103,6 +103,10 @@ class Replayer(EngineWrapper):
             return answers
         return super().decide_many(lookup, decision, batch)
 
+    def expect(self, lookup: Lookup, decision: Decision, state: State, within_s: float, likelihood: float) -> None:
+        super().expect(lookup, decision, state, within_s, likelihood)
+        self._take_news()
+
     def ask(self, ticket: Ticket, state: State, agent: Hashable) -> Ticket:
         """The recording settles the ticket, so nothing is looked up."""
         decision, question = ticket._decision, (ticket._cell, ticket._allowed)

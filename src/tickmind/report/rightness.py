@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
+from tickmind.decision.answer import GUESSES
 from tickmind.report.run import OUTCOMES, DecisionLog, RecordedRun
 from tickmind.store.recording import Audited
 
 _MOST_STRETCHES, _LEAST_STRETCHES, _AUDITS_EACH = 30, 6, 40
-_KINDS = ("model", "cache", "forced"), ("student", "near"), ("fallback",)
+_KINDS = ("model", "cache", "forced"), GUESSES, ("fallback",)
 _TAIL = 0.025
 
 Floats = NDArray[np.float64]

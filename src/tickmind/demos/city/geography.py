@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 SIDE = 5
 ZONES = SIDE * SIDE
-CENTRE = ZONES // 2
 X, Y = np.arange(ZONES) % SIDE, np.arange(ZONES) // SIDE
 FROM_CENTRE = np.abs(X - SIDE // 2) + np.abs(Y - SIDE // 2)
 ON_METRO = (X == SIDE // 2) | (Y == SIDE // 2)
