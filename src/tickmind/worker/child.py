@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import site
 import subprocess
 import sys
 from pathlib import Path
@@ -44,8 +45,10 @@ def _command() -> tuple[list[str], dict[str, str]]:
         if not getattr(sys, "tickmind_can_be_worker", False):  # the game would start itself without end
             raise OSError("a frozen program has no Python to start it with, unless PyInstaller froze it")
         return [sys.executable], {"TICKMIND_WORKER": "1"}
-    search = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
-    python, variables = sys.executable, {"PYTHONPATH": os.pathsep.join(search)}
+    python, variables, root = sys.executable, {}, Path(__file__).parents[2]
+    # A game may carry its own copy of tickmind. But site-packages must not be put before the standard library.
+    if root not in map(Path, [*site.getsitepackages(), site.getusersitepackages()]):
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(root), os.environ.get("PYTHONPATH")]))
     if sys.platform == "win32" and sys.prefix != sys.base_prefix:
         # A virtual environment's python.exe only launches the real one, and we would watch and measure the launcher.
         python, variables["__PYVENV_LAUNCHER__"] = getattr(sys, "_base_executable", python), python
