@@ -80,10 +80,10 @@ def test_text_that_is_too_long_fails_alone_and_none_forges_a_turn(format, tiny):
 
 @pytest.mark.slow
 def test_real_model_decides_with_calibration_and_talks(format):
-    examples = [
-        (state, rule(None, state)) for ball in (-2, 0, 2) for state in (shot(ball), shot(ball, kick="a header"))
-    ]
-    decision, states = keeper(examples=examples), [shot(ball, far) for ball in (-2, 0, 2) for far in (1, 20)]
+    states = [shot(ball, far) for ball in (-2, 0, 2) for far in (1, 20)]
+    # With fewer examples this small model is at even odds on two of the states, and a CPU's rounding decides them.
+    others = [shot(ball, far, "a header") for ball in (-2, 0, 2) for far in (1, 10, 20)] + [shot(b) for b in (-2, 0, 2)]
+    decision = keeper(examples=[(state, rule(None, state)) for state in others])
     with tm.Mind(tm.LocalModel(in_format(SMALL, format), threads=1)) as mind:
         answers = mind.ask_and_wait(decision, states)
         assert sum(answer.action == rule(None, state) for answer, state in zip(answers, states, strict=True)) >= 5
