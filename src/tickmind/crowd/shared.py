@@ -16,6 +16,7 @@ from tickmind.decision.decision import Allowed
 from tickmind.engine.interfaces import CrowdInterface
 from tickmind.engine.tickets import Ticket
 from tickmind.inference.model import Failure, ModelAnswer
+from tickmind.lookup.cache import cache_key
 from tickmind.lookup.lookup import Lookup
 from tickmind.store.run import Run
 
@@ -92,7 +93,7 @@ class SharedAnswerer:
             del self._asked[cell]
             self._run.count(self._lookup.decision.name, calls=1)
         for mask in dict.fromkeys((None, allowed)):
-            if answer := self._lookup.cache.answers.get((cell, mask) if mask else cell):
+            if answer := self._lookup.cache.answers.get(cache_key(cell, mask)):
                 shares = None if answer.probabilities is None else dict(answer.probabilities)
                 model_answer = ModelAnswer(answer.action, shares, None, answer.reason, answer.model)
                 self._run.add_cell(self._lookup.decision.name, cell, mask, model_answer)

@@ -61,8 +61,8 @@ class Policy:
             return decision._certain(mask[0], mask)
         if known := self._table.get(cell):
             return restrict(known, mask) or self._fall_back(mask)
-        if self._student and (guess := self._student.guess(cell, mask)):
-            return guess if (guess.confidence or 0.0) >= self._student.threshold else self._fall_back(mask)
+        if self._student and (answer := self._student.answer(cell, mask)):
+            return answer
         return self._fall_back(mask)
 
     def _fall_back(self, allowed: Allowed) -> Answer:
