@@ -1,4 +1,4 @@
-"""Checkpoints from the hub. They are kept in its cache, which other programs share, and found only through its API."""
+"""Checkpoints from the hub. They are kept in its cache, which other programs share."""
 
 import contextlib
 import dataclasses
