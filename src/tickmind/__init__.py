@@ -8,6 +8,7 @@ from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Decision
 from tickmind.decision.features import Category, Flag, Number, Text, Vector
 from tickmind.decision.param import Param
+from tickmind.decision.rule import Rule
 from tickmind.dialogue.conversation import Conversation
 from tickmind.dialogue.moderation import Moderation
 from tickmind.dialogue.reply import Reply
@@ -55,6 +56,7 @@ __all__ = [
     "Policy",
     "Reply",
     "Residents",
+    "Rule",
     "Text",
     "Ticket",
     "TickmindError",

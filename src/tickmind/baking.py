@@ -20,6 +20,7 @@ from tickmind.policy.policy import Policy
 from tickmind.policy.student import LEAST_CONFIDENCE, Student
 
 _STEP = 16
+_MOST_DRAWS = 200_000
 
 
 def cells_to_ask(decision: Decision, max_cells: int) -> int:
@@ -34,23 +35,23 @@ def blank_policy(decision: Decision) -> Baked:
 
 def bake(mind: Mind, decision: Decision, max_cells: int, progress: Callable[[int], object]) -> Baked:
     """Blocks. `progress` is told how many cells are known."""
-    blank = blank_policy(decision)
+    blank_policy(decision)
     lookup = mind._lookup(decision)
     mind.prepare(decision, max_cells=max_cells)
     while not mind.wait(timeout=0.5):
         progress(len(lookup.cache.answers))
-    if not len(lookup.cache) and len(lookup.cache.answers) < decision._grid.size:
-        mind.ask_and_wait(decision, [decision._grid.sample(_unknown_cells(lookup, 1)[0])])  # raises, if it knows why
+    unknown = _unknown_cells(lookup, 1)
+    if unknown and not len(lookup.cache):
+        mind.ask_and_wait(decision, [decision._grid.sample(unknown[0])])  # raises, if it knows why
         raise ModelError(f"{decision.name}: the model gave no answers")
     student, measured = lookup.distiller.validator.candidate if lookup.distiller else None, None
-    if student and len(lookup.cache.answers) < decision._grid.size:
+    if student and unknown:
         student, measured = _validate(mind, lookup, student, progress)
     else:
         student = None
     answers = ((cell, answer) for cell, answer in lookup.cache.answers.items() if isinstance(cell, int))
     return msgspec.structs.replace(
-        blank,
-        model=mind.stats()["models"][0]["name"],
+        Baked.blank(decision, mind.stats()["models"][0]["name"], lookup.rules.read),
         table={cell: Row.of(decision, answer) for cell, answer in sorted(answers, key=lambda pair: pair[0])},
         student=student.weights if student else None,
         threshold=student.threshold if student else None,
@@ -72,9 +73,10 @@ def _checks(decision: Decision) -> int:
 
 
 def _unknown_cells(lookup: Lookup, count: int) -> list[int]:
-    """Drawn evenly, with replacement."""
+    """Drawn evenly, with replacement. There are fewer if the table and the rules leave next to none."""
     rng, size = random.Random(lookup.seed + len(lookup.cache)), lookup.decision._grid.size
-    return list(islice((cell for cell in iter(lambda: rng.randrange(size), -1) if not lookup.has(cell)), count))
+    drawn = (rng.randrange(size) for _ in range(_MOST_DRAWS))
+    return list(islice((cell for cell in drawn if not lookup.has(cell)), count))
 
 
 def _validate(
@@ -88,7 +90,7 @@ def _validate(
         some = cells[start : start + _STEP]
         for cell, truth in zip(some, mind.ask_and_wait(decision, map(decision._grid.sample, some)), strict=True):
             if truth.source != "fallback":
-                audits.append(Audit(cell, None, None, truth.action))
+                audits.append(Audit(cell, lookup.rules.narrow(cell, None), None, truth.action))
         progress(len(lookup.cache.answers))
     (outcomes,) = outcomes_of(student, audits, list(decision.actions), student.threshold)
     tally = ErrorTally.of(outcomes)

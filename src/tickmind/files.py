@@ -73,6 +73,12 @@ def _read_bytes(path: Path, max_bytes: int) -> bytes:
     return content
 
 
+def cache_folder() -> Path:
+    import platformdirs
+
+    return Path(os.environ.get("TICKMIND_CACHE") or platformdirs.user_cache_dir("tickmind", appauthor=False))
+
+
 def unix_lines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from threading import get_ident
 from time import perf_counter
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from tickmind.decision import checks
 from tickmind.decision.allowed import BadAllowed, read_allowed
@@ -34,6 +34,9 @@ from tickmind.lookup.batch import BatchLookup
 from tickmind.lookup.lookup import Lookup
 from tickmind.lookup.variation import Holds, Variation
 from tickmind.policy.policy import Policy
+
+if TYPE_CHECKING:
+    from tickmind.lookup.rule_list import RuleList
 
 log = logging.getLogger("tickmind")
 
@@ -133,6 +136,12 @@ class Mind:
         mask = None
         if agent is not None and type(agent) not in _PLAIN_AGENTS:
             agent = self._agents.key(agent)
+        # The warm paths are `Requester.decide` written out for a plain hit: each call would add a tenth to their cost.
+        ruled = (shortcut := lookup.shortcut) and allowed is None and self._is_plain and shortcut(state)
+        if ruled and not (hold and lookup.written.forbids):
+            answer = self._holds.keep(decision, agent, ruled, None, hold, self._clock.game_s) if hold else ruled
+            lookup.counts[answer.source] += 1
+            return answer
         try:
             if allowed is not None:
                 mask = read_allowed(decision, allowed)
@@ -142,9 +151,8 @@ class Mind:
             mask = error.usable if isinstance(error, BadAllowed) else mask
             answer = lookup.fall_back(decision, state, mask, state_is_bad=True)
         else:
-            # The warm path is `Requester.decide` written out for a plain hit: each call would add a tenth to its cost.
             cache = lookup.cache
-            if mask is None and self._is_plain and (hit := cache.answers.get(cell)) is not None:
+            if ruled is None and mask is None and self._is_plain and (hit := cache.answers.get(cell)) is not None:
                 answer = hit
                 if cache.crowded:
                     cache.answers.move_to_end(cell)
@@ -158,6 +166,8 @@ class Mind:
                 self._engine.predictor.note(agent, decision, cell, state, self._clock.game_s)
             if vary:
                 answer = self._variation.vary(decision, agent, cell, answer)
+            if hold and lookup.written.forbids:  # not the rules that were read, which a replay does not have
+                mask = lookup.written.narrow(cell, mask)
         if hold:
             answer = self._holds.keep(decision, agent, answer, mask, hold, self._clock.game_s)
         lookup.counts[answer.source] += 1
@@ -306,6 +316,15 @@ class Mind:
         if self._is_replay and self._game.stats()["replay"]["status"] == "playing":
             told["why"] = {"replay": "it has no cache and no student, so decide gives the recorded answer, not this"}
         return told
+
+    def rules(self, decision: Decision) -> "RuleList":
+        """The written rules, and then those that have been read so far. Never waits, so call `wait` to have them all.
+
+        Each knows its sentence and whether it is doubtful. The list prints as text.
+        """
+        from tickmind.lookup.rule_list import RuleList
+
+        return RuleList(self._lookup(decision))
 
     def reset(self) -> None:
         """For when a save is loaded: drops tickets, replies, expectations and holds, and keeps what was learned."""

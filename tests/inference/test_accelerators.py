@@ -14,9 +14,10 @@ import pytest
 from filelock import FileLock
 
 import tickmind as tm
-from tickmind.convert.built import all_built, cache_folder, ensure_built
+from tickmind.convert.built import all_built, ensure_built
 from tickmind.convert.export import convert
 from tickmind.convert.files import PRECISIONS
+from tickmind.files import cache_folder
 from tickmind.inference.backends import ACCELERATORS
 from tickmind.inference.local.backends.loader import BackendCandidate, Loader, present_backends
 from tickmind.inference.local.backends.tiny_trial import tiny_trial

@@ -14,6 +14,7 @@ from tickmind.cli.matrix import matrix
 from tickmind.cli.models import models
 from tickmind.cli.output import write_utf8
 from tickmind.cli.report import report
+from tickmind.cli.rules import check, rules, teach
 from tickmind.cli.serve import serve
 from tickmind.cli.talk import talk
 from tickmind.cli.verify import verify
@@ -31,7 +32,23 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[bake, convert, decide, demo, doctor, matrix, models, report, serve, talk, verify, why],
+    commands=[
+        bake,
+        check,
+        convert,
+        decide,
+        demo,
+        doctor,
+        matrix,
+        models,
+        report,
+        rules,
+        serve,
+        talk,
+        teach,
+        verify,
+        why,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="tickmind")

@@ -10,6 +10,7 @@ from tickmind.cli.options import Model, existing_file, folder_option, model_opti
 from tickmind.decision.decision import Decision
 from tickmind.mind import Mind
 from tickmind.policy.file import Baked
+from tickmind.policy.policy import Policy
 
 
 @click.command()
@@ -35,13 +36,17 @@ def bake(decision_file: Path, folder: Path, max_cells: int, store: Path | None, 
         raise click.ClickException(f"{folder} cannot be written: {error.strerror}") from None
     size = decision._grid.size
     click.echo(f"wrote {folder / 'policy.json'} and {folder / 'policy.onnx'}")
+    left = Policy(baked)._rules.open_share()
+    if baked.rules:
+        doubtful = sum(rule.doubtful for rule in baked.rules)
+        click.echo(f"rules: {len(baked.rules)}, {doubtful} of them doubtful; they answer {1 - left:.0%} of the cells")
     click.echo(f"table: {len(baked.table):,} of {size:,} cells")
     if measured := baked.measured:
         click.echo(
             f"student: answered {measured.answered} of {measured.cells} unseen cells and agreed on {measured.agreed}; "
             f"with 95% confidence its error is under {measured.error_bound:.1%}"
         )
-    if max_cells and baked.student is None and len(baked.table) < size:
+    if max_cells and baked.student is None and len(baked.table) < round(left * size):
         raise click.ClickException(
             f"no student is within max_error {decision.max_error:g}, so the cells outside the table get the fallback; "
             "raise --max-cells or max_error"

@@ -21,7 +21,7 @@ _STEP = 16
 @click.argument("states_file", metavar="[STATES.csv]", type=existing_file, required=False)
 @model_options
 def decide(decision_file: Path, states_file: Path | None, model: Model) -> None:
-    """Show the model's action for each row of STATES.csv, or for each cell.
+    """Show the action of the rules or the model for each row of STATES.csv, or for each cell.
 
     Prints a table on a terminal, and CSV in a pipe.
     """

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import platformdirs
 from filelock import FileLock
 from msgspec.structs import replace
 
@@ -23,6 +22,7 @@ from tickmind.convert.probe import gains_by_signs, saturates
 from tickmind.convert.progress import Watcher
 from tickmind.convert.source import is_folder, locate, source_of
 from tickmind.errors import TickmindError
+from tickmind.files import cache_folder
 
 VERSION = 3
 """Part of each folder's name, so releases that build differently can share one cache."""
@@ -36,10 +36,6 @@ Warn = Callable[[str], None]
 class Built(NamedTuple):
     folder: Path
     manifest: Manifest
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("TICKMIND_CACHE") or platformdirs.user_cache_dir("tickmind", appauthor=False))
 
 
 def ensure_built(

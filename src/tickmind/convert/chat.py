@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from datetime import date
 from pathlib import Path
 from typing import NoReturn, Protocol
 
@@ -12,6 +13,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tickmind.errors import ModelError
 
 _SYSTEM, _USER = "\ue000", "\ue001"  # private-use characters that hold the turns' places in the template
+_TODAY = date(2025, 7, 1)  # for a template that tells the date, since an answer must not change overnight
+_TRAINING_TAG = re.compile(r"\{%([-+]?)\s*(end)?generation\s*([-+]?)%\}")  # marks what was trained on; prints nothing
 _SAMPLE = "Ça va? The 12 gates' keys, naïvely, weigh 3.5 kg.\n\n好 Привет"
 
 
@@ -80,11 +83,13 @@ def _render(settings: Mapping[str, str]) -> str:
     environment = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
     )
-    options = {"add_generation_prompt": True, "enable_thinking": False, "raise_exception": refuse}
+    environment.globals |= {"raise_exception": refuse, "strftime_now": _TODAY.strftime}
+    options = {"add_generation_prompt": True, "enable_thinking": False}
+    template = _TRAINING_TAG.sub(r"{%\1 \2with \3%}", settings["template"])
     for turns in {"system": _SYSTEM, "user": _USER}, {"user": f"{_SYSTEM}\n\n{_USER}"}:
         messages, cause = [{"role": role, "content": text} for role, text in turns.items()], "it leaves out a turn"
         try:
-            text = environment.from_string(settings["template"]).render(settings, messages=messages, **options)
+            text = environment.from_string(template).render(settings, messages=messages, **options)
         except TemplateError as error:
             cause = str(error)
         else:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from safetensors import SafetensorError
 
 from tickmind.convert import formats, outside
-from tickmind.convert.built import Warn, cache_folder, ensure_built, ensure_rounded, flipped
+from tickmind.convert.built import Warn, ensure_built, ensure_rounded, flipped
 from tickmind.convert.checkpoint import Checkpoint
 from tickmind.convert.files import GIT_FILE, MANIFEST_FILE
 from tickmind.convert.folder import whole_folder
@@ -19,6 +19,7 @@ from tickmind.convert.manifest import Manifest, read_manifest, seal
 from tickmind.convert.progress import Watcher
 from tickmind.convert.source import locate
 from tickmind.errors import ModelError
+from tickmind.files import cache_folder
 
 
 def convert(

@@ -25,6 +25,8 @@ _SPLITTINGS = {r"\\p{N}{1,3}|": "llama-bpe", r"\\p{N}|": "qwen2", '"individual_d
 
 def write(weights: ExportWeights, folder: Path, layer_done: Callable[[], object]) -> None:
     shape = weights.checkpoint.shape
+    if shape.architecture == "smollm3" and shape.unrotated != tuple(range(3, shape.layers, 4)):
+        raise ModelError("llama.cpp runs SmolLM3 only with no rotary positions in every fourth layer")
     writer = gguf.GGUFWriter(folder / GGUF_FILE, shape.architecture)
     writer.add_file_type(_FILE_TYPES[weights.layer_bits])
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
@@ -62,8 +64,8 @@ def _matrix(weights: ExportWeights, name: str) -> NDArray[Any]:
         levels, scales = weights.blocks(name)
         stored = levels ^ 128 if bits == 8 else levels[..., : BLOCK // 2] | levels[..., BLOCK // 2 :] << 4
         rows = np.concatenate((scales[..., None].view(np.uint8), stored), -1).reshape(len(levels), -1)
-    if shape.architecture == "llama" and ("q_proj" in name or "k_proj" in name):
-        # For this architecture llama.cpp rotates neighbours, where the checkpoint pairs the halves of a head.
+    if shape.architecture in ("llama", "smollm3") and ("q_proj" in name or "k_proj" in name):
+        # For these architectures llama.cpp rotates neighbours, where the checkpoint pairs the halves of a head.
         rows = rows.reshape(-1, 2, shape.head_size // 2, rows.shape[1]).swapaxes(1, 2).reshape(rows.shape)
     return rows
 

@@ -64,8 +64,8 @@ class _Paged(Transformer):
 
     def _attend(self, query: str, key: str, value: str, layer: int) -> str:
         graph, shape = self._graph, self._shape
-        query = self._by_head(self._rotate(query, shape.heads), shape.heads)
-        key = self._keep(self._by_head(self._rotate(key, shape.kv_heads), shape.kv_heads), f"key.{layer}")
+        query = self._by_head(self._rotate(query, shape.heads, layer), shape.heads)
+        key = self._keep(self._by_head(self._rotate(key, shape.kv_heads, layer), shape.kv_heads), f"key.{layer}")
         value = self._keep(self._by_head(value, shape.kv_heads), f"value.{layer}")
         old, new = [
             graph.op("FusedMatMul", query, keys, transB=1, alpha=shape.head_size**-0.5, domain="com.microsoft")
@@ -101,6 +101,8 @@ class _Paged(Transformer):
         total = op("Cast", op("Add", *sums), to=TensorProto.FLOAT)
         return op("Div", op("Add", op("MatMul", old, old_values), new_sum), total)
 
-    def _rotate(self, x: str, heads: int) -> str:
+    def _rotate(self, x: str, heads: int, layer: int) -> str:
+        if layer in self._shape.unrotated:
+            return x
         x = self._graph.reshape(x, 1, -1, heads * self._shape.head_size)
         return self._graph.op("RotaryEmbedding", x, self._cos, self._sin, num_heads=heads)

@@ -36,7 +36,7 @@ def last_states(
         for part, y in zip("qkv", projected, strict=True):
             y = y + tensor(f"{name}.self_attn.{part}_proj.bias") if shape.has_biases else y
             y = y.reshape(len(y), -1, shape.head_size)
-            if part != "v":
+            if part != "v" and layer not in shape.unrotated:
                 y = _rotated(normed(y, f"{name}.self_attn.{part}_norm") if shape.norms_heads else y, angles)
             heads.append(y)
         x += project(_attend(shape, trees, *heads), f"{name}.self_attn", "o")[0]

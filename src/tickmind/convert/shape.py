@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tickmind.errors import ModelError
 
-ARCHITECTURES = "llama", "qwen2", "qwen3"
+ARCHITECTURES = "llama", "qwen2", "qwen3", "smollm3"
 EMBEDDING = "model.embed_tokens.weight"
 
 _Size = Annotated[int, Meta(ge=1, le=2**25)]
@@ -31,6 +31,8 @@ class Shape(Struct, frozen=True):
     rope_divisors: tuple[float, ...] | None
     """By how much each rotary frequency is slowed, in a model whose context was stretched."""
     tied: bool
+    unrotated: tuple[int, ...] = ()
+    """The layers that have no rotary positions."""
 
     @property
     def has_biases(self) -> bool:
@@ -92,7 +94,10 @@ class _Config(Struct):
     rope_theta: float = 10_000.0
     rope_parameters: _Rope | None = None
     rope_scaling: _Rope | None = None
-    tie_word_embeddings: bool = False
+    tie_word_embeddings: bool | None = None
+    no_rope_layers: list[int] | None = None
+    """Despite its name, 0 marks a layer that has none."""
+    no_rope_layer_interval: _Size = 4
 
 
 def read_shape(config: Mapping[str, Any]) -> Shape:
@@ -129,8 +134,16 @@ def read_shape(config: Mapping[str, Any]) -> Shape:
         norm_epsilon=given.rms_norm_eps,
         rope_theta=theta,
         rope_divisors=_llama3_divisors(rope, _turns(theta, head_size)) if scaling == "llama3" else None,
-        tied=given.tie_word_embeddings,
+        tied=architecture == "smollm3" if given.tie_word_embeddings is None else given.tie_word_embeddings,
+        unrotated=_unrotated_layers(given) if architecture == "smollm3" else (),
     )
+
+
+def _unrotated_layers(given: _Config) -> tuple[int, ...]:
+    if given.no_rope_layers is not None:
+        return tuple(layer for layer, rotates in enumerate(given.no_rope_layers) if not rotates)
+    step = given.no_rope_layer_interval
+    return tuple(range(step - 1, given.num_hidden_layers, step))
 
 
 def _turns(theta: float, head_size: int) -> NDArray[np.float64]:

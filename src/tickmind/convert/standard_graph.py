@@ -83,13 +83,15 @@ class _Standard(Transformer):
 
     def _attend(self, query: str, key: str, value: str, layer: int) -> str:
         op, shape = self._graph.op, self._shape
-        query = op("Mul", self._rotate(self._by_head(query, shape.heads)), self._real(shape.head_size**-0.5))
-        keys = self._with_past(self._rotate(self._by_head(key, shape.kv_heads)), f"key.{layer}")
+        query = op("Mul", self._rotate(self._by_head(query, shape.heads), layer), self._real(shape.head_size**-0.5))
+        keys = self._with_past(self._rotate(self._by_head(key, shape.kv_heads), layer), f"key.{layer}")
         values = self._with_past(self._by_head(value, shape.kv_heads), f"value.{layer}")
         scores = op("Add", op("MatMul", query, op("Transpose", keys, perm=[0, 1, 3, 2])), "mask")
         return op("MatMul", op("Softmax", scores, axis=3), values)
 
-    def _rotate(self, x: str) -> str:
+    def _rotate(self, x: str, layer: int) -> str:
+        if layer in self._shape.unrotated:
+            return x
         op = self._graph.op
         return op("Add", op("Mul", x, self._cos), op("Mul", op("Gather", x, self._other_half, axis=3), self._sin))
 

@@ -16,6 +16,7 @@ from tickmind.crowd.trigger import Trigger
 from tickmind.decision.answer import SOURCES, Source
 from tickmind.decision.decision import Allowed
 from tickmind.errors import StateError
+from tickmind.policy.rules import Rules
 
 NONE = -1
 FALLBACK = SOURCES.index("fallback")
@@ -53,7 +54,8 @@ class Cohort:
         self.sources = np.full(count, FALLBACK, np.intp)
         self.reasons = np.empty(count, object)
         self.models = np.empty(count, object)
-        options = self.masks.sum(axis=1) * (not self.fallback_only)
+        is_ruled = self._apply_rules()
+        options = self.masks.sum(axis=1) * (not self.fallback_only) * ~is_ruled
         forced = (options == 1).nonzero()[0]
         if len(forced):
             self.set_choices(forced, self.masks[forced].argmax(axis=1), "forced")
@@ -96,3 +98,15 @@ class Cohort:
             except StateError as error:
                 return StateError(f"row {self.rows[bad[0]]}: {error}"), len(bad)
         return None
+
+    def _apply_rules(self) -> NDArray[np.bool_]:
+        """The written ones, since a crowd needs probabilities. Narrows the masks, and returns who is answered."""
+        is_ruled = np.zeros(len(self.rows), np.bool_)
+        if self.trigger.decision.rules:
+            rules, good = Rules(self.trigger.decision), (self.cells >= 0).nonzero()[0]
+            masks = self.masks[good]
+            chosen = rules.apply_many(self.cells[good], masks)
+            self.masks[good], is_ruled[good] = masks, chosen >= 0
+            choice_of = np.array([self.actions.index(rule.action) for rule in rules.all])
+            self.set_choices(is_ruled, choice_of[chosen[chosen >= 0]], "rule")
+        return is_ruled

@@ -13,7 +13,8 @@ from tickmind.crowd.residents import Residents
 from tickmind.crowd.table import Column, Table
 from tickmind.decision import checks
 from tickmind.decision.checks import shown
-from tickmind.decision.decision import MAX_ACTIONS, MAX_FEATURES, Decision
+from tickmind.decision.decision import MAX_ACTIONS, Decision
+from tickmind.decision.grid import MAX_FEATURES
 from tickmind.errors import DefinitionError
 
 Then = Callable[[Residents, NDArray[Any]], object]
@@ -111,7 +112,7 @@ def read_trigger(
         taken[decision._action(action, "a key of takes")] = checks.text(limit, "a limit's name"), amount
     usual = f"Your {when.replace('_', ' ')} went {side} {threshold:g}"
     return Trigger(
-        decision._marked_hard() if checks.flag(major, "major") else decision,
+        decision._with_settings(hard=True) if checks.flag(major, "major") else decision,
         when,
         sign,
         threshold,

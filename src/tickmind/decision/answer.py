@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NoReturn, Self, get_args
 
-Source = Literal["model", "cache", "student", "near", "forced", "fallback"]
+Source = Literal["model", "cache", "student", "near", "forced", "fallback", "rule", "guess"]
 SOURCES: tuple[Source, ...] = get_args(Source)
 """Recordings store a source by its place here, so a new one goes last."""
-GUESSES = "student", "near"
+GUESSES = "student", "near", "guess"
 """The sources whose calls are audited."""
 
 

@@ -15,17 +15,18 @@ from tickmind.decision.answer import Answer, Frozen
 from tickmind.decision.checks import shown
 from tickmind.decision.features import Feature
 from tickmind.decision.file import parse_file, read_arguments, write_table
-from tickmind.decision.grid import Cell, Grid, State, subject
+from tickmind.decision.grid import MAX_FEATURES, Cell, Grid, State, subject
 from tickmind.decision.param import Param
 from tickmind.decision.prompt_spec import ParamPrompt, PromptSpec
+from tickmind.decision.rule import MAX_RULES, BinRule, Rule
 from tickmind.errors import DefinitionError, StateError
 
-MAX_FEATURES = 64
 MAX_ACTIONS = 62  # a set of allowed actions is one 64-bit integer
 MAX_EXAMPLES = 10_000
 MAX_PARAMS = 16
 MAX_VOTERS = 7
 _PROBES = 16
+_ASKED = "name", "prompt", "actions", "features", "params"
 
 Example = tuple[State, str] | tuple[State, str, Mapping[str, float | str]]
 Allowed = tuple[str, ...] | None
@@ -36,7 +37,8 @@ Allowed = tuple[str, ...] | None
 class Decision:
     """What the model is asked, which features of a state it sees, and what it may answer. Immutable.
 
-    Examples calibrate the model, and each fixes the answer of its own cell. A bad definition raises at once.
+    The first of the `rules` that holds answers. Examples check how the prompt is read into more rules, calibrate the
+    model, and each fix the answer of their own cell. A bad definition raises at once.
     """
 
     name: str
@@ -45,6 +47,9 @@ class Decision:
     actions: Mapping[str, str]
     fallback: str | Callable[[State], str]
     examples: tuple[Example, ...]
+    rules: tuple[Rule, ...]
+    read: bool
+    guess: bool
     params: Mapping[str, Param]
     voters: int
     calibrate: bool
@@ -56,9 +61,14 @@ class Decision:
     _grid: Grid
     _defaults: Frozen
     _forced: dict[Cell, Answer]
+    _rules: tuple[BinRule, ...]
     _prompt_spec: PromptSpec
     _content: str
-    """A hash of all that bears on the model's answers. Stores are keyed by it, so it must never change."""
+    """A hash of all that bears on the answers. Recordings and checkpoints are keyed by it, so it must never change."""
+    _prompt_key: str
+    """The same without examples, rules, calibration and white space. Stores file the model's answers under it."""
+    _examples_key: str
+    """A hash of what calibrates the model's scores."""
     _key: str
     """Equal for decisions that differ in nothing but their fallback."""
 
@@ -71,6 +81,9 @@ class Decision:
         actions: Mapping[str, str],
         fallback: str | Callable[[State], str],
         examples: Iterable[Example] = (),
+        rules: Iterable[Rule] = (),
+        read: bool = True,
+        guess: bool = True,
         params: Mapping[str, Param] | None = None,
         voters: int = 1,
         calibrate: bool = True,
@@ -88,6 +101,8 @@ class Decision:
             keep("actions", MappingProxyType(_actions(actions)))
             keep("fallback", fallback if callable(fallback) else self._action(fallback, "fallback"))
             keep("calibrate", checks.flag(calibrate, "calibrate"))
+            keep("read", checks.flag(read, "read"))
+            keep("guess", checks.flag(guess, "guess"))
             keep("max_error", checks.number(max_error, "max_error", 0, 1))
             keep("ttl", None if ttl is None else checks.number(ttl, "ttl", 0.001))
             keep("hard", checks.flag(hard, "hard"))
@@ -97,14 +112,19 @@ class Decision:
             keep("voters", checks.count(voters, "voters", 0, MAX_VOTERS))
             keep("_defaults", Frozen({key: param.default for key, param in self.params.items()}))
             keep("_grid", Grid(self.features))
+            keep("rules", checks.items(rules, "rules", MAX_RULES))
+            keep("_rules", tuple(self._rule(rule, f"rule {number}") for number, rule in enumerate(self.rules, 1)))
             keep("_forced", {})
             numbered = enumerate(checks.items(examples, "examples", MAX_EXAMPLES), 1)
             keep("examples", tuple(self._example(example, f"example {number}") for number, example in numbered))
         except DefinitionError as error:
             raise DefinitionError(f"{name}: {error}") from None
         keep("_prompt_spec", self._in_words())
-        keep("_content", hashlib.sha256(json.dumps(self._table()).encode()).hexdigest())
-        keep("_key", self._key_with(hard=self.hard))
+        table = self._table()
+        keep("_content", digest(table))
+        keep("_prompt_key", digest([_tidied(table[part]) for part in _ASKED]))
+        keep("_examples_key", digest(self.calibrate and _tidied(table["examples"]))[:16])
+        keep("_key", self._make_key())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -124,9 +144,9 @@ class Decision:
         return self
 
     def _table(self) -> dict[str, Any]:
-        """What the model is told, in the form of a decision file."""
+        """What bears on the answers, in the form of a decision file."""
         examples = [(self._grid.sample(cell), a.action, dict(a.params)) for cell, a in self._forced.items()]
-        table = write_table(self.features, self.params, examples)
+        table = write_table(self.features, self.params, examples, self.rules)
         return {
             "name": self.name,
             "prompt": self.prompt,
@@ -150,8 +170,9 @@ class Decision:
             return self
         return self._changed(actions=MappingProxyType({action: self.actions[action] for action in allowed}))
 
-    def _marked_hard(self) -> Self:
-        return self._changed(hard=True, _key=self._key_with(hard=True))
+    def _with_settings(self, **settings: bool) -> Self:
+        changed = self._changed(**settings)
+        return changed._changed(_key=changed._make_key())
 
     def _changed(self, **changes: object) -> Self:
         changed = object.__new__(type(self))
@@ -159,13 +180,35 @@ class Decision:
             object.__setattr__(changed, slot, changes.get(slot, getattr(self, slot)))
         return changed
 
-    def _key_with(self, *, hard: bool) -> str:
-        return f"{self._content} {self.max_error, self.ttl, self.voters, hard, self.on_device, self.min_confidence}"
+    def _make_key(self) -> str:
+        settings = self.max_error, self.ttl, self.voters, self.hard, self.on_device, self.min_confidence
+        return f"{self._content} {settings} {self.read, self.guess}"
 
     def _action(self, action: object, place: str) -> str:
         if not isinstance(action, str) or action not in self.actions:
             raise DefinitionError(f"{place} must be one of the actions {', '.join(self.actions)}; got {shown(action)}")
         return action
+
+    def _rule(self, rule: object, place: str) -> BinRule:
+        if not isinstance(rule, Rule):
+            raise DefinitionError(f"{place} must be a Rule; got {shown(rule)}")
+        self._action(rule.action or rule.never, f"the action of {place}")
+        try:
+            return BinRule.of(rule, self._grid)
+        except DefinitionError as error:
+            raise DefinitionError(f"{place}: {error}") from None
+
+    def _check_against_rules(self, cell: Cell, action: str, place: str) -> None:
+        bins = dict(zip(self._grid.binned, self._grid.bins(cell), strict=True))
+        holding = [(number, rule) for number, rule in enumerate(self._rules) if rule.holds(bins)]
+        forbidding = {rule.action: number for number, rule in holding if rule.never}
+        taking = [number for number, rule in holding if rule.action not in forbidding]
+        against = forbidding.get(action, taking[0] if taking and self._rules[taking[0]].action != action else None)
+        if against is not None:
+            raise DefinitionError(
+                f'{place} says "{action}", but rule {against + 1} says "{self.rules[against]}"; change one of them. '
+                f"The cell: {self._grid.describe(cell)}"
+            )
 
     def _example(self, example: Any, place: str) -> Example:
         if not isinstance(example, tuple | list) or len(example) not in (2, 3):
@@ -176,6 +219,7 @@ class Decision:
             params = self._read_params(example[2]) if len(example) == 3 else None
         except (StateError, DefinitionError) as error:
             raise DefinitionError(f"{place}: {error}") from None
+        self._check_against_rules(cell, action, place)
         if (earlier := self._forced.setdefault(cell, self._certain(action, self.actions, params)).action) != action:
             raise DefinitionError(
                 f'{place} says "{action}", but an earlier one in the same cell says "{earlier}"; '
@@ -195,6 +239,19 @@ class Decision:
             self.calibrate,
             tuple(ParamPrompt(key, subject(key, param.label), param.levels) for key, param in self.params.items()),
         )
+
+
+def digest(plain: object) -> str:
+    return hashlib.sha256(json.dumps(plain).encode()).hexdigest()
+
+
+def _tidied(plain: object) -> object:
+    """With every run of white space in its texts as one space."""
+    if isinstance(plain, dict):
+        return {key: _tidied(part) for key, part in plain.items()}
+    if isinstance(plain, list):
+        return list(map(_tidied, plain))
+    return " ".join(plain.split()) if isinstance(plain, str) else plain
 
 
 def _features(features: object) -> dict[str, Feature]:

@@ -48,6 +48,10 @@ class Number:
     def _phrases(self) -> Sequence[str]:
         return self.words
 
+    @property
+    def _has_own_words(self) -> bool:
+        return self.words != ranges_in_words(self.edges)
+
     def _bin(self, value: object) -> int:
         return bisect_right(self.edges, _real(value))
 
@@ -151,18 +155,21 @@ class Vector:
         if rising and rising[0] <= 0:
             raise DefinitionError(f"edges are lengths, so they must be above 0; got {shown(list(rising))}")
         if words is None:
-            words = [f"{span} away" for span in _ranges(rising)] if rising else ["somewhere"]
+            words = [f"{span} away" for span in ranges_in_words(rising)] if rising else ["somewhere"]
         _fill(self, label, edges=rising, words=_words(rising, words), sectors=checks.count(sectors, "sectors", 1, 64))
 
     @property
     def _phrases(self) -> Sequence[str]:
         if self.sectors == 1:
             return self.words
-        if len(_COMPASS) % self.sectors:
-            ways = [f"at a bearing of {round(360 * sector / self.sectors)} degrees" for sector in range(self.sectors)]
-        else:
-            ways = [f"to the {point}" for point in _COMPASS[:: len(_COMPASS) // self.sectors]]
+        ways = self._directions
         return ways if self.words == ("somewhere",) else [f"{word}, {way}" for word in self.words for way in ways]
+
+    @property
+    def _directions(self) -> list[str]:
+        if len(_COMPASS) % self.sectors:
+            return [f"at a bearing of {round(360 * sector / self.sectors)} degrees" for sector in range(self.sectors)]
+        return [f"to the {point}" for point in _COMPASS[:: len(_COMPASS) // self.sectors]]
 
     def _bin(self, value: Any) -> int:
         try:
@@ -224,7 +231,7 @@ def _edges(edges: object) -> tuple[float, ...]:
 
 def _words(edges: tuple[float, ...], words: object) -> tuple[str, ...]:
     if words is None:
-        return _ranges(edges)
+        return ranges_in_words(edges)
     found = tuple(checks.text(word, "each of the words") for word in checks.items(words, "words", MAX_BINS))
     if len(found) != len(edges) + 1:
         noun = "edge needs" if len(edges) == 1 else "edges need"
@@ -232,7 +239,7 @@ def _words(edges: tuple[float, ...], words: object) -> tuple[str, ...]:
     return found
 
 
-def _ranges(edges: tuple[float, ...]) -> tuple[str, ...]:
+def ranges_in_words(edges: tuple[float, ...]) -> tuple[str, ...]:
     marks = [f"{edge:.12g}" for edge in edges]
     return f"below {marks[0]}", *(f"between {low} and {high}" for low, high in pairwise(marks)), f"{marks[-1]} or more"
 

@@ -7,10 +7,13 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from tickmind.decision import checks
 from tickmind.decision.checks import shown
 from tickmind.decision.features import Category, Feature, Flag, Number, Text, Vector
 from tickmind.decision.param import Param
+from tickmind.decision.rule import Rule
 from tickmind.errors import DefinitionError
 from tickmind.files import read_text, unix_lines
 
@@ -35,7 +38,7 @@ def _category(values: Any, words: Any = None, label: str | None = None) -> Categ
 _REQUIRED = ("prompt", "features", "actions", "fallback")
 _OPTIONAL = (
     "version", "name", "examples", "params", "voters", "calibrate", "max_error", "ttl", "hard", "on_device",
-    "min_confidence",
+    "min_confidence", "rules", "read", "guess",
 )  # fmt: skip
 # Each type's class, its required keys and its optional ones. With no `type`, the first whose mark is present is meant.
 _TYPES: dict[str, tuple[Callable[..., Feature], tuple[str, ...], tuple[str, ...]]] = {
@@ -60,6 +63,8 @@ def read_arguments(table: object, name: str) -> dict[str, Any]:
     numbered = enumerate(checks.items(fields.get("examples", ()), "examples", MAX_FILE_BYTES), 1)
     examples = (_fields(example, f"example {n}", ("state", "action"), ("params",)) for n, example in numbered)
     fields["examples"] = [(e["state"], e["action"], e.get("params", {})) for e in examples]
+    numbered = enumerate(checks.items(fields.get("rules", ()), "rules", MAX_FILE_BYTES), 1)
+    fields["rules"] = [_rule(f"rule {number}", rule) for number, rule in numbered]
     return {"name": name} | fields
 
 
@@ -67,6 +72,7 @@ def write_table(
     features: Mapping[str, Feature],
     params: Mapping[str, Param],
     examples: Iterable[tuple[Mapping[str, Any], str, Mapping[str, float]]],
+    rules: Collection[Rule],
 ) -> dict[str, Any]:
     """Those parts of a file's contents, as `read_arguments` takes them back. An enum is written as its name."""
     return {
@@ -79,7 +85,15 @@ def write_table(
             {"state": {key: _plain(value) for key, value in state.items()}, "action": action, "params": values}
             for state, action, values in examples
         ],
-    }
+    } | ({"rules": list(map(rule_table, rules))} if rules else {})
+
+
+def rule_table(rule: Rule) -> dict[str, Any]:
+    table: dict[str, Any] = {"action": rule.action} if rule.action else {"never": rule.never}
+    for part, condition in ("when", rule.when), ("unless", rule.unless):
+        if condition:
+            table[part] = {key: _plain(values) for key, values in condition.items()}
+    return table
 
 
 def parse_file(path: Path) -> dict[str, Any]:
@@ -156,6 +170,10 @@ def _param(key: str, table: object) -> Param:
     return _built(Param, place, _fields(table, place, ("low", "high", "levels"), ("default", "label")))
 
 
+def _rule(place: str, table: object) -> Rule:
+    return _built(Rule, place, _fields(table, place, (), ("action", "never", "when", "unless")))
+
+
 def _built(build: Callable[..., T], place: str, fields: dict[str, Any]) -> T:
     try:
         return build(**fields)
@@ -170,6 +188,10 @@ def _feature_table(feature: Feature) -> dict[str, Any]:
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return list(map(_plain, value))
+    if isinstance(value, dict):
+        return {side: float(edge) for side, edge in value.items()}
+    if isinstance(value, np.generic):
+        return value.item()
     return value.name if isinstance(value, Enum) else value

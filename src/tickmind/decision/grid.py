@@ -3,7 +3,7 @@
 import math
 import random
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import mul
 from typing import Any
 
@@ -15,6 +15,7 @@ from tickmind.decision.checks import shown
 from tickmind.decision.features import Binned, Category, Feature, Flag, Number, Text, Vector
 from tickmind.errors import DefinitionError, StateError
 
+MAX_FEATURES = 64
 MAX_CELLS = 2**62
 
 State = Mapping[str, Any]
@@ -36,7 +37,10 @@ class Grid:
         if self.size > MAX_CELLS:
             raise DefinitionError(f"features make {self.size:.1e} cells, and the limit is {MAX_CELLS:.1e}")
         self._vectors = [key for key, feature in features.items() if isinstance(feature, Vector)]
-        self.locate = self._compile()
+        offsets = [range(0, size * stride, stride) for size, stride in zip(self.shape, self.strides, strict=True)]
+        self.locate: Callable[[State], Cell] = (
+            self.locate_plainly if self.texts else self.compile(offsets, "+", None, self.locate_plainly)
+        )
         """The cell of a state; raises `StateError` for a bad one."""
 
     def locate_plainly(self, state: State) -> Cell:
@@ -58,30 +62,37 @@ class Grid:
                 raise StateError(f'feature "{key}" {error}') from None
         return (cell, *texts) if texts else cell
 
-    def _compile(self) -> Callable[[State], Cell]:
-        """The hot path: one expression with no loop, 8x as fast as `locate_plainly`, which gets all that is unusual.
+    def compile(
+        self,
+        tables: Sequence[Sequence[int]],
+        operator: str,
+        results: Mapping[int, Any] | None,
+        otherwise: Callable[[State], Any],
+    ) -> Callable[[State], Any]:
+        """The hot path: one expression with no loop, 8x as fast as `locate_plainly`. `otherwise` gets all bad states.
 
-        Only our own names stand in the source. Keys and edges reach it as values.
+        It takes from each feature's table the number of the state's bin, joins those with the operator, and looks the
+        outcome up in `results`. Only our own names stand in the source. Keys and edges reach it as values.
         """
-        if self.texts:
-            return self.locate_plainly
-        names: dict[str, Any] = {"bisect": bisect_right, "plainly": self.locate_plainly}
+        names: dict[str, Any] = {"bisect": bisect_right, "results": results, "otherwise": otherwise}
         terms = []
-        for i, ((key, feature), stride) in enumerate(zip(self.binned.items(), self.strides, strict=True)):
-            names[f"key{i}"], names[f"bin{i}"] = key, feature._bin
+        for i, ((key, feature), table) in enumerate(zip(self.binned.items(), tables, strict=True)):
+            names[f"key{i}"], names[f"bin{i}"], names[f"table{i}"] = key, feature._bin, list(table)
             if isinstance(feature, Number):
                 names[f"edges{i}"] = list(feature.edges)
                 usual = f"(kind := type(x := state[key{i}])) is float and x == x or kind is int"
-                terms.append(f"(bisect(edges{i}, x) if {usual} else bin{i}(x)) * {stride}")
+                terms.append(f"table{i}[bisect(edges{i}, x) if {usual} else bin{i}(x)]")
             elif isinstance(feature, Category | Flag):
                 values = feature.values if isinstance(feature, Category) else (False, True)
-                names[f"offsets{i}"] = {value: index * stride for index, value in enumerate(values)}
-                terms.append(f"offsets{i}[state[key{i}]]")
+                names[f"table{i}"] = dict(zip(values, table, strict=True))
+                terms.append(f"table{i}[state[key{i}]]")
             else:
-                terms.append(f"bin{i}(state[key{i}]) * {stride}")
-        exec(f"def locate(state):\n try: return {' + '.join(terms)}\n except Exception: return plainly(state)", names)
-        locate: Callable[[State], Cell] = names["locate"]
-        return locate
+                terms.append(f"table{i}[bin{i}(state[key{i}])]")
+        joined = f" {operator} ".join(terms)
+        result = joined if results is None else f"results[{joined}]"
+        exec(f"def compiled(state):\n try: return {result}\n except Exception: return otherwise(state)", names)
+        compiled: Callable[[State], Any] = names["compiled"]
+        return compiled
 
     def locate_many(self, columns: Mapping[str, NDArray[Any]]) -> NDArray[np.int64]:
         """The integer cell of each row, and -1 for a bad row. Not for decisions with `Text`."""
@@ -101,6 +112,13 @@ class Grid:
     def bins(self, cell: Cell) -> list[int]:
         number = cell if isinstance(cell, int) else cell[0]
         return [number // stride % size for stride, size in zip(self.strides, self.shape, strict=True)]
+
+    def bins_many(self, cells: NDArray[np.int64]) -> dict[str, NDArray[np.int64]]:
+        axes = zip(self.binned, self.strides, self.shape, strict=True)
+        return {key: cells // stride % size for key, stride, size in axes}
+
+    def every_bin(self, key: str) -> range:
+        return range(len(self.sentences[key]))
 
     def cell(self, bins: Iterable[int]) -> int:
         return sum(map(mul, bins, self.strides))

@@ -20,3 +20,5 @@ class Progress(Struct, frozen=True):
     trained_on: int
     near_speaks: bool
     """Whether the near match is admitted."""
+    examples_key: str | None = None
+    """Of the examples that its answers were given under."""

@@ -22,7 +22,7 @@ log = logging.getLogger("tickmind")
 
 _MAX_SPEECHES = 64
 _MAX_TIMED = 4096
-_COUNTED = "batches", "answers", "speeches", "failures", "passed_on", "stopped", "server_errors", "restarts"
+_COUNTED = "batches", "answers", "readings", "speeches", "failures", "passed_on", "stopped", "server_errors", "restarts"
 
 ModelStatus = Literal["loading", "ready", "unavailable", "spent", "unloaded", "closed"]
 

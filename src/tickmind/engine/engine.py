@@ -11,6 +11,7 @@ from tickmind.engine.learning import Learned, Learning
 from tickmind.engine.metrics import Metrics
 from tickmind.engine.preparation import Preparation
 from tickmind.engine.queue import RequestQueue
+from tickmind.engine.readings import Readings
 from tickmind.engine.registry import ModelRegistry
 from tickmind.engine.request import Priority
 from tickmind.engine.requester import Requester
@@ -51,15 +52,16 @@ class Engine:
         self.clock, self.seed = clock, settings.seed
         self.owner, self.telemetry = Owner(), Telemetry(clock.read())
         self.registry = registry = ModelRegistry(usual, strong, clock, settings.memory_bytes, self.telemetry)
-        self.queue = queue = RequestQueue(registry, clock)
         self.lookups = Lookups(cache_size=settings.cache_size, strict=settings.strict, seed=settings.seed)
-        self.learning = Learning(self.lookups, queue, registry, clock, self.store)
+        self.queue = queue = RequestQueue(registry, self.lookups, clock)
+        self.readings = Readings(queue, registry, clock)
+        self.learning = Learning(self.lookups, queue, registry, self.readings, clock, self.store)
         self.requester = Requester(queue, clock)
         self.tickets = Tickets(queue, self.requester, clock, self.owner)
         self.router = Router(queue, registry, clock)
         self.scheduler = Scheduler(queue, registry, clock)
         self.trainer = Trainer()
-        self.preparation = Preparation(queue, registry, self.trainer)
+        self.preparation = Preparation(queue, registry, self.lookups, self.trainer)
         self.predictor = TransitionPredictor()
         speech = SpeechRouter(self.router, registry, clock, self.learning, self.tickets)
         self.conversations = Conversations(speech, self.owner, settings.seed)
@@ -79,6 +81,9 @@ class Engine:
                         self.tickets.resolve(request)  # resolve tickets
                         events.append(learned)
                     self.tickets.resolve_unanswered()
+                for lookup in self.readings.advance():  # take in rules
+                    self.learning.save_reading(lookup)
+                    self.tickets.serve_by_rules(lookup)
                 if pace:
                     for client, requests in self.scheduler.schedule(pace):  # schedule
                         client.send(requests, clock.game_s, clock.real_s)  # send
@@ -97,7 +102,7 @@ class Engine:
 
     @property
     def is_busy(self) -> bool:
-        parts = self.trainer, self.preparation, self.learning, self.conversations
+        parts = self.trainer, self.readings, self.preparation, self.learning, self.conversations
         return self.registry.incoming is not None or self.scheduler.is_busy() or any(part.is_busy for part in parts)
 
     def load_store(self, wait_s: float | None) -> None:
@@ -136,6 +141,7 @@ class Engine:
             "queue": {"waiting": len(self.queue), "dropped": self.queue.dropped},
             "tickets": {"open": len(self.tickets), **self.tickets.counts},
             "foresight": self.queue.foresight | known["foresight"] | {"moves_unseen": self.predictor.dropped},
+            "reading": self.readings.names,
             "preparing": self.preparation.names,
             "models": self.registry.stats(),
             "notice": self.registry.notice(),

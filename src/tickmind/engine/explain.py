@@ -5,6 +5,7 @@ from typing import Any
 from tickmind.decision.answer import GUESSES, Answer
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
+from tickmind.decision.rule import BinRule
 from tickmind.engine.registry import ModelRegistry
 from tickmind.inference import wording
 from tickmind.inference.choice import Model
@@ -32,11 +33,14 @@ class Explanation(dict[str, Any]):
 def explain(
     lookup: Lookup, registry: ModelRegistry, decision: Decision, cell: Cell, allowed: Allowed, state: State
 ) -> Explanation:
+    given, (allowed, _, rule) = allowed, lookup.rules.apply(cell, allowed)
     answer, _ = lookup.answer(cell, allowed)
     cached, words = lookup.cache.answers.get(cell), decision._grid.describe(cell)
     student = lookup.student or (lookup.distiller and lookup.distiller.validator.candidate)
     opinion = student.guess(cell, allowed) if student and isinstance(cell, int) else None
-    why = _of_exact_stages(answer, cached, len(allowed or decision.actions))
+    why = _of_rules(lookup, rule, [action for action in given or decision.actions if allowed and action not in allowed])
+    if not rule:
+        why |= _of_exact_stages(answer, cached, len(allowed or decision.actions))
     if cached is None and (answer is None or answer.source in GUESSES):
         why |= _of_guesses(lookup, opinion, answer)
     serving = registry.serving(decision)
@@ -51,11 +55,23 @@ def explain(
         words=words,
         action=answer.action,
         source=answer.source,
+        rule=rule and str(rule.named(decision._grid)),
         why=why,
         scores={who: dict(each.probabilities) for who, each in scorers.items() if each and each.probabilities},
         model=client and client.name,
         prompt=client and _prompt(client.spec.model, decision, Query(words, lookup.mask_to_ask(cell, allowed))),
     )
+
+
+def _of_rules(lookup: Lookup, rule: BinRule | None, forbidden: list[str]) -> dict[str, str]:
+    why = {"never": f"the rules forbid {', '.join(forbidden)} here"} if forbidden else {}
+    if rule:
+        origin = "which is written" if rule.sentence is None else f'read from "{rule.sentence}"'
+        number, doubt = lookup.rules.all.index(rule) + 1, "; that reading is doubtful" * rule.doubtful
+        return why | {"rule": f"rule {number}, {rule.named(lookup.decision._grid)}, {origin}{doubt}"}
+    if lookup.reading_status == "pending":
+        return why | {"rule": "the prompt has yet to be read"}
+    return why | ({"rule": "none answers here"} if lookup.rules.all else {})
 
 
 def _of_exact_stages(answer: Answer | None, cached: Answer | None, choices: int) -> dict[str, str]:

@@ -51,6 +51,8 @@ class GameInterface(Requester):
         engine, tickets, outdated = self.engine, dict[Cell, Ticket](), dict[Cell, Answer]()
         engine.load_store(None)
         engine.learning.align(lookup)
+        while engine.readings.is_under_way(lookup):
+            self.step(0.0, Wait())
         distinct = iter(dict(calls).items())
         try:
             while some := list(islice(distinct, _ASKED_AT_ONCE)):
@@ -64,9 +66,12 @@ class GameInterface(Requester):
             for ticket in tickets.values():
                 engine.tickets.close(ticket, "taken" if ticket._answer else "cancelled")
             for cell, answer in outdated.items():
-                if not tickets[cell]._answer:  # the game is still better off with it than with the fallback
+                if cell not in lookup.cache.answers:  # the game is still better off with it than with the fallback
                     lookup.cache.put(cell, answer, engine.clock.game_s)
-        return [tickets[cell]._answer or lookup.fall_back(decision, state, None) for cell, state in calls]
+        return [
+            tickets[cell]._answer or lookup.fall_back(decision, state, lookup.rules.narrow(cell, None))
+            for cell, state in calls
+        ]
 
     def wait(self, timeout_s: float | None) -> bool:
         deadline_s = time.monotonic() + (math.inf if timeout_s is None else timeout_s)
@@ -91,6 +96,9 @@ class GameInterface(Requester):
 
     def forget(self, decision: Decision) -> None:
         self.engine.learning.forget(decision, ["", *(client.name for client in self.engine.registry.all)])
+        for lookup in self.engine.lookups.with_prompt_of(decision):
+            lookup.adopt(None)
+            self.engine.readings.review(lookup, afresh=True)
 
     def swap(self, models: list[Model]) -> None:
         registry = self.engine.registry

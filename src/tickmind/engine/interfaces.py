@@ -37,15 +37,17 @@ class ServerInterface:
     def report_miss(self, decision: Decision, cell: Cell, state: State) -> None:
         """A client has no near match, so it needs the answer even where the mind would guess."""
         lookup, requester = self.lookup(decision), self._engine.requester
-        _, need = lookup.answer(cell, None, near=False)
-        requester.note_use(lookup, cell, None)
-        requester.request(lookup, decision, cell, None, state, need)
+        allowed = lookup.rules.narrow(cell, None)
+        _, need = lookup.answer(cell, allowed, near=False)
+        requester.note_use(lookup, cell, allowed)
+        requester.request(lookup, decision, cell, allowed, state, need)
 
     def audit(self, decision: Decision, cell: Cell, allowed: Sequence[str] | None, state: State) -> None:
         lookup = self.lookup(decision)
         try:
             if not lookup.has(cell):
-                self._engine.requester.audit(lookup, decision, cell, read_allowed(decision, allowed), state)
+                mask = lookup.rules.narrow(cell, read_allowed(decision, allowed))
+                self._engine.requester.audit(lookup, decision, cell, mask, state)
         except BadAllowed as error:
             lookup.refuse(error)
 
@@ -76,8 +78,10 @@ class CrowdInterface:
         self._game, self._engine = game, game.engine
 
     def lookup(self, decision: Decision) -> Lookup:
-        """With what the store holds for it, and the present model as its teacher."""
+        """With what the store holds for it, and the present model as its teacher. It is never read."""
         self._engine.load_store(None)
+        if self._engine.readings.readers(decision):
+            decision = decision._with_settings(read=False)
         self._engine.learning.align(lookup := self._engine.learning.lookup(decision))
         return lookup
 

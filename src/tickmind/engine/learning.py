@@ -3,6 +3,7 @@
 import logging
 from collections import OrderedDict, deque
 from collections.abc import Iterable
+from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
@@ -15,10 +16,12 @@ from tickmind.decision.grid import Cell
 from tickmind.engine.client import ModelClient
 from tickmind.engine.clock import Clock
 from tickmind.engine.queue import RequestQueue
+from tickmind.engine.readings import Readings
 from tickmind.engine.registry import ModelRegistry
 from tickmind.engine.request import Request
 from tickmind.errors import DefinitionError
 from tickmind.inference.model import ModelAnswer
+from tickmind.inference.reading.result import Reading
 from tickmind.lookup.cache import cache_key
 from tickmind.lookup.lookup import Lookup, Teacher
 from tickmind.lookup.lookups import Lookups
@@ -56,11 +59,17 @@ class Learned(NamedTuple):
 
 class Learning:
     def __init__(
-        self, lookups: Lookups, queue: RequestQueue, registry: ModelRegistry, clock: Clock, store: "Store | None"
+        self,
+        lookups: Lookups,
+        queue: RequestQueue,
+        registry: ModelRegistry,
+        readings: Readings,
+        clock: Clock,
+        store: "Store | None",
     ) -> None:
         self.has_store_loaded = store is None
         self._lookups, self._queue, self._registry, self._clock, self._store = lookups, queue, registry, clock, store
-        self._registry_version = registry.version
+        self._readings, self._registry_version = readings, registry.version
         self._unaligned: deque[Lookup] = deque()
         if store and not registry.all:
             store.open("", None)
@@ -80,7 +89,8 @@ class Learning:
         self.align(lookup)
         if not lookup.teacher.name:
             self._resume(lookup)
-            if self._registry.all:
+            self._readings.review(lookup)
+            if self._registry.all and lookup.reading_status == "none" and lookup.rules.open_share():
                 why = "it must stay on the device, and no model is there" if decision.on_device else "it is not hard"
                 log.warning("%s: no model may answer it, since %s", decision.name, why)
         return lookup
@@ -88,12 +98,14 @@ class Learning:
     def learn(self, request: Request, given: ModelAnswer, model: str) -> Learned:
         decision, cell, allowed, now_s = request.decision, request.cell, request.allowed, self._clock.game_s
         self.align(lookup := self.lookup(decision))
+        if given.raw:
+            given = replace(given, raw=replace(given.raw, examples_key=decision._examples_key))
         key, answer = cache_key(cell, allowed), given.cached(decision, model)
         audit = None if allowed else _audit_outcome(lookup, cell, answer)
-        drift = lookup.learn(key, answer, now_s)
+        drift = lookup.learn(key, answer, now_s, given.raw)
         if drift and drift.model_changed:
             self.forget(decision, [lookup.teacher.name])
-            lookup.learn(key, answer, now_s)
+            lookup.learn(key, answer, now_s, given.raw)
         elif drift and lookup.distiller:
             for suspect, action in drift.suspects.items():
                 if self._queue.add_audit(decision, suspect, None):
@@ -102,14 +114,22 @@ class Learning:
             self._lookups.foresee(lookup, cell, max(request.expected_s, now_s) + _FORESEEN_GRACE_S)
         if self._store and decision.ttl is None:
             stored = given if model == lookup.teacher.name else replace(given, model=model)
-            self._store.put(Change(lookup.teacher.name, decision._content, decision.name, (cell, allowed, stored)))
+            self._store.put(Change(lookup.teacher.name, decision._prompt_key, decision.name, (cell, allowed, stored)))
         return Learned(lookup, request, answer, now_s, audit)
 
+    def save_reading(self, lookup: Lookup) -> None:
+        decision = lookup.decision
+        if self._store and self.has_store_loaded and lookup.reading and decision.ttl is None:
+            self._store.put(Change(_name_in_store(lookup), decision._prompt_key, decision.name, reading=lookup.reading))
+
     def start_from(self, policy: Policy) -> None:
-        """Takes in its table and its student. What the mind knows already is newer, and stays."""
+        """Takes in its rules, its table and its student. What the mind knows already is newer, and stays."""
         lookup = self.lookup(policy.decision)
         if not lookup.teacher.name:
             lookup.follow(Teacher(policy._model))
+        if policy._rules.read and not lookup.reading:
+            lookup.adopt(Reading(list(policy._rules.read), policy.decision._content, model=policy._model))
+            self._readings.review(lookup)
         for cell, answer in policy._table.items():
             if not lookup.has(cell):
                 lookup.learn(cell, answer, self._clock.game_s)
@@ -118,17 +138,17 @@ class Learning:
     def forget(self, decision: Decision, models: Iterable[str]) -> None:
         """With the answers that are on their way, and what the store holds of those models."""
         self.lookup(decision)
-        for lookup in self._lookups.with_content_of(decision):
+        for lookup in self._lookups.with_prompt_of(decision):
             lookup.forget()
         self._queue.clear_backoffs()
         for client in self._registry.all:
             for batch in client.batches.values():
-                if batch.decision._content == decision._content:
+                if batch.decision._prompt_key == decision._prompt_key and not batch.requests[0].reading_query:
                     batch.is_void = True
                     self._clock.stop(client, batch)
         if self._store:
-            for model in models:
-                self._store.put(Change(model, decision._content, decision.name))
+            for model, key in product(models, (decision._prompt_key, decision._content)):
+                self._store.put(Change(model, key, decision.name))
 
     def tick(self) -> None:
         self.catch_up()
@@ -158,9 +178,13 @@ class Learning:
         is_new = teacher.name != lookup.teacher.name
         if is_new:
             self._save_progress(lookup)
+            if lookup.teacher.current and not self._readings.readers(decision):  # a function has taken over
+                lookup.adopt(None)
         lookup.follow(teacher)
         if is_new:
             self._resume(lookup)
+        self._readings.review(lookup)
+        self.save_reading(lookup)
 
     def open_store(self, clients: Iterable[ModelClient]) -> None:
         if self._store:
@@ -174,33 +198,48 @@ class Learning:
         self.has_store_loaded = True
         for lookup in self._lookups.by_key.values():
             self._resume(lookup)
-        return [each for each in self._queue.waiting() if self.lookup(each.decision).known(each.cell, each.allowed)]
+            self._readings.review(lookup)
+            self.save_reading(lookup)
+        waiting = (request for request in self._queue.waiting() if not request.reading_query)
+        return [each for each in waiting if self.lookup(each.decision).known(each.cell, each.allowed)]
 
     def save_all(self) -> None:
         for lookup in list(self._lookups.by_key.values()):
             self._save_progress(lookup)
 
     def _resume(self, lookup: Lookup) -> None:
-        if not (self._store and self.has_store_loaded and lookup.decision.ttl is None):
+        if not (self.has_store_loaded and lookup.decision.ttl is None):
             return
-        if saved := self._store.take(_name_in_store(lookup), lookup.decision._content) or self._copy_of_saved(lookup):
+        if saved := self._take_saved(lookup) or self._copy_of_saved(lookup):
             self._lookups.resume(lookup, saved)
 
+    def _take_saved(self, lookup: Lookup) -> Saved | None:
+        """Version 1 of the store filed a decision under its whole content."""
+        if not self._store:
+            return None
+        decision, name = lookup.decision, _name_in_store(lookup)
+        saved, older = (self._store.take(name, key) for key in (decision._prompt_key, decision._content))
+        if saved and older:
+            saved.answers, saved.progress = older.answers | saved.answers, saved.progress or older.progress
+        return saved or older
+
     def _copy_of_saved(self, lookup: Lookup) -> Saved | None:
-        """The store hands a decision's answers over once, so one that differs only in its settings may have them."""
-        for other in self._lookups.with_content_of(lookup.decision):
+        """From the latest decision that differs only in its examples, rules, white space or settings."""
+        for other in reversed(self._lookups.with_prompt_of(lookup.decision)):
             has_the_same = _name_in_store(other) == _name_in_store(lookup) and other.decision.ttl is None
-            if other is not lookup and has_the_same and (other.saved or len(other.cache)):
+            if other is not lookup and has_the_same and (other.saved or len(other.cache) or other.reading):
                 answers = OrderedDict(other.saved.answers if other.saved else ())
                 answers.update((key, each) for key, each in other.cache.answers.items() if each.source == "cache")
-                return Saved(other.teacher.name, answers, other.saved_progress)
+                raw = (other.saved.raw if other.saved else {}) | other.cache.raw
+                return Saved(other.teacher.name, answers, other.saved_progress, other.reading, raw)
         return None
 
     def _save_progress(self, lookup: Lookup) -> None:
         decision, distiller = lookup.decision, lookup.distiller
         is_stored = self.has_store_loaded and decision.ttl is None
         if self._store and is_stored and distiller and distiller.has_unsaved_progress:
-            self._store.put(Change(_name_in_store(lookup), decision._content, decision.name, None, distiller.save()))
+            progress = replace(distiller.save(), examples_key=decision._examples_key)
+            self._store.put(Change(_name_in_store(lookup), decision._prompt_key, decision.name, progress=progress))
 
 
 def _audit_outcome(lookup: Lookup, cell: Cell, answer: Answer) -> AuditOutcome | None:

@@ -1,4 +1,4 @@
-"""Working through the cells that `prepare` has asked for."""
+"""Working through the cells that `prepare` has asked for, and those whose answers need calibrating again."""
 
 from collections.abc import Container, Iterator
 
@@ -8,14 +8,15 @@ from tickmind.engine.request import Priority
 from tickmind.engine.trainer import Trainer
 from tickmind.foresight import exploration
 from tickmind.lookup.lookup import Lookup
+from tickmind.lookup.lookups import Lookups
 
 _QUEUED = 32
 _TRIES_PER_CELL = 20
 
 
 class Preparation:
-    def __init__(self, queue: RequestQueue, registry: ModelRegistry, trainer: Trainer) -> None:
-        self._queue, self._registry, self._trainer = queue, registry, trainer
+    def __init__(self, queue: RequestQueue, registry: ModelRegistry, lookups: Lookups, trainer: Trainer) -> None:
+        self._queue, self._registry, self._lookups, self._trainer = queue, registry, lookups, trainer
         self._plans: dict[str, tuple[Lookup, Iterator[int | None]]] = {}
 
     @property
@@ -25,7 +26,7 @@ class Preparation:
     @property
     def is_busy(self) -> bool:
         """Whether it has more to queue right now."""
-        return any(self._room(lookup) for lookup, _ in self._plans.values())
+        return bool(self._lookups.to_calibrate) or any(self._room(lookup) for lookup, _ in self._plans.values())
 
     def add(self, lookup: Lookup, max_cells: int) -> None:
         if lookup.distiller:
@@ -42,6 +43,10 @@ class Preparation:
 
     def advance(self) -> None:
         """Keeps a few of the cells in the queue, taking turns between decisions."""
+        while self._lookups.to_calibrate:
+            lookup = self._lookups.to_calibrate.pop()
+            cells = [key for key in lookup.uncalibrated if isinstance(key, int)]
+            self._plans[f"{lookup.decision._key} calibration"] = lookup, iter(cells)
         if not self._plans:
             return
         key = next(iter(self._plans))
@@ -56,14 +61,16 @@ class Preparation:
                 self._queue.add_prepared(lookup.decision, cell)
 
     def _room(self, lookup: Lookup) -> int:
-        route = self._registry.route(lookup.decision)
+        route = None if lookup.is_being_read else self._registry.route(lookup.decision)
         room = _QUEUED - len(self._queue.routes[route].by_priority[Priority.PREPARE]) if route else 0
         return room if room >= _QUEUED // 2 else 0
 
     def _plan(self, lookup: Lookup, max_cells: int) -> Iterator[int | None]:
         """Cells to prepare, with `None` while the next ones depend on a student that is still being trained."""
         grid, distiller = lookup.decision._grid, lookup.distiller
-        if grid.size <= max_cells:
+        if not (open_share := lookup.rules.open_share()):
+            return
+        if grid.size * max(open_share, 1 / _TRIES_PER_CELL) <= max_cells:
             yield from exploration.every_cell(grid)
             return
         while lookup.saved:
@@ -88,4 +95,4 @@ class Preparation:
 
 
 def _lacks(lookup: Lookup, cell: int) -> bool:
-    return not lookup.has(cell) or lookup.is_outdated(cell)
+    return not lookup.has(cell) or (lookup.is_outdated(cell) and not lookup.rules.settle(cell))

@@ -13,7 +13,9 @@ from tickmind.decision.grid import Cell, State
 from tickmind.engine.clock import Clock
 from tickmind.engine.registry import ModelRegistry
 from tickmind.engine.request import Priority, Request, RequestKey, Route, Status
-from tickmind.inference.model import Failure, GroupQuery
+from tickmind.inference.model import Failure, GroupQuery, ReadingQuery
+from tickmind.lookup.cache import cache_key
+from tickmind.lookup.lookups import Lookups
 
 CAPACITY = 4096
 SCAN = 128
@@ -71,18 +73,18 @@ class RouteQueue:
 class RequestQueue:
     """The `add_` methods return the request, or `None` if no model may answer it or it is backing off."""
 
-    def __init__(self, registry: ModelRegistry, clock: Clock) -> None:
+    def __init__(self, registry: ModelRegistry, lookups: Lookups, clock: Clock) -> None:
         self.routes = defaultdict[Route, RouteQueue](RouteQueue)
         self.unanswered: list[Request] = []
         """Those that have failed or were dropped, and whose tickets have yet to hear of it."""
         self.has_abandoned = False
         self.dropped = 0
         self.foresight = {"asked": 0, "dropped": 0}
-        self._registry, self._clock = registry, clock
+        self._registry, self._lookups, self._clock = registry, lookups, clock
         self._open: dict[RequestKey, Request] = {}
         self._backoffs = FIFOCache[RequestKey, tuple[int, float]](CAPACITY)
         """How often each has failed, and until when it is not asked."""
-        self._group_numbers = count()
+        self._numbers = count()
 
     def __len__(self) -> int:
         """How many wait."""
@@ -143,10 +145,18 @@ class RequestQueue:
     def add_group(self, decision: Decision, group: GroupQuery, states: Sequence[State]) -> Request | None:
         if not (route := self._registry.route(decision)):
             return None
-        key = f"group {next(self._group_numbers)}", 0, None  # so it shares a batch with nothing
+        key = f"group {next(self._numbers)}", 0, None  # so it shares a batch with nothing
         request = self._open[key] = Request(key, decision, 0, None, {}, route, self._clock.game_s)
         request.group, request.group_states, request.last_deadline_s = group, states, math.inf
         self._file(request, Priority.TICKET)
+        return request
+
+    def add_reading(self, decision: Decision, query: ReadingQuery, route: Route) -> Request:
+        """It is as urgent as a miss, and is never dropped."""
+        key = f"reading {next(self._numbers)}", 0, None
+        request = self._open[key] = Request(key, decision, 0, None, {}, route, wanted_s=math.inf, floor=Priority.MISS)
+        request.reading_query = query
+        self._file(request, Priority.MISS)
         return request
 
     def renew(self, request: Request) -> None:
@@ -266,12 +276,14 @@ class RequestQueue:
             self._make_room()
         state = decision._grid.sample(cell) if state is None else decision._grid.copy(state)
         request = self._open[key] = Request(key, decision, cell, allowed, state, route, self._clock.game_s)
+        if (lookup := self._lookups.by_key.get(decision._key)) and lookup.uncalibrated:
+            request.earlier = lookup.uncalibrated.get(cache_key(cell, allowed))
         return request
 
     def _make_room(self) -> None:
         for priority in _DROPPED_FIRST:
-            for queue in self.routes.values():
-                for oldest in queue.by_priority[priority].values():
+            for route, queue in self.routes.items():
+                for oldest in () if route.is_reading else queue.by_priority[priority].values():
                     return self.let_go(oldest)
         return self._drop(next(iter(self._open.values())))
 

@@ -49,7 +49,8 @@ class ModelRegistry:
             if not route.is_second_opinion:
                 listed += [*self.usual, *self._outgoing]
             permitted = [client for client in dict.fromkeys(listed) if client.on_device or not route.on_device]
-            self._by_route[route] = [client for client in permitted if client.name not in route.tried]
+            able = [client for client in permitted if client.spec.reads or not route.is_reading]
+            self._by_route[route] = [client for client in able if client.name not in route.tried]
         return self._by_route[route]
 
     def clients_for(self, decision: Decision | None) -> list[ModelClient]:
@@ -142,7 +143,7 @@ class ModelRegistry:
         return self._narrowed.get(decision._key) or _ROUTES[decision.hard, decision.on_device]
 
     def _answers(self) -> int:
-        return sum(client.counts["answers"] + client.counts["speeches"] for client in self.usual)
+        return sum(client.counts[kind] for client in self.usual for kind in ("answers", "readings", "speeches"))
 
     def _has_arrived(self, incoming: list[ModelClient]) -> bool:
         if not incoming or all(client.is_out for client in self.usual):

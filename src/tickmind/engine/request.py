@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
-from tickmind.inference.model import Failure, GroupAnswers, GroupQuery
+from tickmind.inference.model import Failure, GroupAnswers, GroupQuery, ModelAnswer, ReadingQuery
+from tickmind.inference.reading.result import Reading
 
 if TYPE_CHECKING:
     from tickmind.engine.tickets import Ticket
@@ -53,6 +54,8 @@ class Route(NamedTuple):
     """The names of those that have had their turn."""
     is_second_opinion: bool = False
     """There is an answer, which only a strong model could better."""
+    is_reading: bool = False
+    """It takes a language model. Having a route of its own, it takes turns with all other work."""
 
     def without(self, name: str, *, hard: bool = False) -> "Route":
         return self._replace(hard=self.hard or hard, tried=self.tried | {name})
@@ -91,6 +94,11 @@ class Request(Struct, eq=False):
     """Several residents' personal questions, which travel as one. Nothing is cached or learned from them."""
     group_states: Sequence[State] = ()
     group_answers: GroupAnswers | None = None
+    earlier: ModelAnswer | None = None
+    """An answer under other examples, whose raw scores spare the model its work."""
+    reading_query: ReadingQuery | None = None
+    """With one, it is for the decision's prompt and for no cell."""
+    reading: Reading | None = None
 
     @property
     def is_over(self) -> bool:

@@ -7,6 +7,7 @@ from tickmind.engine.clock import Clock
 from tickmind.engine.queue import RequestQueue
 from tickmind.lookup.answers import Answers
 from tickmind.lookup.batch import BatchLookup
+from tickmind.lookup.cache import cache_key
 from tickmind.lookup.lookup import Lookup, Need
 
 _MISSES_PER_BATCH = 1024  # the others get their turn in a later call
@@ -18,6 +19,7 @@ class Requester:
         self._queue, self._clock = queue, clock
 
     def decide(self, lookup: Lookup, decision: Decision, cell: Cell, allowed: Allowed, state: State) -> Answer:
+        allowed = lookup.rules.narrow(cell, allowed)
         answer, need = lookup.answer(cell, allowed)
         if lookup.foreseen or lookup.has_provisional:
             self.note_use(lookup, cell, allowed)
@@ -59,7 +61,8 @@ class Requester:
 
     def expect(self, lookup: Lookup, decision: Decision, state: State, within_s: float, likelihood: float) -> None:
         cell = decision._grid.locate(state)
-        if lookup.has(cell) and not lookup.cache.lapses_by(cell, self._clock.game_s + within_s):
+        is_known = lookup.has(cell) and not lookup.cache.lapses_by(cell, self._clock.game_s + within_s)
+        if is_known or lookup.is_being_read:
             return
         if not (lookup.student and lookup.guess(cell, None, near=False)[1] == "nothing"):
             self._queue.add_expected(decision, cell, state, within_s, likelihood)
@@ -67,6 +70,8 @@ class Requester:
     def request(
         self, lookup: Lookup, decision: Decision, cell: Cell, allowed: Allowed, state: State, need: Need
     ) -> None:
+        if lookup.is_being_read:
+            return
         if need == "background":
             self._queue.add_background(decision, cell, None, state)
         elif need != "nothing":
@@ -74,7 +79,8 @@ class Requester:
             self._queue.add_miss(decision, cell, mask, state, is_unsure=need == "unsure miss")
 
     def audit(self, lookup: Lookup, decision: Decision, cell: Cell, allowed: Allowed, state: State) -> None:
-        if lookup.distiller and lookup.distiller.may_audit(cell) and self._queue.add_audit(decision, cell, state):
+        may_audit = lookup.distiller and lookup.distiller.may_audit(cell) and not lookup.is_being_read
+        if may_audit and self._queue.add_audit(decision, cell, state):
             lookup.begin_audit(cell, allowed)
 
     def note_use(self, lookup: Lookup, cell: Cell, allowed: Allowed) -> None:
@@ -88,5 +94,7 @@ class Requester:
 
     def refresh(self, lookup: Lookup, cell: Cell, allowed: Allowed) -> None:
         if answer := lookup.provisional(cell, allowed):
-            is_the_teachers = answer.model == lookup.teacher.name
+            is_the_teachers = (
+                answer.model == lookup.teacher.name and cache_key(cell, allowed) not in lookup.uncalibrated
+            )
             self._queue.add_background(lookup.decision, cell, allowed, None, is_second_opinion=is_the_teachers)

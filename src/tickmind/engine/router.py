@@ -34,18 +34,22 @@ class Router:
         if isinstance(result, Down):
             self._retry(client, request, Failure(result.cause, fault="down"), _MAX_CRASHES)
             return None
-        answered = bool(result.answer or result.answers)
+        answered = bool(result.answer or result.answers or result.reading)
         client.account(result.usage, result.failure, batch.sent_s, self._clock.real_s, answered=answered)
         if batch.is_void or not (answered or result.failure):
-            client.counts["stopped"] += 1
+            client.counts["stopped"] += not request.reading_query  # which pauses by itself
             self._queue.put_back(request)
         elif result.answer:
-            client.counts["answers"] += 1
+            client.counts["answers"] += not (request.earlier and result.answer.raw)
             self._finish_or_escalate(client, request, result.answer)
             return result.answer
         elif result.answers:
             client.counts["answers"] += sum(map(bool, result.answers))
             request.group_answers = [each and replace(each, model=client.name) for each in result.answers]
+            self._queue.finish(request)
+        elif result.reading:
+            client.counts["readings"] += 1
+            request.reading = replace(result.reading, model=client.name)
             self._queue.finish(request)
         elif result.failure:
             # With the breaker open the request backs off, in case it is what the server chokes on.
@@ -105,19 +109,23 @@ class Router:
             self._registry.narrow(decision, usual.without(client.name, hard=True))
         if (request.priority <= Priority.EXPECTED or failure.whole) and self.usable(route):
             client.counts["passed_on"] += 1
-            self._log_failure(client, decision, failure, logging.INFO if failure.lasting else logging.WARNING)
+            self._log_failure(client, request, failure, logging.INFO if failure.lasting else logging.WARNING)
             self._queue.put_back(request, route)
         elif request.attempts < most_attempts:
             self._queue.put_back(request)
         else:
             client.counts["failures"] += 1
-            self._log_failure(client, decision, failure, logging.WARNING)
+            self._log_failure(client, request, failure, logging.WARNING)
             self._queue.fail(request, failure, back_off=True)
 
-    def _log_failure(self, client: ModelClient, decision: Decision, failure: Failure, level: int) -> None:
+    def _log_failure(self, client: ModelClient, request: Request, failure: Failure, level: int) -> None:
         if not failure.fault:  # a fault of the model as a whole is logged when it puts the model out
-            message = f"{decision.name}: model {client.name} gave no answer: {failure.cause}"
-            self.log_once((client.name, decision._key, failure.lasting), level, message)
+            decision, what = (
+                request.decision,
+                "could not read the prompt" if request.reading_query else "gave no answer",
+            )
+            message = f"{decision.name}: model {client.name} {what}: {failure.cause}"
+            self.log_once((client.name, decision._key, what, failure.lasting), level, message)
 
 
 def cannot_be_had(clients: Iterable[ModelClient]) -> ModelError:

@@ -140,7 +140,10 @@ class Scheduler:
             # A server takes one cell a request. Ranking the queue for each of them would cost the tick too much.
             is_one_by_one = client.spec.max_batch == 1
             size = free if is_one_by_one else self._batch_size(client, ranked[0].decision, len(queue) / free)
-            alike = (request for request in ranked if request.key[0] == ranked[0].key[0])
+            first = ranked[0]
+            if first.earlier and not is_one_by_one and not self._pace.fixed_batch:  # these take the model no time
+                size = client.spec.max_batch
+            alike = (each for each in ranked if each.key[0] == first.key[0] and (each.earlier or not first.earlier))
             taken = list(islice(alike, int(min(most, size))))
             for request in taken:
                 self._queue.take(request)

@@ -28,6 +28,8 @@ class ModelSpec(Struct, frozen=True):
     answers_groups: bool = False
     """It writes one reply for a whole group of residents, where the others score each alone."""
     talks: bool = True
+    reads: bool = True
+    """It can read a prompt into rules."""
     keeps_context: bool = False
     """It keeps what it has read of a conversation, and can take up a reply that another has begun."""
     is_reduced: bool = False
@@ -36,8 +38,8 @@ class ModelSpec(Struct, frozen=True):
 
 def spec_of(model: Model) -> ModelSpec:
     if isinstance(model, FunctionModel):
-        start, talks = partial(ThreadHost, model), model.say is not None
-        return ModelSpec(model, model._name, start, model.concurrency, _BATCH, model.latency, model.budget, talks=talks)
+        spec = partial(ModelSpec, model, model._name, partial(ThreadHost, model), model.concurrency, _BATCH)
+        return spec(each_s=model.latency, budget=model.budget, talks=model.say is not None, reads=False)
     from tickmind.worker.process import ProcessHost  # a game with only a baked policy starts no process
 
     spec = partial(ModelSpec, model, model.name, partial(ProcessHost, model))

@@ -177,6 +177,18 @@ class Tickets:
         else:
             self._serve_all(request, is_fresh=is_fresh)
 
+    def serve_by_rules(self, lookup: Lookup) -> None:
+        """It has new ones. The requests that they make needless are withdrawn."""
+        for request in self._queue.waiting():
+            if request.key[0] != lookup.decision._key:
+                continue
+            for ticket in request.tickets:
+                if answer := lookup.rules.apply(ticket._cell, ticket._allowed).answer:
+                    self.settle(ticket, answer)
+            is_awaited = any(ticket._status == "pending" for ticket in request.tickets)
+            if lookup.rules.settle(request.cell) and not is_awaited and request.floor is not Priority.AUDIT:
+                self._queue.cancel(request)
+
     def resolve_unanswered(self) -> None:
         while self._queue.unanswered:
             request = self._queue.unanswered.pop(0)

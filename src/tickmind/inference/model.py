@@ -9,10 +9,29 @@ from tickmind.decision.answer import Answer, Frozen
 from tickmind.decision.decision import Allowed, Decision
 
 
+class RawScores(Struct, frozen=True, array_like=True):
+    """The embedded model's score of each action, before it was calibrated."""
+
+    values: list[float]
+    examples_key: str = ""
+    """Of the examples that it was calibrated with."""
+
+
 class Query(Struct, frozen=True):
     situation: str
     """The cell in words."""
     allowed: Allowed
+    earlier: "ModelAnswer | None" = None
+    """The same model's answer under other examples, which only needs calibrating again."""
+
+
+class ReadingQuery(Struct, frozen=True):
+    """Asks for the prompt to be read into rules."""
+
+    afresh: bool
+    """Whatever was kept of an earlier reading is passed over."""
+    in_slices: bool
+    """The embedded model pauses between passes, and goes on when it is asked again. Other work gets its turn."""
 
 
 class GroupQuery(Struct, frozen=True):
@@ -34,6 +53,7 @@ class ModelAnswer(Struct, frozen=True, omit_defaults=True):
     reason: str | None = None
     model: str | None = None
     """In a store, if it is not the model that the answer is filed under."""
+    raw: RawScores | None = None
 
     def cached(self, decision: Decision, model: str) -> Answer:
         """As the game gets it."""

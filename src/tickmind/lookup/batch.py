@@ -20,7 +20,8 @@ from tickmind.lookup.lookup import Lookup
 from tickmind.policy.encoding import Floats
 from tickmind.policy.student import Student
 
-_CACHE, _STUDENT, _NEAR, _FORCED, _FALLBACK = map(SOURCES.index, ("cache", "student", "near", "forced", "fallback"))
+_RULE, _FORCED, _CACHE = map(SOURCES.index, ("rule", "forced", "cache"))
+_STUDENT, _NEAR, _FALLBACK = map(SOURCES.index, ("student", "near", "fallback"))
 _REFRESHES_PER_CALL = _BACKGROUND_PER_CALL = 32  # looking at each of a crowd's cells would cost the frame
 
 Call = tuple[Any, Allowed, dict[str, Any]]
@@ -105,6 +106,8 @@ class BatchLookup:
     def find_known(self) -> list[tuple[Any, Allowed]]:
         """The exact stages. Returns some of the cells and masks in use, in case their answers are provisional."""
         lookup, entries, in_use = self._lookup, (~self._bad).nonzero()[0], list[tuple[Any, Allowed]]()
+        if lookup.rules.all:
+            entries = self._apply_rules(entries)
         if not self._texts:
             cells = self._cells.take(entries)
             if lookup.saved:
@@ -123,6 +126,21 @@ class BatchLookup:
             self._enter(entry, lookup.known(cell, allowed))
             in_use.append((cell, allowed))
         return in_use
+
+    def _apply_rules(self, entries: Indices) -> Indices:
+        """Narrows their masks. Returns the entries that no rule answers."""
+        rules, cells, masks = self._lookup.rules, self._cells.take(entries), self._masks[entries]
+        if self._texts:
+            cells = np.array([self._texts[cell][0] for cell in cells.tolist()], np.int64)
+        chosen = rules.apply_many(cells, masks)
+        if rules.forbids:
+            self._masks[entries] = masks
+            self._unmasked &= bool(masks.all())
+        for place in np.flatnonzero(np.bincount(chosen + 1)[1:]).tolist():
+            rule, ruled = rules.all[place], entries[chosen == place]
+            self._answers[ruled], self.sources[ruled] = rules.answer_of(rule), _RULE
+            self._choices[ruled] = self._actions.index(rule.action)
+        return np.asarray(entries[chosen < 0])
 
     def _find_cached(self, entries: Indices, cells: NDArray[np.int64]) -> Indices:
         """Returns the entries whose masks make a difference, which must be looked up one by one."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell
+from tickmind.inference.model import RawScores
 
 UNKNOWN = -1
 _MIRROR_CELLS = 1 << 24  # a byte each, and only the pages that are touched take memory
@@ -29,6 +30,8 @@ class Cache:
     def __init__(self, decision: Decision, capacity: int) -> None:
         self.answers: OrderedDict[Hashable, Answer] = OrderedDict()
         """Not one of cachetools' caches, since the warm path reads it without a step in Python."""
+        self.raw: dict[Hashable, RawScores] = {}
+        """Of those answers that have them, for a decision that differs only in its examples."""
         self.evicted = self.expired = 0
         self.crowded = bool(decision._grid.texts) or decision._grid.size > capacity
         """Whether it can fill up, and so whether a hit must be noted."""
@@ -47,6 +50,7 @@ class Cache:
         for changed in self.watchers.values():
             changed.update(self.cells())
         self.answers.clear()
+        self.raw.clear()
         self._expiries.clear()
         grid = self._decision._grid
         # For each cell, one more than its action's index, so that a column of cells is looked up in one step.
@@ -79,12 +83,15 @@ class Cache:
             deque(map(self.answers.move_to_end, keys), maxlen=0)
         return np.fromiter(map(self.answers.__getitem__, keys), object, len(keys))
 
-    def put(self, key: Hashable, answer: Answer, now_s: float) -> None:
+    def put(self, key: Hashable, answer: Answer, now_s: float, raw: RawScores | None = None) -> None:
         if key in self._decision._forced:
             return
         self.answers[key] = answer
         self.answers.move_to_end(key)
         self._reflect(key, answer)
+        self.raw.pop(key, None)
+        if raw:
+            self.raw[key] = raw
         if self._decision.ttl is not None:
             self._expiries[key] = now_s + self._decision.ttl
             self._expiries.move_to_end(key)
@@ -101,6 +108,7 @@ class Cache:
 
     def drop(self, key: Hashable) -> None:
         del self.answers[key]
+        self.raw.pop(key, None)
         self._expiries.pop(key, None)
         self._reflect(key, None)
 

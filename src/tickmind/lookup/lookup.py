@@ -15,8 +15,11 @@ from tickmind.distill.distiller import Distiller, needs_guesses
 from tickmind.distill.progress import Progress
 from tickmind.distill.validator import Audit, is_right
 from tickmind.errors import StateError
+from tickmind.inference.model import ModelAnswer, RawScores
+from tickmind.inference.reading.result import Reading
 from tickmind.lookup.cache import Cache, cache_key, is_masked
 from tickmind.lookup.near import Near
+from tickmind.policy.rules import Rules
 from tickmind.policy.student import Student
 from tickmind.store.records import Saved
 
@@ -54,7 +57,17 @@ class Lookup:
     def __init__(self, decision: Decision, *, cache_size: int, strict: bool, seed: int) -> None:
         self.decision = decision
         self.seed = zlib.crc32(f"{seed} {decision._content}".encode())
+        self.written = self.rules = Rules(decision)
+        """The second has the rules that were read too."""
+        self.shortcut = self.rules.shortcut()
+        self.reading: Reading | None = None
+        self.reading_status: Literal["none", "pending", "done", "failed"] = "none"
+        self.reading_error: str | None = None
+        self.is_being_read = False
+        """By the model that would answer its cells, which is spared those meanwhile."""
         self.cache = Cache(decision, cache_size)
+        self.uncalibrated: dict[Hashable, ModelAnswer] = {}
+        """Answers that were calibrated with other examples. They serve until that has been done again."""
         self.near = Near(decision._grid, self.cache)
         self.distiller = Distiller(decision, self.cache.answers, self.seed) if needs_guesses(decision) else None
         self.baked_student: Student | None = None
@@ -83,10 +96,16 @@ class Lookup:
         self._only = {action: decision._certain(action, [action]) for action in decision.actions}
         self._sole = next(iter(self._only.values())) if len(self._only) == 1 else None
 
-    def answer(self, cell: Cell, allowed: Allowed, *, near: bool = True) -> tuple[Answer | None, Need]:
-        """The order of the stages: forced, cache, student, near match. With no answer, the fallback is left.
+    def adopt(self, reading: Reading | None) -> None:
+        self.reading = reading
+        self.rules = Rules(self.decision, reading.rules, reading.model) if reading else self.written
+        self.shortcut = self.rules.shortcut()
 
-        `BatchLookup` is its twin for arrays, and `Mind.decide` has the cache's plain hit written out.
+    def answer(self, cell: Cell, allowed: Allowed, *, near: bool = True) -> tuple[Answer | None, Need]:
+        """The order of the stages: rules and examples, cache, student, near match. With none, the fallback is left.
+
+        `allowed` has been narrowed by the rules. `BatchLookup` is this one's twin for arrays, and `Mind.decide` has
+        the plain hits of rule and cache written out.
         """
         if answer := self.known(cell, allowed):
             return answer, "nothing"
@@ -95,7 +114,11 @@ class Lookup:
         return self.guess(cell, allowed, near=near)
 
     def known(self, cell: Cell, allowed: Allowed) -> Answer | None:
-        """The exact stages: an answer that is forced, or the model's own."""
+        """The exact stages: a rule's answer, one that is forced, or the model's own."""
+        if self.rules.all:
+            allowed, ruled, _ = self.rules.apply(cell, allowed)
+            if ruled:
+                return ruled
         if self.saved:
             self.recall(cell)
             self.recall((cell, allowed))
@@ -138,25 +161,27 @@ class Lookup:
         return (self.distiller and self.distiller.validator.student) or self.baked_student
 
     def has(self, cell: Cell) -> bool:
-        return bool(self._sole) or cell in self.cache.answers or (self.saved is not None and cell in self.saved.answers)
+        is_saved = self.saved is not None and cell in self.saved.answers
+        return bool(self._sole) or cell in self.cache.answers or is_saved or self.rules.settle(cell)
 
     def mask_to_ask(self, cell: Cell, allowed: Allowed) -> Allowed:
         """An unmasked answer serves every mask, so the mask goes to the model only once that has proved useless."""
-        return allowed if cell in self.cache.answers else None
+        return self.rules.narrow(cell, allowed) if cell in self.cache.answers else None
 
     def provisional(self, cell: Cell, allowed: Allowed) -> Answer | None:
         """The cached answer under just that mask, if the teacher or a stronger model could better it."""
         self.recall(key := cache_key(cell, allowed))
         answer = self.cache.answers.get(key)
-        return answer if answer and answer.model not in self.teacher.stronger and self._is_provisional(answer) else None
+        is_provisional = answer and answer.model not in self.teacher.stronger and self._is_provisional(answer)
+        return answer if (is_provisional or key in self.uncalibrated) and not self.rules.settle(cell) else None
 
     def is_outdated(self, cell: Cell) -> bool:
-        """Its answer is from a model that has been swapped out."""
-        if not (self.has_provisional and self.teacher.current):
-            return False
+        """Its answer is from a model that has been swapped out, or was calibrated with other examples."""
         self.recall(cell)
         answer = self.cache.answers.get(cell)
-        return bool(answer and answer.model and answer.model not in self.teacher.current)
+        if not (answer and answer.model and self.has_provisional and self.teacher.current):
+            return False
+        return answer.model not in self.teacher.current or cell in self.uncalibrated
 
     def drop_if_outdated(self, cell: Cell) -> Answer | None:
         """Returns what it has dropped."""
@@ -171,8 +196,14 @@ class Lookup:
         near = self.near.guess(cell, allowed)
         self.distiller.begin_audit(Audit(cell, allowed, near.action if near else None))
 
-    def learn(self, key: Any, answer: Answer, now_s: float) -> Drift | None:
-        self.cache.put(key, answer, now_s)
+    def learn(self, key: Any, answer: Answer, now_s: float, raw: RawScores | None = None) -> Drift | None:
+        self.cache.put(key, answer, now_s, raw)
+        if raw and raw.examples_key != self.decision._examples_key:
+            params = dict(answer.params) or None
+            self.uncalibrated[key] = ModelAnswer(answer.action, params=params, model=answer.model, raw=raw)
+            self.has_provisional = True
+            return None
+        self.uncalibrated.pop(key, None)
         self.has_provisional = self.has_provisional or self._is_provisional(answer)
         distiller = self.distiller
         if not distiller or is_masked(key) or answer.model != self.teacher.name:
@@ -192,6 +223,7 @@ class Lookup:
 
     def forget(self) -> None:
         self.cache.clear()
+        self.uncalibrated.clear()
         self.has_provisional = False
         self.saved = self.saved_progress = self.baked_student = self._former_distiller = None
         if self.distiller:
@@ -213,18 +245,21 @@ class Lookup:
     def resume(self, saved: Saved) -> None:
         if not self.teacher.name:
             self.follow(Teacher(saved.model))
-        self.saved, self.saved_progress = saved, saved.progress
-        if self.distiller and saved.progress:
-            self.distiller.resume(saved.progress)
+        is_current = saved.progress and saved.progress.examples_key in (None, self.decision._examples_key)
+        self.saved, self.saved_progress = saved, saved.progress if is_current else None
+        if self.distiller and self.saved_progress:
+            self.distiller.resume(self.saved_progress)
+        if saved.reading and self.decision.read and not self.reading and saved.reading.fits(self.decision):
+            self.adopt(saved.reading)
 
     def recall(self, key: Hashable) -> None:
         """Moves that answer from the store into the cache, unless a better one is there."""
         if not self.saved:
             return
-        if answer := self.saved.take(key, self.decision):
+        if taken := self.saved.take(key, self.decision):
             cached = self.cache.answers.get(key)
             if cached is None or cached.model not in (None, self.teacher.name, *self.teacher.stronger):
-                self.learn(key, answer, 0.0)
+                self.learn(key, taken.answer, 0.0, taken.raw)
         if not self.saved.answers:
             self.saved = None
 

@@ -17,7 +17,7 @@ _DISTILLERS_PER_TICK = 4
 
 
 class Lookups:
-    """Keyed by content, so a decision that is built or loaded again keeps its answers, and a changed one gets none.
+    """Keyed by content, so a decision that is built or loaded again keeps its lookup, and a changed one gets another.
 
     What takes time for each decision is done in turns, so that many decisions cost a tick no more than a few.
     """
@@ -25,8 +25,10 @@ class Lookups:
     def __init__(self, *, cache_size: int, strict: bool, seed: int) -> None:
         self.by_key: dict[str, Lookup] = {}
         self.recalling: dict[str, Lookup] = {}
+        self.to_calibrate: list[Lookup] = []
+        """Those that have taken in answers which were calibrated with other examples."""
         self._build = partial(Lookup, cache_size=cache_size, strict=strict, seed=seed)
-        self._by_content: dict[str, list[Lookup]] = {}
+        self._by_prompt: dict[str, list[Lookup]] = {}
         self._expiring: dict[str, Lookup] = {}
         self._distilling: OrderedDict[str, Lookup] = OrderedDict()
         self._in_use: set[str] = set()
@@ -41,16 +43,16 @@ class Lookups:
         if len(self.by_key) >= MAX_DECISIONS:
             self._drop(next(iter(self.by_key.values())))
         lookup = self.by_key[decision._key] = self._build(decision)
-        self._by_content.setdefault(decision._content, []).append(lookup)
+        self._by_prompt.setdefault(decision._prompt_key, []).append(lookup)
         if decision.ttl is not None:
             self._expiring[decision._key] = lookup
         if lookup.distiller:
             self._distilling[decision._key] = lookup
         return lookup
 
-    def with_content_of(self, decision: Decision) -> list[Lookup]:
-        """Of the decisions that show the model the same words, whatever their `max_error` and other settings."""
-        return self._by_content.get(decision._content, [])
+    def with_prompt_of(self, decision: Decision) -> list[Lookup]:
+        """Of the decisions that show the model the same words, whatever their examples, rules and settings."""
+        return self._by_prompt.get(decision._prompt_key, [])
 
     def resume(self, lookup: Lookup, saved: Saved) -> None:
         lookup.resume(saved)
@@ -67,6 +69,8 @@ class Lookups:
         if not (lookup.saved and lookup.saved.answers):
             lookup.saved = None
             del self.recalling[lookup.decision._key]
+            if lookup.uncalibrated and lookup.teacher.current:
+                self.to_calibrate.append(lookup)
 
     def foresee(self, lookup: Lookup, cell: Cell, until_s: float) -> None:
         lookup.foresee(cell, until_s)
@@ -107,12 +111,12 @@ class Lookups:
         return _summed(list(self.by_key.values())) | {"by_decision": by_decision, "decisions_dropped": self._dropped}
 
     def _drop(self, lookup: Lookup) -> None:
-        key, content = lookup.decision._key, lookup.decision._content
+        key, prompt = lookup.decision._key, lookup.decision._prompt_key
         for table in self.by_key, self.recalling, self._expiring, self._distilling:
             table.pop(key, None)
-        self._by_content[content].remove(lookup)
-        if not self._by_content[content]:
-            del self._by_content[content]
+        self._by_prompt[prompt].remove(lookup)
+        if not self._by_prompt[prompt]:
+            del self._by_prompt[prompt]
         self._in_use.discard(key)
         self._dropped += 1
 

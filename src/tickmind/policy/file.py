@@ -1,5 +1,6 @@
 """policy.json: a baked decision. docs/reference.md describes the format."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -9,13 +10,17 @@ from msgspec.structs import replace
 from tickmind.decision.answer import Answer
 from tickmind.decision.checks import shown
 from tickmind.decision.decision import Decision
+from tickmind.decision.rule import BinRule
 from tickmind.errors import DefinitionError
 from tickmind.files import read_json
 from tickmind.policy.student import Weights
 
-VERSION = 1
+VERSION = 2
+"""Only a policy with rules is marked so. The others stay at 1, which every client reads."""
 MAX_FILE_BYTES = 256_000_000
-_USUAL = {"voters": 1, "ttl": None, "hard": False, "on_device": False, "min_confidence": 0}
+_USUAL = {
+    "voters": 1, "ttl": None, "hard": False, "on_device": False, "min_confidence": 0, "read": True, "guess": True,
+}  # fmt: skip
 _WholeNumber = int | float  # Godot writes 1 as 1.0
 
 
@@ -56,26 +61,30 @@ class Order(Struct, frozen=True):
 
 class Baked(Struct, frozen=True, kw_only=True):
     format: Literal["tickmind-policy"]
-    version: Annotated[int, Meta(ge=1)] | Annotated[float, Meta(ge=1)] = VERSION
+    version: Annotated[int, Meta(ge=1)] | Annotated[float, Meta(ge=1)] = 1
     model: str
     decision: dict[str, Any]
     order: Order | None = None
     """Files from release 0.1.0 have none."""
+    rules: list[BinRule] = []
+    """The written ones, which the decision has too, and then those that were read."""
     table: dict[int, Row]
     student: Weights | None
     threshold: float | None
     measured: Measured | None
 
     @classmethod
-    def blank(cls, decision: Decision, model: str = "") -> Self:
-        """The definition alone."""
+    def blank(cls, decision: Decision, model: str = "", read: Sequence[BinRule] = ()) -> Self:
+        """The definition and its rules alone."""
         settings = {"fallback": decision.fallback, "max_error": decision.max_error}
         settings |= {key: getattr(decision, key) for key, usual in _USUAL.items() if getattr(decision, key) != usual}
         return cls(
             format="tickmind-policy",
+            version=VERSION if decision.rules or read else 1,
             model=model,
             decision=decision._table() | settings,
             order=Order.of(decision),
+            rules=[*decision._rules, *read],
             table={},
             student=None,
             threshold=None,

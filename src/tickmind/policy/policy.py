@@ -11,22 +11,30 @@ from tickmind.decision.answer import Answer, Frozen
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.file import read_arguments
 from tickmind.decision.grid import State
+from tickmind.decision.rule import MAX_RULES
 from tickmind.errors import DefinitionError, StateError
 from tickmind.policy.encoding import Encoding
 from tickmind.policy.file import Baked, Row, read_baked
+from tickmind.policy.rules import Rules
 from tickmind.policy.student import LEAST_CONFIDENCE, Student
 
 log = logging.getLogger("tickmind")
 
 
 class Policy:
-    """Answers from its table, else from its student where that is confident, else with the fallback."""
+    """Answers by its rules, else from its table, else from its student where that is confident, else falls back."""
 
     def __init__(self, baked: Baked) -> None:
         """Use `Policy.load`."""
         self.decision = decision = Decision(**read_arguments(baked.decision, "policy"))
         if decision._grid.texts:
             raise DefinitionError("a policy cannot have a Text feature")
+        read = [rule for rule in baked.rules if rule.sentence is not None]
+        if len(read) > MAX_RULES or not all(rule.fits(decision._grid, decision.actions) for rule in read):
+            raise DefinitionError(
+                f"it may have {MAX_RULES} rules, which name only its own actions, features and bins"
+            )
+        self._rules = Rules(decision, read, baked.model)
         self._table = {cell: self._answer(cell, row, baked.model) for cell, row in baked.table.items()}
         self._table |= {cell: answer for cell, answer in decision._forced.items() if isinstance(cell, int)}
         self._student: Student | None = None
@@ -57,6 +65,10 @@ class Policy:
                 log.warning("%s: %s (later bad states are not logged)", decision.name, error)
             return self._fall_back(error.usable if isinstance(error, BadAllowed) else mask)
         assert isinstance(cell, int)
+        if self._rules.all:
+            mask, ruled, _ = self._rules.apply(cell, mask)
+            if ruled:
+                return ruled
         if mask and len(mask) == 1:
             return decision._certain(mask[0], mask)
         if known := self._table.get(cell):

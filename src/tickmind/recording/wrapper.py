@@ -27,7 +27,7 @@ REFUSED = "refused"
 """Comes before a call's own entry if its fallback gave no action, and in place of it if the mind then raised."""
 TICKET, REPLY, MODELS = NEWS = "ticket", "reply", "models"
 REPLY_FIELDS = "status", "text", "action", "filler", "source", "model"
-MODEL_KEYS = "models", "notice", "store", "preparing", "queue", "governor"
+MODEL_KEYS = "models", "notice", "store", "reading", "preparing", "queue", "governor"
 """What a game may steer by in `stats()`, and a replay cannot work out."""
 
 

@@ -16,7 +16,7 @@ from tickmind.report.run import OUTCOMES, DecisionLog, RecordedRun
 from tickmind.store.recording import Audited
 
 _MOST_STRETCHES, _LEAST_STRETCHES, _AUDITS_EACH = 30, 6, 40
-_KINDS = ("model", "cache", "forced"), GUESSES, ("fallback",)
+_KINDS = ("model", "cache", "forced", "rule"), GUESSES, ("fallback",)
 _TAIL = 0.025
 
 Floats = NDArray[np.float64]

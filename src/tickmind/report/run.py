@@ -3,7 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
 
 from tickmind.decision.answer import SOURCES
 from tickmind.decision.decision import Decision
@@ -16,6 +18,8 @@ from tickmind.telemetry.rows import Frame, Span
 MAX_ROWS = 10_000_000
 MISSED = "missed"
 OUTCOMES = *SOURCES, MISSED
+
+Row = TypeVar("Row", Frame, Counted)
 
 
 @dataclass(slots=True)
@@ -55,12 +59,12 @@ def read_run(path: Path) -> RecordedRun:
     tables: dict[str, dict[str, Any]] = {}
     noted = defaultdict[str, tuple[list[Any], list[Any], list[Any]]](lambda: ([], [], []))
     for notes in recording.read(path, recording.Notes):
-        run.frames += notes.frames
+        run.frames += map(_with_all_sources, notes.frames)
         run.spans += notes.spans
         run.days += notes.days
         run.stats, run.telemetry = notes.stats or run.stats, notes.telemetry or run.telemetry
         tables |= notes.decisions
-        kinds: list[list[Any]] = [notes.heard, notes.audits, notes.counts]
+        kinds: list[list[Any]] = [notes.heard, notes.audits, list(map(_with_all_sources, notes.counts))]
         for place, some in enumerate(kinds):
             for row in some:
                 noted[row.decision][place].append(row)
@@ -72,6 +76,11 @@ def read_run(path: Path) -> RecordedRun:
     except DefinitionError as error:
         raise StoreError(f"the recording {path} is damaged ({error})") from None
     return run
+
+
+def _with_all_sources(row: Row) -> Row:
+    """Version 1 counted neither rules nor guesses."""
+    return replace(row, sources=row.sources + (0,) * (len(SOURCES) - len(row.sources)))
 
 
 def _decision(table: dict[str, Any]) -> Decision:

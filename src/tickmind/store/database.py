@@ -10,6 +10,7 @@ from msgspec import json
 from tickmind.decision.answer import Answer
 from tickmind.distill.progress import Progress
 from tickmind.errors import StoreError
+from tickmind.inference.reading.result import Reading
 from tickmind.store.format import Format
 from tickmind.store.records import Change, Saved
 
@@ -19,13 +20,13 @@ _CHUNK = 256
 _SCHEMA = (
     """CREATE TABLE decisions (
         id INTEGER PRIMARY KEY, content TEXT NOT NULL, identity TEXT NOT NULL, name TEXT NOT NULL, model TEXT NOT NULL,
-        written_at REAL NOT NULL, progress TEXT, UNIQUE (content, identity))""",
+        written_at REAL NOT NULL, progress TEXT, reading TEXT, UNIQUE (content, identity))""",
     """CREATE TABLE answers (
         decision INTEGER NOT NULL REFERENCES decisions, cell INTEGER NOT NULL, variant TEXT NOT NULL,
         verdict TEXT NOT NULL, UNIQUE (decision, cell, variant))""",
     "CREATE INDEX answers_by_age ON answers (decision)",
 )
-FORMAT = Format("store", b"tkmd", 1, _SCHEMA)
+FORMAT = Format("store", b"tkmd", 2, _SCHEMA, migrations=("ALTER TABLE decisions ADD COLUMN reading TEXT",))
 _read_variant = json.Decoder(tuple[tuple[str, ...], tuple[str, ...] | None]).decode
 
 
@@ -49,13 +50,17 @@ class Database:
         self._identities[name] = identity
         found: dict[str, Saved] = {}
         room = MAX_LOADED_ANSWERS
-        query = """SELECT id, content, model, progress FROM decisions
+        reading_column = "reading" if FORMAT.version_of(self._sql) > 1 else "NULL"
+        query = f"""SELECT id, content, model, progress, {reading_column} FROM decisions
             WHERE identity = coalesce(?, identity) ORDER BY written_at DESC"""
-        for number, content, model, progress in self._sql.execute(query, [identity]).fetchall():
+        for number, content, model, progress, reading in self._sql.execute(query, [identity]).fetchall():
             if content not in found:
                 answers = self._answers(number, min(answers_each, room), between_chunks)
                 found[content] = Saved(
-                    name or model, answers, json.decode(progress, type=Progress) if progress else None
+                    name or model,
+                    answers,
+                    json.decode(progress, type=Progress) if progress else None,
+                    json.decode(reading, type=Reading) if reading else None,
                 )
                 room -= len(answers)
         return found
@@ -66,18 +71,22 @@ class Database:
         progress: dict[int, Progress | None] = {}
         with self._sql:
             self._sql.execute("BEGIN IMMEDIATE")
+            FORMAT.migrate(self._sql)
             for change in changes:
-                key = change.model, change.content
+                key = change.model, change.key
                 number = numbers[key] = numbers.get(key) or self._number(change)
                 if change.answer:
                     cell, allowed, answer = change.answer
                     whole, *texts = (cell,) if isinstance(cell, int) else cell
                     row = number, whole, _text([texts, allowed]) if texts or allowed else "", _text(answer)
                     self._sql.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", row)
-                    continue
-                progress[number] = change.progress
-                if change.progress is None:
+                elif change.reading:
+                    self._sql.execute("UPDATE decisions SET reading = ? WHERE id = ?", [_text(change.reading), number])
+                else:
+                    progress[number] = change.progress
+                if change.forgets:
                     self._sql.execute("DELETE FROM answers WHERE decision = ?", [number])
+                    self._sql.execute("UPDATE decisions SET reading = NULL WHERE id = ?", [number])
             for number, latest in progress.items():
                 self._sql.execute("UPDATE decisions SET progress = ? WHERE id = ?", [latest and _text(latest), number])
 
@@ -100,9 +109,9 @@ class Database:
         query = """INSERT INTO decisions (content, identity, name, model, written_at) VALUES (?, ?, ?, ?, ?)
             ON CONFLICT (content, identity) DO UPDATE SET written_at = excluded.written_at"""
         identity = self._identities[change.model]
-        self._sql.execute(query, [change.content, identity, change.name, change.model, time.time()])
+        self._sql.execute(query, [change.key, identity, change.name, change.model, time.time()])
         query = "SELECT id FROM decisions WHERE content = ? AND identity = ?"
-        return int(self._sql.execute(query, [change.content, identity]).fetchone()[0])
+        return int(self._sql.execute(query, [change.key, identity]).fetchone()[0])
 
 
 def _text(value: object) -> str:

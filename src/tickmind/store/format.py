@@ -15,6 +15,8 @@ class Format(NamedTuple):
     mark: bytes
     version: int
     schema: tuple[str, ...]
+    migrations: tuple[str, ...] = ()
+    """The first leads from version 1 to version 2, and so on."""
 
     def check_header(self, path: Path) -> None:
         """Reads a hundred bytes, so that SQLite never opens, and so never repairs, a file that is not ours."""
@@ -56,6 +58,15 @@ class Format(NamedTuple):
         self._check_marks(path, one("application_id"), one("user_version"))
         if (result := sql.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise sqlite3.DatabaseError(" ".join(result.split()))
+
+    def version_of(self, sql: sqlite3.Connection) -> int:
+        return int(sql.execute("PRAGMA user_version").fetchone()[0])
+
+    def migrate(self, sql: sqlite3.Connection) -> None:
+        """Within the transaction of a write. A file that is only read stays as it is."""
+        if (version := self.version_of(sql)) < self.version:
+            for statement in (*self.migrations[version - 1 :], f"PRAGMA user_version = {self.version}"):
+                sql.execute(statement)
 
     def _check_marks(self, path: Path | None, application: int, version: int) -> None:
         if application != int.from_bytes(self.mark):

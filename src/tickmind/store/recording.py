@@ -24,7 +24,7 @@ from tickmind.telemetry.rows import Frame, Span
 log = logging.getLogger("tickmind")
 
 FORMAT = Format(
-    "recording", b"tkmt", 1, tuple(f"CREATE TABLE {table} (content BLOB NOT NULL)" for table in ("calls", "notes"))
+    "recording", b"tkmt", 2, tuple(f"CREATE TABLE {table} (content BLOB NOT NULL)" for table in ("calls", "notes"))
 )
 MAX_CHUNK_BYTES = 256_000_000
 _MAX_UNWRITTEN_BYTES = 256_000_000

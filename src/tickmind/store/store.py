@@ -29,7 +29,7 @@ class Store:
         self._answers_each = answers_each
         self._database: Database | None = None
         self._loaded_models: dict[str, dict[str, Saved]] = {}
-        """By the model's name, and the decision's content."""
+        """By the model's name, and the decision's key."""
         self._to_load: deque[tuple[str, Callable[[], str] | None]] = deque()
         self._forgotten: set[tuple[str, str]] = set()
         """What a load that is under way must not bring back."""
@@ -51,15 +51,15 @@ class Store:
         with self._loaded:
             return self._loaded.wait_for(lambda: not self._to_load, wait_s)
 
-    def take(self, model: str, content: str) -> Saved | None:
-        saved = self._loaded_models.get(model, {}).pop(content, None)
-        return None if (model, content) in self._forgotten else saved
+    def take(self, model: str, key: str) -> Saved | None:
+        saved = self._loaded_models.get(model, {}).pop(key, None)
+        return None if (model, key) in self._forgotten else saved
 
     def put(self, change: Change) -> None:
-        if change.answer is None and change.progress is None:
-            self.take(change.model, change.content)
+        if change.forgets:
+            self.take(change.model, change.key)
             if self._to_load and len(self._forgotten) < _MAX_UNWRITTEN:
-                self._forgotten.add((change.model, change.content))
+                self._forgotten.add((change.model, change.key))
         if len(self._changes) >= _MAX_UNWRITTEN:
             self._dropped += 1
         elif change.model and not self.refusal:

@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
-from tickmind.inference.model import Failure, GroupAnswers, GroupQuery, ModelAnswer, Outcome, Usage
+from tickmind.inference.model import Failure, GroupAnswers, GroupQuery, ModelAnswer, Outcome, ReadingQuery, Usage
+from tickmind.inference.reading.result import Reading
 from tickmind.inference.speech import Speech
 from tickmind.policy.student import Weights
 
@@ -28,6 +29,8 @@ class JobRequest(Protocol):
     group: GroupQuery | None
     """With one, the request is for several residents, and has one result between them."""
     group_states: Sequence[State]
+    earlier: ModelAnswer | None
+    reading_query: ReadingQuery | None
 
 
 class Job:
@@ -78,7 +81,7 @@ class Ready(Struct, frozen=True, tag=True):
 
 
 class Result(Struct, frozen=True, tag=True):
-    """The outcome of one request of a job. There is none if the job was stopped first."""
+    """The outcome of one request of a job. There is none if the job was stopped first, or has paused."""
 
     job: int
     index: int
@@ -87,9 +90,14 @@ class Result(Struct, frozen=True, tag=True):
     took_s: float = 0.0
     usage: Usage = Usage()
     answers: GroupAnswers | None = None
+    reading: Reading | None = None
 
     @classmethod
-    def of(cls, job: int, index: int, outcome: Outcome | GroupAnswers | None, took_s: float, usage: Usage) -> "Result":
+    def of(
+        cls, job: int, index: int, outcome: Outcome | GroupAnswers | Reading | None, took_s: float, usage: Usage
+    ) -> "Result":
+        if isinstance(outcome, Reading):
+            return cls(job, index, usage=usage, reading=outcome)
         if isinstance(outcome, list):
             return cls(job, index, None, None, took_s, usage, outcome)
         if isinstance(outcome, ModelAnswer):

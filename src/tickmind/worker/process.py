@@ -158,12 +158,18 @@ class ProcessHost(Host):
                 if isinstance(job, bool):
                     confine(pid, self._confined)
                 else:
-                    pipe.write(wire.line(_in_words(job) if isinstance(job, Job) else job))
+                    pipe.write(wire.line(self._in_words(job) if isinstance(job, Job) else job))
                     pipe.flush()
 
-
-def _in_words(job: Job) -> wire.QueryJob:
-    first = job.requests[0]
-    describe = first.decision._grid.describe
-    queries = first.group or [Query(describe(request.cell), request.allowed) for request in job.requests]
-    return wire.QueryJob(job.number, first.decision._prompt_spec, queries)
+    def _in_words(self, job: Job) -> wire.QueryJob | wire.ReadingJob:
+        first = job.requests[0]
+        decision = first.decision
+        if first.reading_query:
+            return wire.ReadingJob(job.number, decision._table(), first.reading_query)
+        queries = []
+        for request in () if first.group else job.requests:
+            is_own = request.earlier and self._model and request.earlier.model == self._model.name
+            queries.append(
+                Query(decision._grid.describe(request.cell), request.allowed, request.earlier if is_own else None)
+            )
+        return wire.QueryJob(job.number, decision._prompt_spec, first.group or queries)

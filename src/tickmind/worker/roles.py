@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from queue import SimpleQueue
 from threading import Lock, Thread
@@ -12,6 +12,7 @@ from tickmind.distill.training import TrainingJob
 from tickmind.errors import ModelError, TickmindError
 from tickmind.inference.local_model import LocalModel
 from tickmind.inference.model import Failure, GroupAnswers, GroupQuery, Outcome, Query, Usage, gather
+from tickmind.inference.reading.result import Reading
 from tickmind.inference.served_model import RemoteModel
 from tickmind.worker import wire
 from tickmind.worker.host import Loading, Ready, Result, SpeechEnd, SpeechJob, SpeechText, Trained
@@ -20,8 +21,10 @@ if TYPE_CHECKING:
     from tickmind.inference.local.batcher import Batcher
     from tickmind.inference.local.sequence import SpeechSequence
 
+_SLICE_S = 0.25
+
 Report = Callable[..., None]
-Request = wire.QueryJob | SpeechJob | wire.Stop
+Request = wire.QueryJob | wire.ReadingJob | SpeechJob | wire.Stop
 
 
 class LocalRole:
@@ -29,12 +32,16 @@ class LocalRole:
 
     def __init__(self, description: LocalModel, report: Report) -> None:
         from tickmind.inference.local.model import EmbeddedModel
+        from tickmind.worker.reading import Drafts
 
         self._report, self._requests = report, SimpleQueue[Request]()
         self._model = EmbeddedModel(
             description, lambda *step: report(Loading(*step)), lambda text: report(wire.Notice(text))
         )
         self._batcher: Batcher | None = None
+        self._drafts = Drafts(description._identity(), lambda text: report(wire.Notice(text)))
+        self._paused: tuple[dict[str, Any], Generator[None, None, Reading]] | None = None
+        """A decision, and how far its reading has come."""
         self._current = self._stopped = -1
         self._halting = Lock()
         Thread(target=self._work, daemon=True).start()
@@ -58,6 +65,8 @@ class LocalRole:
                     self._set_current(request.job)
                     self._answer(request)
                     self._set_current(-1)
+                case wire.ReadingJob():
+                    self._go_on_reading(request)
                 case SpeechJob():
                     self._add_speech(request)
                 case wire.Stop() if self._batcher:
@@ -85,6 +94,31 @@ class LocalRole:
             self._batcher = Batcher(context, lambda job, text: self._report(SpeechText(job, text)), end)
         return self._batcher.add(request.number, request.speech)
 
+    def _go_on_reading(self, request: wire.ReadingJob) -> None:
+        paused, self._paused = self._paused, None
+        steps = paused[1] if paused and paused[0] == request.decision else self._read(request)
+        network, outcome = self._model.network, None
+        tokens_before, start = network.tokens_read, time.perf_counter()
+        try:
+            while not request.query.in_slices or time.perf_counter() < start + _SLICE_S:
+                next(steps)
+            self._paused = request.decision, steps
+        except StopIteration as end:
+            outcome = end.value
+        except Exception as error:
+            outcome = Failure(cause(error), lasting=True)
+        usage = Usage(int(outcome is not None), network.tokens_read - tokens_before)
+        self._report(Result.of(request.job, 0, outcome, 0.0, usage))
+
+    def _read(self, request: wire.ReadingJob) -> Generator[None, None, Reading]:
+        from tickmind.inference.reading.evidence import Evidence, fitted_weights
+
+        decision, draft = self._drafts.kept(request)
+        if draft is None:
+            tags = yield from self._model.reader.tag(decision)
+            draft = Evidence(decision, tags).draft(fitted_weights())
+        return self._drafts.finish(decision, draft)
+
     def _answer(self, request: wire.QueryJob) -> None:
         """The time leaves out a decision's one-off work, which says nothing of how large its batches may be."""
         queries = request.queries
@@ -97,7 +131,7 @@ class LocalRole:
             self._model.decider.prepare(request.spec)
             start = time.perf_counter()
             outcomes = self._model.decider.answer(request.spec, queries)
-            took_s = time.perf_counter() - start
+            took_s = 0.0 if any(query.earlier for query in queries) else time.perf_counter() - start
         except Exception as error:
             is_model_error = isinstance(error, ModelError)
             failure = Failure(cause(error), lasting=is_model_error, whole=is_model_error)
@@ -112,7 +146,9 @@ class ServedRole:
 
     def __init__(self, description: RemoteModel, report: Report) -> None:
         from tickmind.inference.served.model import ServedModel
+        from tickmind.worker.reading import Drafts
 
+        self._drafts = Drafts(description._identity(), lambda text: report(wire.Notice(text)))
         self._model = ServedModel(description, lambda text: report(wire.Notice(f"model {description.name}: {text}")))
         self._loop, self._report = asyncio.new_event_loop(), report
         self._tasks: dict[int, asyncio.Task[Any]] = {}
@@ -134,10 +170,25 @@ class ServedRole:
             query = request.queries if isinstance(request.queries, GroupQuery) else request.queries[0]
             task = self._tasks[request.job] = self._loop.create_task(self._model.answer(request.spec, query, bill))
             task.add_done_callback(partial(self._finish, request.job, time.perf_counter(), bill))
+        elif isinstance(request, wire.ReadingJob):
+            self._tasks[request.job] = self._loop.create_task(self._read(request, bill))
+            self._tasks[request.job].add_done_callback(partial(self._finish, request.job, time.perf_counter(), bill))
         elif request.job in self._tasks:
             self._tasks[request.job].cancel()
 
-    def _finish(self, job: int, start: float, bill: list[Usage], task: asyncio.Task[Outcome | GroupAnswers]) -> None:
+    async def _read(self, request: wire.ReadingJob, bill: list[Usage]) -> Reading | Failure:
+        try:
+            decision, kept = await asyncio.to_thread(self._drafts.kept, request)
+            draft = kept or await self._model.read(decision, bill)
+            return (
+                draft if isinstance(draft, Failure) else await asyncio.to_thread(self._drafts.finish, decision, draft)
+            )
+        except Exception as error:
+            return Failure(cause(error), lasting=True)
+
+    def _finish(
+        self, job: int, start: float, bill: list[Usage], task: asyncio.Task[Outcome | GroupAnswers | Reading]
+    ) -> None:
         del self._tasks[job]
         outcome = None if task.cancelled() else task.result()
         self._report(Result.of(job, 0, outcome, time.perf_counter() - start, sum(bill, Usage())))

@@ -1,11 +1,13 @@
 """The messages on the worker's pipes, one line of JSON each."""
 
+from typing import Any
+
 from msgspec import Struct, json
 
 from tickmind.decision.prompt_spec import PromptSpec
 from tickmind.distill.training import TrainingJob
 from tickmind.inference.local_model import LocalModel
-from tickmind.inference.model import GroupQuery, Query
+from tickmind.inference.model import GroupQuery, Query, ReadingQuery
 from tickmind.inference.served_model import AnthropicModel, OpenAIModel, RemoteModel
 from tickmind.worker.host import Event, SpeechJob
 
@@ -38,6 +40,13 @@ class QueryJob(Struct, frozen=True, tag=True):
     queries: list[Query] | GroupQuery
 
 
+class ReadingJob(Struct, frozen=True, tag=True):
+    job: int
+    decision: dict[str, Any]
+    """In the form of a decision file."""
+    query: ReadingQuery
+
+
 class Stop(Struct, frozen=True, tag=True):
     job: int
 
@@ -52,7 +61,7 @@ class Heartbeat(Struct, frozen=True, tag=True):
     """Shows that an idle worker still runs."""
 
 
-read_request = json.Decoder(QueryJob | SpeechJob | Stop | TrainingJob).decode
+read_request = json.Decoder(QueryJob | ReadingJob | SpeechJob | Stop | TrainingJob).decode
 read_report = json.Decoder(Event | Notice | Heartbeat).decode
 
 

@@ -17,7 +17,7 @@ from tickmind.inference.local.calibration import Calibration, Scores
 from tickmind.inference.local.decision_prompt import DecisionPrompt
 from tickmind.inference.local.network import Memory, Network
 from tickmind.inference.local.scorer import Item, Scorer
-from tickmind.inference.model import Failure, ModelAnswer, Outcome, Query
+from tickmind.inference.model import Failure, ModelAnswer, Outcome, Query, RawScores
 
 _PREFIX_BUDGET_BYTES = 400_000_000
 _MAX_CALIBRATIONS = 4096
@@ -63,20 +63,24 @@ class Decider:
         def calibrated(scores: Scores, index: int) -> Scores:
             return self._calibrations[spec][index].apply(scores) if spec.calibrate else scores
 
-        situations, actions = [query.situation for query in queries], [action for action, _ in spec.actions]
-        rows = calibrated(self._score(spec, situations), 0)
-        answers = [_model_answer(actions, row, query) for row, query in zip(rows, queries, strict=True)]
-        if not spec.params:
-            return [*answers]
-        cases = [(situation, answer.action) for situation, answer in zip(situations, answers, strict=True)]
+        actions = [action for action, _ in spec.actions]
+        raw = self._raw_scores(spec, queries)
+        answers = [_model_answer(actions, *each) for each in zip(raw, calibrated(raw, 0), queries, strict=True)]
+        lacking = [row for row, answer in enumerate(answers) if spec.params and not answer.params]
+        cases = [(queries[row].situation, answers[row].action) for row in lacking]
         values = {}
-        for index, scores in enumerate(self._score_levels(spec, cases)):
+        for index, scores in enumerate(self._score_levels(spec, cases) if cases else ()):
             param = spec.params[index]
             values[param.name] = softmax(calibrated(scores, index + 1), axis=1) @ [value for _, value in param.levels]
-        outcomes: list[Outcome] = []
-        for row, answer in enumerate(answers):
-            outcomes.append(replace(answer, params={name: float(column[row]) for name, column in values.items()}))
-        return outcomes
+        for place, row in enumerate(lacking):
+            answers[row] = replace(answers[row], params={name: float(column[place]) for name, column in values.items()})
+        return [*answers]
+
+    def _raw_scores(self, spec: PromptSpec, queries: Sequence[Query]) -> Scores:
+        """Only those that no earlier answer has are asked for."""
+        known = [query.earlier and query.earlier.raw for query in queries]
+        new = iter(self._score(spec, [query.situation for query, raw in zip(queries, known, strict=True) if not raw]))
+        return np.array([raw.values if raw else next(new) for raw in known])
 
     def _prefix(self, spec: PromptSpec) -> _Prefix:
         if spec not in self._prefixes:
@@ -124,7 +128,10 @@ class Decider:
         return [of_actions, *(Calibration.around(levels.mean(axis=0)) for levels in self._score_levels(spec, cases))]
 
 
-def _model_answer(actions: list[str], scores: Scores, query: Query) -> ModelAnswer:
+def _model_answer(actions: list[str], raw: Scores, scores: Scores, query: Query) -> ModelAnswer:
     allowed = query.allowed or actions
     shares = softmax([scores[actions.index(action)] for action in allowed])
-    return ModelAnswer(allowed[shares.argmax()], dict(zip(allowed, shares.tolist(), strict=True)))
+    action, earlier = allowed[shares.argmax()], query.earlier
+    params = earlier.params if earlier and earlier.action == action else None
+    probabilities = dict(zip(allowed, shares.tolist(), strict=True))
+    return ModelAnswer(action, probabilities, params, raw=RawScores(raw.round(4).tolist()))

@@ -1,14 +1,16 @@
 """The embedded model, loaded on the best back end that works."""
 
-from tickmind.convert.built import Warn, cache_folder
+from tickmind.convert.built import Warn
 from tickmind.convert.progress import Watcher
 from tickmind.errors import ModelError
+from tickmind.files import cache_folder
 from tickmind.inference.local.backends.loader import Loader
 from tickmind.inference.local.backends.trials import choose, record_file
 from tickmind.inference.local.block_manager import BlockManager
 from tickmind.inference.local.decider import Decider
 from tickmind.inference.local.drafts import Drafter, DraftModel, PromptLookup
 from tickmind.inference.local.prefix_store import PrefixStore
+from tickmind.inference.local.reader import Reader
 from tickmind.inference.local.sequence import GenerationContext
 from tickmind.inference.local_model import LOOKUP, LocalModel
 
@@ -19,6 +21,9 @@ class EmbeddedModel:
         self._runtime = runtime = self.choice.runtime
         self.network, self.size_bytes = runtime.network, runtime.size_bytes
         self.decider = Decider(runtime.network, runtime.chat)
+        fingerprint = runtime.fingerprint
+        self._prefix_store = PrefixStore(cache_folder() / "personas", fingerprint) if fingerprint else None
+        self.reader = Reader(self.decider.scorer, runtime.chat, self._prefix_store)
         self._talk_bytes, self._warn = description.talk_memory, warn
         self._drafter: Drafter | None = PromptLookup() if description.draft == LOOKUP else None
         if description.draft not in (LOOKUP, None):
@@ -27,11 +32,9 @@ class EmbeddedModel:
 
     def new_generation_context(self) -> GenerationContext:
         """Sets the conversations' memory aside. The system commits it page by page."""
-        fingerprint = self._runtime.fingerprint
-        prefix_store = PrefixStore(cache_folder() / "personas", fingerprint) if fingerprint else None
         block_manager = BlockManager(self.network, self._talk_bytes)
         return GenerationContext(
-            self.network, self._runtime.chat, block_manager, prefix_store, self._drafter, self._warn
+            self.network, self._runtime.chat, block_manager, self._prefix_store, self._drafter, self._warn
         )
 
     def _load_draft(self, loader: Loader) -> None:

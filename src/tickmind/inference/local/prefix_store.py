@@ -1,4 +1,4 @@
-"""Personas' keys and values on disk. It is a cache: what is missing or damaged is computed again."""
+"""The keys and values of personas and worked examples, on disk. What is missing or damaged is computed again."""
 
 import contextlib
 from collections.abc import Sequence

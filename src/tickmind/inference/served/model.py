@@ -15,9 +15,12 @@ from typing import Any, TypeVar
 import httpx2
 from msgspec.structs import replace
 
+from tickmind.decision.decision import Decision
 from tickmind.decision.prompt_spec import PromptSpec
 from tickmind.inference.model import Failure, GroupAnswers, GroupQuery, ModelAnswer, Outcome, Query, Usage
+from tickmind.inference.reading.draft import Draft
 from tickmind.inference.served import request
+from tickmind.inference.served.reading import ReadingRequest
 from tickmind.inference.served.reply import IllegalReply, RawReply, read_group, read_reply
 from tickmind.inference.served.service import NO_KEY, Service, StatusError
 from tickmind.inference.served.stream import ReasoningFilter
@@ -33,6 +36,7 @@ _ABOUT_ROLES = re.compile("system (role|message|prompt)|roles must alternate")
 _REJECTIONS_TO_GIVE_UP = 5
 _ABOUT_LENGTH = re.compile("context|too (long|large|many tokens)", re.IGNORECASE)
 _QUERIES_PER_TIMEOUT = 2
+_QUERIES_PER_READING = 24  # a reading gets the time and the tokens of such a group
 _LONGEST_RETRY_AFTER_S = 3600.0
 _BYTES_PER_TOKEN = 3  # English has about four, so a guess errs on the dear side
 _BUSY = (429, 503, 529)
@@ -71,6 +75,15 @@ class ServedModel:
             return await self._answer(spec, query, [{"role": "user", "content": request.message(spec, query)}], bill)
         except Exception as error:
             return self._failure(error, len(query.queries) if isinstance(query, GroupQuery) else 0)
+
+    async def read(self, decision: Decision, bill: list[Usage]) -> Draft | Failure:
+        """The same for reading a prompt."""
+        asked = ReadingRequest(decision)
+        messages = [{"role": "user", "content": asked.message()}]
+        try:
+            return await self._ask_twice(messages, asked.schema(), asked.draft, bill, _QUERIES_PER_READING)
+        except Exception as error:
+            return self._failure(error, _QUERIES_PER_READING)
 
     async def speak(self, speech: Speech, say: Callable[[str], None], bill: list[Usage]) -> str | Failure | None:
         """The same for a conversation. Returns the action, if one was to be picked."""
@@ -126,13 +139,19 @@ class ServedModel:
 
     async def _answer(self, spec: PromptSpec, query: Query, messages: Messages, bill: list[Usage]) -> ModelAnswer:
         actions, schema = request.legal_actions(spec, query), request.schema(spec, query)
-        reply = await self._complete(messages, schema, bill)
+        return await self._ask_twice(messages, schema, lambda reply: read_reply(reply, actions, spec.params), bill, 0)
+
+    async def _ask_twice(
+        self, messages: Messages, schema: dict[str, Any], read: Callable[[RawReply], T], bill: list[Usage], size: int
+    ) -> T:
+        """The second time only if the first reply is illegal."""
+        reply = await self._complete(messages, schema, bill, size)
         try:
-            return read_reply(reply, actions, spec.params)
+            return read(reply)
         except IllegalReply as error:
             messages.append({"role": "assistant", "content": reply.text[-1000:].strip() or "(nothing)"})
             messages.append({"role": "user", "content": f"That cannot be used: {error}. Reply again, with JSON alone."})
-        return read_reply(await self._complete(messages, schema, bill), actions, spec.params)
+        return read(await self._complete(messages, schema, bill, size))
 
     async def _answer_group(self, spec: PromptSpec, group: GroupQuery, bill: list[Usage]) -> GroupAnswers:
         """Entries that cannot be used are asked for once more, those alone."""

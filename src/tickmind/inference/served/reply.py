@@ -19,7 +19,7 @@ from tickmind.inference.model import ModelAnswer, Usage
 T = TypeVar("T")
 
 _MAX_REASON_CHARS, _MAX_LONG_REASON_CHARS = 300, 900
-_MAX_OPENINGS = 32
+MAX_OPENINGS = 32
 _ACTION_KEY = re.compile(r'"action"\s*:\s*"', re.IGNORECASE)
 _ENTRY_KEY = re.compile(r'"(r\d{1,6})"\s*:\s*', re.IGNORECASE)
 _TEXT_FIELD = re.compile(r'"([^"\\]{1,200})"\s*:\s*"([^"\\]{0,2000})"')
@@ -46,7 +46,7 @@ class RawReply:
 
 def read_reply(reply: RawReply, actions: Mapping[str, str], params: Sequence[ParamPrompt]) -> ModelAnswer:
     """`actions` has the words of each legal action."""
-    said = _said(reply)
+    said = said_in(reply)
     answer = _model_answer(_fields(said), said, actions, params, _MAX_REASON_CHARS)
     return replace(answer, probabilities=_probabilities(reply.tokens, answer.action, list(actions)))
 
@@ -55,8 +55,8 @@ def read_group(
     reply: RawReply, queries: Mapping[str, Mapping[str, str]], *, at_length: bool
 ) -> dict[str, ModelAnswer | str]:
     """For each query, given its legal actions: its answer, or what is wrong with its entry."""
-    said, at, entries = _said(reply), 0, dict[str, list[Any]]()
-    for _ in range(_MAX_OPENINGS * len(queries)):
+    said, at, entries = said_in(reply), 0, dict[str, list[Any]]()
+    for _ in range(MAX_OPENINGS * len(queries)):
         if (key := _ENTRY_KEY.search(said, at)) is None:
             break
         try:
@@ -80,7 +80,7 @@ def _entry(given: list[Any], actions: Mapping[str, str], most_chars: int) -> Mod
         return str(error)
 
 
-def _said(reply: RawReply) -> str:
+def said_in(reply: RawReply) -> str:
     return reply.text.rpartition("</think>")[2].partition("<think>")[0]
 
 
@@ -90,12 +90,12 @@ def _model_answer(
     fields = {key.lower(): value for key, value in given.items()}
     by_words = {words: action for action, words in actions.items()}
     by_id = {action: action for action in actions}
-    action = _match(fields.get("action", said), by_words | by_id)
+    action = match(fields.get("action", said), by_words | by_id)
     if action is None:
         got = shown(fields["action"]) if "action" in fields else "no action"
         raise IllegalReply(f'"action" must be one of {json.dumps(list(actions), ensure_ascii=False)}; got {got}')
     levels = fields["params"] if isinstance(fields.get("params"), dict) else fields
-    values = {param.name: _param(param, _match(param.name, levels)) for param in params}
+    values = {param.name: _param(param, match(param.name, levels)) for param in params}
     reason = " ".join(fields["reason"].split()) if isinstance(fields.get("reason"), str) else ""
     reason = reason[:most_chars].encode(errors="replace").decode()
     return ModelAnswer(action, None, values or None, reason or None)
@@ -104,14 +104,14 @@ def _model_answer(
 def _fields(text: str) -> dict[str, Any]:
     """The last object with an action, wherever it stands; or, of one that was cut short, the fields that are whole."""
     found = None
-    for opening in islice(re.finditer(r"\{", text), _MAX_OPENINGS):
+    for opening in islice(re.finditer(r"\{", text), MAX_OPENINGS):
         with contextlib.suppress(ValueError, RecursionError):
             value, _ = json.JSONDecoder(strict=False).raw_decode(text, opening.start())
             found = value if "action" in map(str.lower, value) else found
     return found or dict(_TEXT_FIELD.findall(text))
 
 
-def _match(given: object, choices: Mapping[str, T]) -> T | None:
+def match(given: object, choices: Mapping[str, T]) -> T | None:
     """Letter case and stray punctuation are forgiven, unless they are all that tells two choices apart."""
 
     def bare(text: str) -> str:
@@ -127,7 +127,7 @@ def _match(given: object, choices: Mapping[str, T]) -> T | None:
 
 def _param(param: ParamPrompt, given: object) -> float:
     levels = dict(param.levels)
-    if (value := _match(given, levels)) is not None:
+    if (value := match(given, levels)) is not None:
         return value
     if (
         isinstance(given, int | float)

@@ -24,8 +24,8 @@ def message(spec: PromptSpec, query: Query) -> str:
         form["params"] = {param.name: " | ".join(_level_words(param)) for param in spec.params}
     parts = [
         *_opening(spec),
-        f"Reply with JSON alone, in this form: {_quoted(form | {'reason': '<one short sentence>'})}",
-        _action_list(legal_actions(spec, query).items()),
+        f"Reply with JSON alone, in this form: {quoted(form | {'reason': '<one short sentence>'})}",
+        action_list(legal_actions(spec, query).items()),
         f"{query.situation} What should you do?",
     ]
     return "\n\n".join(filter(None, parts))
@@ -33,10 +33,10 @@ def message(spec: PromptSpec, query: Query) -> str:
 
 def schema(spec: PromptSpec, query: Query) -> dict[str, Any]:
     """Only texts, enums and closed objects with all keys required, which every service's subset of JSON Schema has."""
-    properties = {"action": _one_of(list(legal_actions(spec, query)))}
+    properties = {"action": one_of(list(legal_actions(spec, query)))}
     if spec.params:
-        properties["params"] = _closed({param.name: _one_of(_level_words(param)) for param in spec.params})
-    return _closed(properties | {"reason": {"type": "string"}})
+        properties["params"] = closed({param.name: one_of(_level_words(param)) for param in spec.params})
+    return closed(properties | {"reason": {"type": "string"}})
 
 
 def group_message(spec: PromptSpec, group: GroupQuery, queries: Mapping[str, Query]) -> str:
@@ -44,23 +44,23 @@ def group_message(spec: PromptSpec, group: GroupQuery, queries: Mapping[str, Que
     reason = "two or three sentences, in the first person" if group.at_length else "one short sentence"
     entry = {"action": "<id>", "reason": f"<{reason}>"}
     people = [
-        f"{_quoted(key)}: {_quoted(query.situation)}"
-        + (f" May choose only {_quoted(query.allowed)}." if query.allowed else "")
+        f"{quoted(key)}: {quoted(query.situation)}"
+        + (f" May choose only {quoted(query.allowed)}." if query.allowed else "")
         for key, query in queries.items()
     ]
     parts = [
         *_opening(spec),
         "Decide as each of the people below would. They do not know of each other, and need not choose alike.",
-        f"Reply with JSON alone, with one entry for each key, in this form: {_quoted({'<key>': entry})}",
-        _action_list(spec.actions),
-        group.world and f"The same for all: {_quoted(group.world)}",
+        f"Reply with JSON alone, with one entry for each key, in this form: {quoted({'<key>': entry})}",
+        action_list(spec.actions),
+        group.world and f"The same for all: {quoted(group.world)}",
         "\n".join(["The people, by key:", *people]),
     ]
     return "\n\n".join(filter(None, parts))
 
 
 def group_schema(spec: PromptSpec, queries: Mapping[str, Query]) -> dict[str, Any]:
-    return _closed({key: schema(spec, query) for key, query in queries.items()})
+    return closed({key: schema(spec, query) for key, query in queries.items()})
 
 
 def conversation(speech: Speech, *, system: bool) -> list[dict[str, str]]:
@@ -90,7 +90,7 @@ def pick(speech: Speech, actions: Mapping[str, str]) -> tuple[PromptSpec, list[d
 def _opening(spec: PromptSpec) -> list[str]:
     stride = math.ceil(len(spec.examples) / _MAX_EXAMPLES) or 1
     examples = spec.examples[::stride]
-    lines = (f"Example: {situation} The action is {_quoted(action)}." for situation, action in examples)
+    lines = (f"Example: {situation} The action is {quoted(action)}." for situation, action in examples)
     return [spec.prompt.strip(), "\n".join(lines)]
 
 
@@ -98,18 +98,18 @@ def _level_words(param: ParamPrompt) -> list[str]:
     return [words for words, _ in param.levels]
 
 
-def _action_list(actions: Iterable[tuple[str, str]]) -> str:
-    lines = [f"{_quoted(action)}: {words}" for action, words in actions]
+def action_list(actions: Iterable[tuple[str, str]]) -> str:
+    lines = [f"{quoted(action)}: {words}" for action, words in actions]
     return "\n".join(["The actions, by id:", *lines])
 
 
-def _quoted(value: object) -> str:
+def quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _one_of(texts: list[str]) -> dict[str, Any]:
+def one_of(texts: list[str]) -> dict[str, Any]:
     return {"type": "string", "enum": texts}
 
 
-def _closed(properties: dict[str, Any]) -> dict[str, Any]:
+def closed(properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

@@ -13,10 +13,9 @@ from typing import NamedTuple
 import msgspec
 import xxhash
 
-from tickmind.convert.built import cache_folder
 from tickmind.convert.tree import Tree
 from tickmind.errors import ModelError, TickmindError
-from tickmind.files import whole_file
+from tickmind.files import cache_folder, whole_file
 from tickmind.inference.local.backends.loader import BackendCandidate, Runtime
 from tickmind.inference.local.backends.providers import installed_versions
 from tickmind.inference.local.backends.tiny_trial import check_scores

@@ -1,0 +1,134 @@
+"""Having each decision's prompt read into rules: once, in the background, and by the strongest language model."""
+
+import logging
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from tickmind.decision.decision import Decision
+from tickmind.engine.client import ModelClient, first_not_out
+from tickmind.engine.clock import Clock
+from tickmind.engine.queue import RequestQueue
+from tickmind.engine.registry import ModelRegistry
+from tickmind.engine.request import Request, Route
+from tickmind.inference.model import ReadingQuery
+from tickmind.inference.reading.cache import ReadingCache
+from tickmind.inference.reading.limits import why_unreadable
+from tickmind.inference.reading.result import Reading
+from tickmind.lookup.lookup import Lookup
+
+log = logging.getLogger("tickmind")
+
+_MOST_TRIES = 3
+
+
+@dataclass(slots=True)
+class _Task:
+    lookup: Lookup
+    afresh: bool
+    tries: int = 0
+    request: Request | None = None
+
+
+class Readings:
+    """Only as many are in the queue as their model works on at once. The others wait here, in the order they came."""
+
+    def __init__(self, queue: RequestQueue, registry: ModelRegistry, clock: Clock) -> None:
+        """Reads one small file for each language model. A lockstep run must not depend on what that holds."""
+        self._queue, self._registry, self._clock = queue, registry, clock
+        self._waiting: OrderedDict[str, _Task] = OrderedDict()
+        self._begun: dict[str, _Task] = {}
+        readers = [client for client in registry.all if client.spec.reads and clock.overlaps_work]
+        self._caches = {client: ReadingCache(client.spec.model._identity()).load() for client in readers}
+
+    @property
+    def names(self) -> list[str]:
+        return [task.lookup.decision.name for task in (*self._begun.values(), *self._waiting.values())]
+
+    @property
+    def is_busy(self) -> bool:
+        """Those that no model can be had for do not count."""
+        return any(self.is_under_way(task.lookup) for tasks in (self._begun, self._waiting) for task in tasks.values())
+
+    def is_under_way(self, lookup: Lookup) -> bool:
+        return lookup.reading_status == "pending" and first_not_out(self.readers(lookup.decision)) is not None
+
+    def readers(self, decision: Decision) -> list[ModelClient]:
+        """In order of preference."""
+        readers = self._registry.on(_route(decision))
+        return readers if readers and not why_unreadable(decision) else []
+
+    def review(self, lookup: Lookup, *, afresh: bool = False) -> None:
+        """Gives it the best reading at hand. That serves for now, if another model or other examples call for more."""
+        decision = lookup.decision
+        readers = self.readers(decision)
+        for client in readers if lookup.reading is None and not afresh else ():
+            if client in self._caches and (entry := self._caches[client].get(decision)):
+                lookup.adopt(replace(entry.reading, model=client.name))
+                break
+        reading = lookup.reading
+        if not readers or (reading and (reading.model, reading.content) == (readers[0].name, decision._content)):
+            self._cancel(lookup)
+        elif afresh or lookup.reading_status != "pending":
+            self._cancel(lookup)
+            self._waiting[decision._key], lookup.reading_status = _Task(lookup, afresh), "pending"
+            self._begin_next()
+
+    def advance(self) -> list[Lookup]:
+        """Returns the lookups whose readings have come."""
+        arrived = []
+        for key, task in list(self._begun.items()):
+            assert task.request
+            lookup, request = task.lookup, task.request
+            if not request.is_over:
+                reader = first_not_out(self._registry.on(request.route))
+                lookup.is_being_read = reader is self._registry.serving(lookup.decision)
+                continue
+            del self._begun[key]
+            lookup.is_being_read = False
+            if request.reading:
+                self._adopt(lookup, request.reading)
+                arrived.append(lookup)
+            elif task.tries < _MOST_TRIES and (request.failure is None or request.failure.fault):
+                self._waiting[key] = task
+            else:
+                lookup.reading_status = "failed"
+                lookup.reading_error = request.failure and request.failure.cause
+        if self._waiting:
+            self._begin_next()
+        return arrived
+
+    def _begin_next(self) -> None:
+        key, task = next(iter(self._waiting.items()))
+        decision = task.lookup.decision
+        reader = first_not_out(self.readers(decision))
+        if reader is None or self._is_worth_waiting_for(reader, decision):
+            self._waiting.move_to_end(key)
+        elif len(self._begun) < reader.spec.slots:
+            query = ReadingQuery(afresh=task.afresh, in_slices=self._clock.overlaps_work)
+            task.request, task.tries = self._queue.add_reading(decision, query, _route(decision)), task.tries + 1
+            task.lookup.is_being_read = reader is self._registry.serving(decision)
+            self._begun[key] = self._waiting.pop(key)
+
+    def _is_worth_waiting_for(self, reader: ModelClient, decision: Decision) -> bool:
+        """In a running game, the scheduler would pass over a model that is loading."""
+        return reader.status == "loading" and self._clock.overlaps_work and len(self.readers(decision)) > 1
+
+    def _adopt(self, lookup: Lookup, reading: Reading) -> None:
+        lookup.reading_status = "done"
+        lookup.adopt(reading)
+        doubtful = sum(rule.doubtful for rule in reading.rules)
+        log.info(
+            "%s: its prompt gave %d rules, %d of them doubtful", lookup.decision.name, len(reading.rules), doubtful
+        )
+
+    def _cancel(self, lookup: Lookup) -> None:
+        self._waiting.pop(lookup.decision._key, None)
+        if (task := self._begun.pop(lookup.decision._key, None)) and task.request:
+            self._queue.cancel(task.request)
+        lookup.is_being_read, lookup.reading_status = False, "done" if lookup.reading else "none"
+
+
+def _route(decision: Decision) -> Route:
+    return Route(hard=True, on_device=decision.on_device, is_reading=True)

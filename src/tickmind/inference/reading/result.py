@@ -1,0 +1,24 @@
+"""What comes of reading a prompt."""
+
+from msgspec import Struct
+
+from tickmind.decision.decision import Decision
+from tickmind.decision.rule import MAX_RULES, BinRule
+
+
+class Reading(Struct, frozen=True, omit_defaults=True):
+    rules: list[BinRule]
+    content: str
+    """The hash of the decision whose examples and written rules it was mended with."""
+    unused: list[str] = []
+    """The sentences that gave no rule."""
+    questions: list[int] = []
+    """Cells on which the likely readings disagree, the most telling first."""
+    model: str = ""
+
+    def fits(self, decision: Decision) -> bool:
+        """For one that comes from a file."""
+        is_read = all(rule.sentence is not None and rule.fits(decision._grid, decision.actions) for rule in self.rules)
+        return (
+            is_read and len(self.rules) <= MAX_RULES and all(0 <= cell < decision._grid.size for cell in self.questions)
+        )

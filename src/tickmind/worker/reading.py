@@ -1,0 +1,29 @@
+"""A worker's part in a reading, but for asking the model: the drafts that it keeps on disk, and mending them."""
+
+from collections.abc import Callable
+
+from tickmind.decision.decision import Decision
+from tickmind.decision.file import read_arguments
+from tickmind.inference.reading.cache import Entry, ReadingCache
+from tickmind.inference.reading.draft import Draft
+from tickmind.inference.reading.mend import mend
+from tickmind.inference.reading.result import Reading
+from tickmind.worker import wire
+
+
+class Drafts:
+    def __init__(self, identity: str, warn: Callable[[str], None]) -> None:
+        self._identity, self._warn = identity, warn
+
+    def kept(self, job: wire.ReadingJob) -> tuple[Decision, Draft | None]:
+        decision = Decision(**read_arguments(job.decision | {"fallback": next(iter(job.decision["actions"]))}, ""))
+        entry = None if job.query.afresh else ReadingCache(self._identity).load().get(decision)
+        return decision, entry.draft if entry else None
+
+    def finish(self, decision: Decision, draft: Draft) -> Reading:
+        reading = mend(decision, draft)
+        try:
+            ReadingCache(self._identity).put(decision, Entry(reading, draft))
+        except OSError as error:
+            self._warn(f"{decision.name}: its rules cannot be kept, so the next launch reads it again ({error})")
+        return reading
