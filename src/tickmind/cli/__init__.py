@@ -30,27 +30,10 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(
-    cls=_Commands,
-    commands=[
-        bake,
-        check,
-        convert,
-        decide,
-        demo,
-        doctor,
-        matrix,
-        models,
-        report,
-        rules,
-        serve,
-        talk,
-        teach,
-        verify,
-        why,
-    ],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+_ALL = bake, check, convert, decide, demo, doctor, matrix, models, report, rules, serve, talk, teach, verify, why
+
+
+@click.group(cls=_Commands, commands=_ALL, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="tickmind")
 def main() -> None:
     """A language model's decisions for games and simulations, without the wait."""

@@ -62,9 +62,8 @@ def teach(decision_file: Path, questions: int, model: Model) -> None:
                 break
             skipped.add(cell)
             if answer != _SKIP:
-                decision = add_example(
-                    decision_file, decision._grid.sample(cell), list(decision.actions)[int(answer) - 1]
-                )
+                action = list(decision.actions)[int(answer) - 1]
+                decision = add_example(decision_file, decision._grid.sample(cell), action)
                 saved += 1
         click.echo(f"\n{RuleList(_read(mind, decision))}")
     click.echo(f"Examples added to {decision_file}: {saved}")
@@ -115,7 +114,7 @@ def _read(mind: Mind, decision: Decision) -> Lookup:
 def _ask(decision: Decision, cell: int, number: int) -> str:
     """The number of an action, or one of the two letters."""
     click.echo(f"\nQuestion {number}. {printable(decision._grid.describe(cell))}")
-    allowed, answers = Rules(decision).narrow(cell, None), {}
+    allowed, answers = Rules(decision).narrow(cell, None), dict[str, str]()
     for place, (action, words) in enumerate(decision.actions.items(), 1):
         if allowed is None or action in allowed:
             click.echo(printable(f"  {place}. {action}: {words}"))

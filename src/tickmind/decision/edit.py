@@ -59,7 +59,7 @@ class _File:
             table.comment(comment)
         if entries is None:
             self.document[key] = tomlkit.aot()
-        self.document[self.spelling(key)].append(table)  # type: ignore[union-attr]
+        self.document[self.spelling(key)].append(table)
 
     def save(self) -> Decision:
         """Only if it is still a good decision. A link to the file stays a link."""

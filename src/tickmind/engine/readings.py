@@ -94,7 +94,7 @@ class Readings:
                 self._waiting[key] = task
             else:
                 lookup.reading_status = "failed"
-                lookup.reading_error = request.failure and request.failure.cause
+                lookup.reading_error = request.failure.cause if request.failure else None
         if self._waiting:
             self._begin_next()
         return arrived
@@ -118,10 +118,8 @@ class Readings:
     def _adopt(self, lookup: Lookup, reading: Reading) -> None:
         lookup.reading_status = "done"
         lookup.adopt(reading)
-        doubtful = sum(rule.doubtful for rule in reading.rules)
-        log.info(
-            "%s: its prompt gave %d rules, %d of them doubtful", lookup.decision.name, len(reading.rules), doubtful
-        )
+        name, doubtful = lookup.decision.name, sum(rule.doubtful for rule in reading.rules)
+        log.info("%s: its prompt gave %d rules, %d of them doubtful", name, len(reading.rules), doubtful)
 
     def _cancel(self, lookup: Lookup) -> None:
         self._waiting.pop(lookup.decision._key, None)

@@ -94,7 +94,6 @@ class Requester:
 
     def refresh(self, lookup: Lookup, cell: Cell, allowed: Allowed) -> None:
         if answer := lookup.provisional(cell, allowed):
-            is_the_teachers = (
-                answer.model == lookup.teacher.name and cache_key(cell, allowed) not in lookup.uncalibrated
-            )
+            is_calibrated = cache_key(cell, allowed) not in lookup.uncalibrated
+            is_the_teachers = is_calibrated and answer.model == lookup.teacher.name
             self._queue.add_background(lookup.decision, cell, allowed, None, is_second_opinion=is_the_teachers)

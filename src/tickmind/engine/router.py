@@ -120,10 +120,8 @@ class Router:
 
     def _log_failure(self, client: ModelClient, request: Request, failure: Failure, level: int) -> None:
         if not failure.fault:  # a fault of the model as a whole is logged when it puts the model out
-            decision, what = (
-                request.decision,
-                "could not read the prompt" if request.reading_query else "gave no answer",
-            )
+            decision = request.decision
+            what = "could not read the prompt" if request.reading_query else "gave no answer"
             message = f"{decision.name}: model {client.name} {what}: {failure.cause}"
             self.log_once((client.name, decision._key, what, failure.lasting), level, message)
 

@@ -21,22 +21,14 @@ Bins = dict[str, NDArray[np.int64]]
 def changes(old: Decision, old_rules: Rules, new: Decision, new_rules: Rules) -> list[str]:
     """A line for each kind of change, the widest first. Shares are of the states that both can have."""
     grid = Grid(_shared_features(old, new))
-    cells = (
-        np.arange(grid.size)
-        if grid.size <= _MOST_CELLS
-        else np.random.default_rng(0).integers(grid.size, size=_MOST_CELLS)
-    )
-    bins = {
-        key: cells // stride % size for key, stride, size in zip(grid.binned, grid.strides, grid.shape, strict=True)
-    }
-    (before, old_causes), (after, new_causes) = (
-        _behaviour(old, old_rules, grid, bins),
-        _behaviour(new, new_rules, grid, bins),
-    )
+    if grid.size <= _MOST_CELLS:
+        bins = grid.bins_many(np.arange(grid.size))
+    else:
+        bins = grid.bins_many(np.random.default_rng(0).integers(grid.size, size=_MOST_CELLS))
+    before, old_causes = _behaviour(old_rules, old, _cells_of(old, grid, bins))
+    after, new_causes = _behaviour(new_rules, new, _cells_of(new, grid, bins))
     changed = before != after
-    kinds = dict.fromkeys(
-        zip(*(column[changed].tolist() for column in (before, after, old_causes, new_causes)), strict=True)
-    )
+    kinds = set(zip(before[changed], after[changed], old_causes[changed], new_causes[changed], strict=True))
     groups = []
     for was, is_now, old_cause, new_cause in kinds:
         is_alike = (before == was) & (after == is_now)
@@ -106,9 +98,8 @@ def _behaviour(rules: Rules, decision: Decision, cells: NDArray[np.int64]) -> tu
         left, forbidden = np.compress(mask, actions), ", ".join(np.compress(~mask, actions))
         choice = f"the model's choice{f' (never {forbidden})' * bool(forbidden)}"
         done[(causes < 0) & (masks == mask).all(axis=1)] = left[0] if len(left) == 1 else choice
-    for row in np.flatnonzero(
-        (causes < 0) & np.isin(cells, [cell for cell in decision._forced if isinstance(cell, int)])
-    ):
+    examples = [cell for cell in decision._forced if isinstance(cell, int)]
+    for row in np.flatnonzero((causes < 0) & np.isin(cells, examples)):
         done[row] = decision._forced[int(cells[row])].action
     return done, causes
 

@@ -31,9 +31,7 @@ class Policy:
             raise DefinitionError("a policy cannot have a Text feature")
         read = [rule for rule in baked.rules if rule.sentence is not None]
         if len(read) > MAX_RULES or not all(rule.fits(decision._grid, decision.actions) for rule in read):
-            raise DefinitionError(
-                f"it may have {MAX_RULES} rules, which name only its own actions, features and bins"
-            )
+            raise DefinitionError(f"it may have {MAX_RULES} rules, which name only its own actions, features and bins")
         self._rules = Rules(decision, read, baked.model)
         self._table = {cell: self._answer(cell, row, baked.model) for cell, row in baked.table.items()}
         self._table |= {cell: answer for cell, answer in decision._forced.items() if isinstance(cell, int)}

@@ -180,8 +180,10 @@ class Rules:
             if rule.never:
                 left = tuple(action for action in left if action != rule.action) or left
         allowed = None if left == self._actions else left
-        rule = next((rule for rule in holding if not rule.never and rule.action in left), None)
-        return Ruling(allowed, rule and self.answer_of(rule, allowed), rule)
+        for rule in holding:
+            if not rule.never and rule.action in left:
+                return Ruling(allowed, self.answer_of(rule, allowed), rule)
+        return Ruling(allowed)
 
     def _apply_to_rows(
         self,

@@ -169,7 +169,6 @@ class ProcessHost(Host):
         queries = []
         for request in () if first.group else job.requests:
             is_own = request.earlier and self._model and request.earlier.model == self._model.name
-            queries.append(
-                Query(decision._grid.describe(request.cell), request.allowed, request.earlier if is_own else None)
-            )
+            earlier = request.earlier if is_own else None
+            queries.append(Query(decision._grid.describe(request.cell), request.allowed, earlier))
         return wire.QueryJob(job.number, decision._prompt_spec, first.group or queries)

@@ -180,9 +180,9 @@ class ServedRole:
         try:
             decision, kept = await asyncio.to_thread(self._drafts.kept, request)
             draft = kept or await self._model.read(decision, bill)
-            return (
-                draft if isinstance(draft, Failure) else await asyncio.to_thread(self._drafts.finish, decision, draft)
-            )
+            if isinstance(draft, Failure):
+                return draft
+            return await asyncio.to_thread(self._drafts.finish, decision, draft)
         except Exception as error:
             return Failure(cause(error), lasting=True)
 

@@ -19,6 +19,5 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     def fits(self, decision: Decision) -> bool:
         """For one that comes from a file."""
         is_read = all(rule.sentence is not None and rule.fits(decision._grid, decision.actions) for rule in self.rules)
-        return (
-            is_read and len(self.rules) <= MAX_RULES and all(0 <= cell < decision._grid.size for cell in self.questions)
-        )
+        has_cells = all(0 <= cell < decision._grid.size for cell in self.questions)
+        return is_read and has_cells and len(self.rules) <= MAX_RULES

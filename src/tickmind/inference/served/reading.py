@@ -28,9 +28,7 @@ A game designer wrote the text below for a character. Translate it into rules.
 - With "never": true, a rule forbids its action under its conditions.
 - Give only rules that the text states. A personality, a motive or a story is no rule, and then the list may be empty.
 - "sentence" is the number of the sentence that states the rule."""
-_FORM = {
-    "rules": [{"sentence": 1, "action": "<id>", "never": False, "when": [{"fact": "<name>", "values": ["<value>"]}]}]
-}
+_RULE_FORM = {"sentence": 1, "action": "<id>", "never": False, "when": [{"fact": "<name>", "values": ["<value>"]}]}
 _SURE = 0.999
 _MOST_OTHER_MASKS = 8
 _RANK_STEP = 8.0
@@ -58,9 +56,8 @@ class ReadingRequest:
         facts = []
         for each in self._variables:
             values = [f"{words} ({span})" if span not in ("", words) else words for words, span in _with_spans(each)]
-            facts.append(
-                f"{request.quoted(each.name)}{f' ({each.label})' * bool(each.label)}: {request.quoted(values)}"
-            )
+            label = f" ({each.label})" if each.label else ""
+            facts.append(f"{request.quoted(each.name)}{label}: {request.quoted(values)}")
         text = [f"{number}: {request.quoted(sentence)}" for number, sentence in enumerate(self._sentences, 1)]
         parts = [
             _TASK,
@@ -85,11 +82,9 @@ class ReadingRequest:
         return Draft(self._sentences, candidates, 0.5 if any(each.default for each in candidates) else 0.1)
 
     def _candidate(self, rule: _Rule, place: int) -> Candidate:
-        action = match(rule.action, {action: index for index, action in enumerate(self._decision.actions)})
-        if action is None:
-            raise IllegalReply(
-                f'"action" must be one of {request.quoted(list(self._decision.actions))}; got {shown(rule.action)}'
-            )
+        actions = {action: index for index, action in enumerate(self._decision.actions)}
+        if (action := match(rule.action, actions)) is None:
+            raise IllegalReply(f'"action" must be one of {request.quoted(list(actions))}; got {shown(rule.action)}')
         if not 1 <= rule.sentence <= len(self._sentences):
             raise IllegalReply(f'"sentence" must be from 1 to {len(self._sentences)}; got {rule.sentence}')
         masks = [variable.full for variable in self._variables]
@@ -101,10 +96,10 @@ class ReadingRequest:
         if not all(masks):
             raise IllegalReply(f"the conditions of rule {place + 1} can never hold together")
         is_default = all(mask == variable.full for mask, variable in zip(masks, self._variables, strict=True))
-        conditions = list(map(_options, self._variables, masks))
-        return Candidate(
-            action, rule.sentence - 1, rule.never, _SURE, _SURE * is_default, conditions, _RANK_STEP * place
-        )
+        if is_default and rule.never:
+            raise IllegalReply(f"rule {place + 1} forbids an action, so it needs a condition")
+        conditions, rank = list(map(_options, self._variables, masks)), _RANK_STEP * place
+        return Candidate(action, rule.sentence - 1, rule.never, _SURE, _SURE * is_default, conditions, rank)
 
 
 def _rules_in(text: str) -> list[_Rule]:
@@ -142,13 +137,8 @@ def _options(variable: Variable, mask: int) -> Options:
 
 
 def _with_spans(variable: Variable) -> list[tuple[str, str]]:
-    return list(
-        zip(
-            variable.words,
-            ranges_in_words(variable.edges) if variable.edges else [""] * len(variable.words),
-            strict=True,
-        )
-    )
+    spans = ranges_in_words(variable.edges) if variable.edges else [""] * len(variable.words)
+    return list(zip(variable.words, spans, strict=True))
 
 
 def _list_of(items: dict[str, Any]) -> dict[str, Any]:
