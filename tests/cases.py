@@ -26,6 +26,7 @@ def keeper(**changes):
         },
         "actions": ACTIONS,
         "fallback": "stay",
+        "read": False,  # most tests are of what becomes of the cells that no rule answers
     }
     return tm.Decision(changes.pop("name", "keeper"), **parts | changes)
 
