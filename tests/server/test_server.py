@@ -49,9 +49,9 @@ def stats(server):
 
 
 @contextlib.contextmanager
-def client(server, **options):
+def client(server, query="", **options):
     with connect(
-        f"ws{server.url[4:]}/v1/ws", **{"proxy": None, "max_size": None, "close_timeout": 0.1} | options
+        f"ws{server.url[4:]}/v1/ws{query}", **{"proxy": None, "max_size": None, "close_timeout": 0.1} | options
     ) as socket:
         heard = []
 
@@ -94,6 +94,7 @@ def test_openapi_lists_routes_that_exist_and_the_fields_of_an_answer(server):
     document = fetch(server, "/openapi.json")[1]
     assert [fetch(server, path)[0] for path, verbs in document["paths"].items() if "get" in verbs] == [200, 200]
     assert tuple(document["components"]["schemas"]["Answer"]["properties"]) == tm.Answer.__slots__
+    assert {"rule", "guess"} < set(document["components"]["schemas"]["Answer"]["properties"]["source"]["enum"])
 
 
 @pytest.mark.parametrize(
@@ -244,6 +245,14 @@ def test_definition_that_went_through_floats_is_the_same_decision(server):
     with client(server) as c:
         c.send("follow", decision="mine")
         assert c.hear("error")["status"] == 404
+
+
+@pytest.mark.parametrize(("query", "version"), [("", 1), ("?policy=1", 1), ("?policy=2", 2), ("?policy=3", 2)])
+def test_client_gets_no_later_policy_than_it_reads_and_rules_answer_its_tickets(server, query, version):
+    with client(server, query) as c:
+        assert c.define(keeper(rules=[tm.Rule("right")]))["version"] == version
+        c.send("ask", id="1", decision="keeper", state=shot(), within=9)
+        assert c.hear("answer")["answer"]["source"] == "rule"
 
 
 def test_tickets_come_ready_stale_or_failed(server):

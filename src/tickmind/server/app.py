@@ -39,7 +39,9 @@ def application(hub: Hub, access: AccessControl, lifespan: Lifespan[Starlette]) 
 
     async def converse(socket: WebSocket) -> None:
         access.check(socket, time.monotonic())
-        session = hub.join((news := asyncio.Event()).set, is_guest=access.has_token)
+        # In the query, which an older server ignores. It would refuse a new field in a message.
+        knows_rules = socket.query_params.get("policy", "1") != "1"
+        session = hub.join((news := asyncio.Event()).set, is_guest=access.has_token, knows_rules=knows_rules)
         try:
             await socket.accept()
             await _first_of(_read(socket, session), _write(socket, session, news))

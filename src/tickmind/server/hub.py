@@ -32,9 +32,10 @@ class Hub:
     def is_idle(self) -> bool:
         return not self._sessions and not self._engine.is_busy
 
-    def join(self, wake: Callable[[], None], *, is_guest: bool) -> Session:
+    def join(self, wake: Callable[[], None], *, is_guest: bool, knows_rules: bool = False) -> Session:
         check_room(len(self._sessions), MAX_CONNECTIONS, "connections")
-        self._sessions.append(session := Session(self.mind, self.decisions, Rate(self.max_rate), wake, is_guest))
+        session = Session(self.mind, self.decisions, Rate(self.max_rate), wake, is_guest, knows_rules)
+        self._sessions.append(session)
         self.counts["connections"] += 1
         session.send("hello", protocol=PROTOCOL, version=self.version, decisions=list(self.decisions))
         session.send("status", **self._status)

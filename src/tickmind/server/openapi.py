@@ -29,9 +29,10 @@ def document(version: str) -> dict[str, Any]:
         return {"operationId": name, "summary": summary, "responses": responses}
 
     decide = operation("decide", "The answer that is to be had right now.", answer)
+    others = "All else goes over the WebSocket /v1/ws. A client that applies rules itself opens /v1/ws?policy=2."
     return {
         "openapi": "3.1.0",
-        "info": {"title": "tickmind", "version": version, "description": "All else goes over the WebSocket /v1/ws."},
+        "info": {"title": "tickmind", "version": version, "description": others},
         "paths": {
             "/v1/decide": {"post": decide | {"requestBody": {"required": True, **content(request)}}},
             "/v1/stats": {"get": operation("stats", "Counts since the start.", {"type": "object"})},

@@ -37,7 +37,13 @@ class _OpenTicket(NamedTuple):
 
 class Session:
     def __init__(
-        self, mind: Mind, decisions: Mapping[str, Decision], rate: Rate, wake: Callable[[], None], is_guest: bool
+        self,
+        mind: Mind,
+        decisions: Mapping[str, Decision],
+        rate: Rate,
+        wake: Callable[[], None],
+        is_guest: bool,
+        knows_rules: bool,
     ) -> None:
         """`wake` is called when the outbox has something new. A guest's heat says nothing of this machine's."""
         self.outbox: deque[bytes] = deque()
@@ -45,7 +51,7 @@ class Session:
         self.unspent_s: float | None = None
         """Game time that it has reported since this was last taken; `None` if it never has."""
         self._mind, self._rate, self._wake, self._is_guest = mind, rate, wake, is_guest
-        self._engine = server_interface(mind)
+        self._engine, self._knows_rules = server_interface(mind), knows_rules
         self._now_s = 0.0
         self._own: dict[str, Decision] = {}
         self._decisions = ChainMap(self._own, dict(decisions))
@@ -114,8 +120,7 @@ class Session:
                     "answers", id=id, answers=[mind.decide(decision, q.state, allowed=q.allowed) for q in questions]
                 )
             case m.Report(name):
-                decision = find(self._decisions, name)
-                take_report(self._engine, decision, message)
+                take_report(mind, find(self._decisions, name), message, self._followers.get(name))
             case m.Ask(id=id):
                 self._cancel(id)
                 check_room(len(self._tickets), limits.MAX_TICKETS, "open tickets")
@@ -144,7 +149,7 @@ class Session:
     def _follow(self, decision: Decision) -> None:
         if earlier := self._followers.get(decision.name):
             earlier.leave()
-        self._followers[decision.name] = Follower(decision, self._engine.lookup(decision), self.send)
+        self._followers[decision.name] = Follower(decision, self._engine, self.send, knows_rules=self._knows_rules)
 
     def _subject(self, message: m.About) -> tuple[Decision, State]:
         decision = find(self._decisions, message.decision)
