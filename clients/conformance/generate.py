@@ -131,17 +131,47 @@ def guess(policy, bins, allowed):
     return answer(action, "student", shares, params)
 
 
+def holds(rule, bins):
+    def meets(condition):
+        return all(bins[key] in some for key, some in condition.items())
+
+    return meets(rule.get("when", {})) and not (rule.get("unless") and meets(rule["unless"]))
+
+
+def apply_rules(policy, cell, bins, allowed):
+    """The rule that answers, if any, and the actions that are left."""
+    features, examples = policy["decision"]["features"], policy["decision"]["examples"]
+    holding = [rule for rule in policy.get("rules", ()) if holds(rule, dict(zip(features, bins, strict=True)))]
+    for were_read in False, True:
+        rules = [rule for rule in holding if ("sentence" in rule) == were_read]
+        for rule in rules:
+            if rule.get("never") and len(allowed) > 1:
+                allowed = [action for action in allowed if action != rule["action"]]
+        for rule in rules:
+            if not rule.get("never") and rule["action"] in allowed:
+                return rule, allowed
+        if any(locate(features, each["state"])[0] == cell and each["action"] in allowed for each in examples):
+            break
+    return None, allowed
+
+
 def decide(policy, state, given):
     decision = policy["decision"]
     actions, features = list(decision["actions"]), decision["features"]
     defaults = {key: param["default"] for key, param in decision["params"].items()}
     allowed = [action for action in actions if action in (given or ())] or actions
+    cell, bins = locate(features, state)
+    is_bad = cell is None or (given is not None and set(given) != set(allowed))
+    rule, allowed = (None, allowed) if is_bad else apply_rules(policy, cell, bins, allowed)
     fallback = answer(
         decision["fallback"] if decision["fallback"] in allowed else allowed[0], "fallback", None, defaults
     )
-    cell, bins = locate(features, state)
-    if cell is None or (given is not None and set(given) != set(allowed)):
+    if is_bad:
         return fallback
+    if rule:
+        shares = {action: float(action == rule["action"]) for action in allowed}
+        reason = {"reason": rule["sentence"]} if "sentence" in rule else {}
+        return answer(rule["action"], "rule", shares, defaults) | reason
     if len(allowed) == 1:
         return answer(allowed[0], "forced", {allowed[0]: 1.0}, defaults)
     for example in decision["examples"]:
@@ -232,6 +262,88 @@ def build(name, features, actions, *, voters=0, ranks=True, threshold=0.7, param
     return policy, states
 
 
+def with_rules(policy, rules):
+    """The rules name bins by number. The definition gets the written ones, as a designer names them."""
+    features = policy["decision"]["features"]
+
+    def named(key, index):
+        feature = features[key]
+        if feature["type"] == "vector":
+            sectors = feature["sectors"]
+            way = ["north", "east", "south", "west"][index % sectors * 4 // sectors]
+            return f"{feature['words'][index // sectors]}, to the {way}"
+        return feature.get("values", feature.get("words", [False, True]))[index]
+
+    def written(rule):
+        parts = {part: rule[part] for part in ("when", "unless") if part in rule}
+        conditions = {
+            part: {key: [named(key, index) for index in bins] for key, bins in condition.items()}
+            for part, condition in parts.items()
+        }
+        return {"never" if rule.get("never") else "action": rule["action"]} | conditions
+
+    tables = [written(rule) for rule in rules if "sentence" not in rule]
+    return policy | {
+        "version": 2,
+        "decision": policy["decision"] | ({"rules": tables} if tables else {}),
+        "rules": rules,
+    }
+
+
+def rule(action, unless=None, **when):
+    return {"action": action} | ({"when": when} if when else {}) | ({"unless": unless} if unless else {})
+
+
+def never(action, unless=None, **when):
+    return rule(action, unless, **when) | {"never": True}
+
+
+def read(rule, sentence):
+    return rule | {"sentence": sentence}
+
+
+def ruled_policies():
+    """Yields each with its states."""
+    features = {"wounds": number(1.0, 2.0), "kind": category("orc", "elf", 7), "armed": FLAG, "foe": vector(4, 5.0)}
+    actions, near = ["run", "hide", "fight", "call"], [0, 1, 2, 3]
+    written = [
+        rule("run", {"armed": [1], "foe": near}, wounds=[2]),
+        rule("fight", kind=[0], foe=[0, 5]),
+        never("fight", armed=[0]),
+        never("run", {"wounds": [0]}, kind=[1]),
+        never("hide", kind=[1], foe=[1, 2, 6]),
+        never("call", kind=[1], foe=[2, 3, 6]),
+    ]
+    were_read = [
+        read(
+            rule("hide", {"foe": [7]}, kind=[2], wounds=[1]), "Wounded, hide from a «7», unless it is far to the west."
+        ),
+        read(rule("fight", kind=[2], foe=near), "Fight a 7 that is near.") | {"doubtful": True},
+        read(never("hide", armed=[1], foe=[0, 1, 4]), "Armed, never hide from what is ahead."),
+    ]
+    examples = [
+        ({"wounds": 1.5, "kind": 7, "armed": False, "foe": [0, -9]}, "call"),  # against a read rule
+        ({"wounds": 0.5, "kind": "elf", "armed": True, "foe": [0, 9]}, "hide"),  # against a read `never`
+        ({"wounds": 2.5, "kind": "orc", "armed": False, "foe": [9, 0]}, "run"),  # under a written rule
+        ({"wounds": 0.5, "kind": "orc", "armed": False, "foe": [-9, 0]}, "run"),  # beside a written `never`
+    ]
+    otherwise = read(rule("call"), "Else, call.")
+    for name, rules, ranks in ("ruled", written + were_read, True), ("read", [*were_read, otherwise], False):
+        rows = 70 if ranks else 8
+        policy, states = build(name, features, actions, voters=1, ranks=ranks, params={"force": FORCE}, rows=rows)
+        policy["decision"]["examples"] = [{"state": s, "action": a, "params": {"force": 33.0}} for s, a in examples]
+        states = [state for state in states if state[0].startswith(("state", "unseen", "no "))]
+        yield with_rules(policy, rules), states + [("the example", state, True) for state, _ in examples]
+    # More bins than a machine word has bits, and a student that cannot rank.
+    wide = {"lit": FLAG, "heat": number(*map(float, range(1, 100)))}
+    policy, states = build("forbidding", wide, ["z", "y", "x"], voters=1, ranks=False, rows=20)
+    policy["decision"]["examples"] = []
+    states = [state for state in states if state[0].startswith(("state", "unseen"))]
+    states += [(f"heat {heat}", {"lit": True, "heat": heat}, True) for heat in (0, 1, 32, 63, 64, 65, 96, 99)]
+    rules = [rule("x", heat=[0, 64, 96]), never("y", lit=[1]), never("z", lit=[0], heat=list(range(40, 100)))]
+    yield with_rules(policy, rules), states
+
+
 def cases_for(policy, states):
     decision, rng = policy["decision"], random.Random(0)
     actions = list(decision["actions"])
@@ -316,6 +428,29 @@ def refused_for_their_order():
         yield {"name": name, "text": json.dumps(changed(with_order(policy), path, value))}
 
 
+def refused_for_their_rules():
+    policy, _ = build("broken", {"x": number(1.0), "kind": category("a", "b")}, ["q", "p"], rows=1)
+    good = read(rule("p", {"kind": [1]}, x=[0]), "Do p.")
+    changes = {
+        "rules that are no list": (["rules"], {}),
+        "too many rules": (["rules"], [read(rule("p"), "p")] * 257),
+        "a rule that is a text": (["rules", 0], "p"),
+        "a rule with an unknown action": (["rules", 0, "action"], "z"),
+        "a never that is a text": (["rules", 0, "never"], "p"),
+        "a sentence that is a number": (["rules", 0, "sentence"], 1),
+        "a when that is a list": (["rules", 0, "when"], [0]),
+        "a rule with an unknown feature": (["rules", 0, "when", "y"], [0]),
+        "bins that are no list": (["rules", 0, "when", "x"], 0),
+        "no bins": (["rules", 0, "when", "x"], []),
+        "a bin that is too high": (["rules", 0, "unless", "kind"], [2]),
+        "a negative bin": (["rules", 0, "when", "x"], [-1]),
+        "half a bin": (["rules", 0, "when", "x"], [0.5]),
+        "a bin that is a text": (["rules", 0, "when", "x"], ["0"]),
+    }
+    for name, (path, value) in changes.items():
+        yield {"name": name, "text": json.dumps(changed(with_rules(policy | {"table": {}}, [good]), path, value))}
+
+
 def refused():
     features = {"x": number(1.0), "kind": category("a", "b")}
     good, _ = build("broken", features, ["p", "q"], voters=1, rows=1)
@@ -323,7 +458,7 @@ def refused():
     good["student"]["voters"] = [[{"weights": [[1, 0, 0], [0, 1, 0]], "biases": [0, 0]}]]
     changes = {
         "another format": (["format"], "other"),
-        "a later version": (["version"], 2),
+        "a later version": (["version"], 3),
         "no decision": (["decision"], None),
         "no actions": (["decision", "actions"], {}),
         "an unknown fallback": (["decision", "fallback"], "z"),
@@ -343,6 +478,7 @@ def refused():
     for name, text in {"empty": "", "a list": "[]", "cut short": json.dumps(good)[:200], "deep": "[" * 5000}.items():
         yield {"name": name, "text": text}
     yield from refused_for_their_order()
+    yield from refused_for_their_rules()
 
 
 def plain(value):
@@ -388,6 +524,9 @@ def files():
         parts["decide"] += map(rounded, cases_for(policy, usual_states))
         parts["define"].append({"policy": f"{name}.policy.json", "order": policy["order"]})
         found[f"{name}.policy.json"] = json.dumps(reorder(policy), ensure_ascii=False) + "\n"
+    for policy, states in ruled_policies():
+        parts["decide"] += map(rounded, cases_for(policy, states))
+        found[f"{policy['decision']['name']}.policy.json"] = json.dumps(policy, ensure_ascii=False) + "\n"
     lists = (
         f'"{key}": [\n' + ",\n".join(json.dumps(plain(case), ensure_ascii=False) for case in cases) + "\n]"
         for key, cases in parts.items()

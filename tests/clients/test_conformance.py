@@ -41,6 +41,7 @@ def test_python_gives_every_answer():
     for case in CASES["decide"]:
         answer, expected = POLICIES[case["policy"]].decide(case["state"], case["allowed"]), case["answer"]
         assert (answer.action, answer.source) == (expected["action"], expected["source"]), case
+        assert answer.reason == expected.get("reason"), case
         for field in "probabilities", "confidence", "params":
             assert getattr(answer, field) == close(expected[field]), case
 
@@ -64,7 +65,7 @@ def test_graph_gives_every_answer_that_needs_no_mask_and_fits_its_floats(name):
     for case, (source,), (action,), shares, *params in zip(cases, *outputs, strict=True):
         expected = case["answer"]
         assert list(decision.actions)[action] == expected["action"], case
-        assert source == {"fallback": 0, "student": 2}.get(expected["source"], 1), case
+        assert source == {"fallback": 0, "student": 2, "rule": 3}.get(expected["source"], 1), case
         known = expected["probabilities"] or {expected["action"]: 1}
         assert shares.tolist() == close([known.get(action, 0) for action in decision.actions]), case
         assert np.ravel(params).tolist() == pytest.approx(list(expected["params"].values()), abs=1e-3), case

@@ -36,6 +36,15 @@ func test_conformance_of_refused_files() -> void:
 	same(mind.decide("broken", {"x": 0, "kind": "a"}).action, "")
 
 
+func test_a_policy_that_has_lost_its_written_rules_is_refused() -> void:
+	var path: String = settings.scratch.path_join("lost.json")
+	var text := FileAccess.get_file_as_string(settings.conformance.path_join("forbidding.policy.json"))
+	var file := FileAccess.open(path, FileAccess.WRITE)
+	file.store_string(text.left(text.rfind(', "rules"')) + "}")
+	file.close()
+	check("3 written rules; got 0" in new_mind().load_policy(path))
+
+
 func test_blend_gives_positions_in_blend_spaces() -> void:
 	var blend := TickmindBlend.new()
 	blend.update(TickmindAnswer.new(&"run", &"cache", {"run": 0.75, "hide": 0.25}), 0.0)
@@ -168,6 +177,7 @@ func _compare(answer: TickmindAnswer, case: Dictionary) -> void:
 	var agrees: bool = answer.action == expected.action and answer.source == expected.source
 	agrees = agrees and _near(answer.probabilities, expected.probabilities if expected.probabilities else {})
 	agrees = agrees and _near(answer.params, expected.params)
+	agrees = agrees and answer.reason == expected.get("reason", "")
 	if expected.confidence == null:
 		agrees = agrees and is_nan(answer.confidence)
 	else:

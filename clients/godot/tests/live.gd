@@ -14,6 +14,22 @@ func runs_side_by_side() -> bool:
 	return true
 
 
+func test_rules_hold_with_a_server() -> void:
+	var mind := _connected_mind()
+	same(mind.load_policy(settings.conformance.path_join("ruled.policy.json")), "")
+	await mind.decision_ready
+	await until(func() -> bool: return mind.model_status.get("status") == "ready")
+	var must_not_run := {"wounds": 1.5, "kind": "elf", "armed": true, "foe": [-9, 0]}
+	mind.expect("ruled", must_not_run, 5.0)
+	var ticket := mind.ask("ruled", must_not_run, 999.0)
+	await ticket.finished
+	same(ticket.answer.probabilities.keys(), ["hide", "fight", "call"])
+	mind.define("written", SLOW + '[[rules]]\naction = "yes"\nwhen = { n = { from = 2 } }')
+	await mind.decision_ready
+	same(str(mind.decide("written", {"n": 3, "why": ""})), "<yes, from rule>")
+	same(warnings, PackedStringArray())
+
+
 func test_a_followed_decision_fills_its_table() -> void:
 	var mind := _connected_mind()
 	mind.follow("keeper")

@@ -13,7 +13,9 @@ func test_garbage_changes_nothing() -> void:
 	for text: String in ["{", "[]", "null", '{"type": 3}', "[".repeat(5000)]:
 		_fake_server.send(text)
 	var fields := ["table", "student", "threshold", "policy", "answer", "status", "text", "action", "memory", "message"]
+	fields.append("rules")
 	var types := ["policy", "cells", "student", "answer", "filler", "token", "said", "memory", "status", "error", "new"]
+	types.append("rules")
 	var odd := {"0": 1, "1": {"action": 2}, "voters": [[{"weights": [3]}], 4], "decision": {"features": {"a": 5}}}
 	var mara := _mind.talk("You are Mara.")
 	_mind.follow("other")
@@ -73,6 +75,25 @@ func test_the_live_layer_comes_first_and_lasts_until_the_next_policy() -> void:
 	same(str(_mind.decide("keeper", shot(2, 20, "a header"))), "<stay, from student>")
 	await _greet()
 	same(str(_mind.decide("keeper", shot(2, 20))), "<right, from cache>")
+
+
+func test_the_servers_rules_hold_until_they_are_withdrawn_and_their_cells_are_no_misses() -> void:
+	await _connect()
+	var rules := [{"action": "left", "when": {"kick": [0]}, "sentence": "Dive left."}]
+	_fake_server.send({"type": "rules", "decision": "keeper", "rules": rules})
+	_fake_server.send({"type": "rules", "decision": "keeper", "rules": [{"action": "fly"}]})
+	await _catch_up()
+	same([str(_mind.decide("keeper", shot(2, 20))), warned_of("rule 1: its action")], ["<left, from rule>", 1])
+	_mind.expect("keeper", shot(2, 20), 9.0)
+	var ticket := _mind.ask("keeper", shot(2, 20), 9.0)
+	await ticket.finished
+	same(ticket.answer.reason, "Dive left.")
+	_mind.decide("keeper", shot(2, 20, "a header"))
+	await until(func() -> bool: return not _fake_server.received_of("report").is_empty())
+	same([_fake_server.received_of("report")[0].misses, _fake_server.received_of("report")[0].calls], [["17"], 1.0])
+	same(_fake_server.received_of("ask") + _fake_server.received_of("expect"), [])
+	_fake_server.send({"type": "rules", "decision": "keeper", "rules": null})
+	await until(func() -> bool: return str(_mind.decide("keeper", shot(2, 20))) == "<right, from cache>")
 
 
 func test_a_miss_is_reported_once_with_a_sample_of_the_calls() -> void:

@@ -19,6 +19,7 @@ namespace Tickmind.Tests
                     var (answer, expected, what) = (Decide(mind, name, example), example["answer"], example["name"]);
                     Same(answer.Action, (string)expected["action"], what);
                     Same(answer.Source.ToString().ToLowerInvariant(), (string)expected["source"], what);
+                    Same(answer.Reason, (string)expected["reason"], what);
                     Near(answer.Confidence ?? -1, (double?)expected["confidence"] ?? -1, what);
                     var shares = expected["probabilities"] as JObject ?? new JObject { [answer.Action] = 1 };
                     foreach (var action in answer.Actions) Near(answer.Probability(action), (double?)shares[action] ?? 0, what);
@@ -76,8 +77,22 @@ namespace Tickmind.Tests
 
         public static void ADecideAllocatesNothingInAnyCase()
         {
-            var (mind, name) = Load("mixed.policy.json");
-            var calls = Cases("decide").Where(example => (string)example["policy"] == "mixed.policy.json")
+            Source[] usual = { Source.Fallback, Source.Forced, Source.Cache, Source.Student };
+            AllocatesNothing("mixed.policy.json", usual);
+            AllocatesNothing("ruled.policy.json", usual.Append(Source.Rule));
+        }
+
+        public static void APolicyThatHasLostItsWrittenRulesIsRefused()
+        {
+            var policy = JObject.Parse(Text("forbidding.policy.json"));
+            policy.Remove("rules");
+            That(!Policy.TryParse(policy.ToString(), out _, out var error) && error.Contains("3 written rules; got 0"), error);
+        }
+
+        private static void AllocatesNothing(string file, IEnumerable<Source> expected)
+        {
+            var (mind, name) = Load(file);
+            var calls = Cases("decide").Where(example => (string)example["policy"] == file)
                 .Select(example => (State: Read(example["state"]), Allowed: Allowed(example))).ToArray();
             var (blend, sources) = (new Blend(), new HashSet<Source>());
             var bytes = WarmBytes(() =>
@@ -90,7 +105,7 @@ namespace Tickmind.Tests
                     mind.Update(0.01);
                 }
             });
-            That(sources.SetEquals(new[] { Source.Fallback, Source.Forced, Source.Cache, Source.Student }));
+            That(sources.SetEquals(expected));
             Same(bytes, 0);
         }
 

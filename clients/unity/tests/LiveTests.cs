@@ -30,6 +30,20 @@ namespace Tickmind.Tests
             Same(game.ToString(), "");
         }
 
+        public static void RulesHoldWithAServer()
+        {
+            using var game = new Game(Path.Combine(Setting("conformance"), "ruled.policy.json")).Connect();
+            game.Until(() => game.Mind.Model?.Status == "ready");
+            var mustNotRun = new State().Set("wounds", 1.5).Set("kind", "elf").Set("armed", true).Set("foe", -9, 0);
+            game.Mind.Expect("ruled", mustNotRun, 5);
+            var ticket = game.Mind.Ask("ruled", mustNotRun, 999);
+            game.Until(() => ticket.Status != TicketStatus.Pending);
+            Same((ticket.Answer.Action, ticket.Answer.Probability("run")), ("hide", 0f));
+            game.Mind.Define("written", Slow + "\n[[rules]]\naction = 'yes'\nwhen = { n = { from = 2 } }");
+            game.Until(() => game.Mind.Decide("written", new State().Set("n", 3).Set("why", "")).Source == Source.Rule);
+            That(game.Log.All(line => line.Contains("written")), game);
+        }
+
         public static void AStudentIsPushedAndAllocatesNothing()
         {
             using var game = new Game(Setting("field")).Connect();

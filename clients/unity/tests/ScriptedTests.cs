@@ -83,6 +83,39 @@ namespace Tickmind.Tests
             Same((server.Received("define").Length, game.Decide("field", Somewhere())), (2, "stay (Fallback)"));
         }
 
+        public static void TheServersRulesHoldUntilTheyAreWithdrawnAndTheirCellsAreNoMisses()
+        {
+            using var game = new Game(Setting("field"));
+            using var server = ServerWithPolicy(game);
+            server.Send("{'type': 'rules', 'decision': 'field', 'rules': [{'action': 'left', 'when': {'x': [1]}, 'sentence': 'Go.'}]}");
+            server.Send("{'type': 'rules', 'decision': 'field', 'rules': [{'action': 'fly'}]}");
+            server.CatchUp();
+            game.UntilLogged("rule 1: its action");
+            Same(game.Decide("field", Somewhere()), "left (Rule)");
+            game.Mind.Expect("field", Somewhere(), 9);
+            var ticket = game.Mind.Ask("field", Somewhere(), 999);
+            server.CatchUp();
+            Same((ticket.Answer.Reason, new[] { "report", "ask", "expect" }.SelectMany(server.Received).Count()), ("Go.", 0));
+            server.Send("{'type': 'rules', 'decision': 'field', 'rules': null}");
+            server.CatchUp();
+            Same(game.Decide("field", Somewhere()), "stay (Fallback)");
+        }
+
+        public static void ATicketKeepsTheServersSource()
+        {
+            using var game = new Game(Setting("field"));
+            using var server = ServerWithPolicy(game);
+            foreach (var (word, source) in new[] { ("rule", Source.Rule), ("guess", Source.Guess) })
+            {
+                var ticket = game.Mind.Ask("field", Somewhere(), 999);
+                server.CatchUp();
+                var id = server.Received("ask").Last()["id"];
+                server.Send($"{{'type': 'answer', 'id': '{id}', 'status': 'ready', 'answer': {{'action': 'left', 'source': '{word}'}}}}");
+                server.CatchUp();
+                Same(ticket.Answer.Source, source);
+            }
+        }
+
         public static void ANullRowIsRemoved()
         {
             using var game = new Game(Setting("field"));

@@ -63,13 +63,14 @@ void operator delete(void* block) noexcept { std::free(block); }
 void operator delete(void* block, std::size_t) noexcept { std::free(block); }
 
 TEST(every_conformance_state_gets_its_answer) {
-    const char* const sources[] = {"", "fallback", "forced", "cache", "student", "model"};
+    const char* const sources[] = {"", "fallback", "forced", "cache", "student", "model", "rule", "guess"};
     Cases cases;
     for (const Json item : cases.of("decide")) {
         const Answer answer = cases.decide(item["policy"], item);
         const Json wanted = item["answer"];
         CHECK(wanted["action"].text() == answer.action());
         CHECK(wanted["source"].text() == sources[static_cast<int>(answer.source)]);
+        CHECK(wanted["reason"].text_or_empty() == answer.why());
         CHECK(wanted["probabilities"].absent() != answer.has_probabilities);
         CHECK(near(answer.confidence(), wanted["confidence"]));
         for (const std::string& action : answer.names->actions) {
@@ -134,6 +135,22 @@ TEST(a_warm_decide_allocates_nothing_at_any_stage) {
     for (int i = 0; i < 2000; ++i) ++sources[decide(i)];
     CHECK(before > 0 && allocations == before);
     for (const auto& entry : sources) CHECK(entry.second > 0);
+}
+
+TEST(a_rule_and_its_sentence_allocate_nothing) {
+    Client client;
+    load(client, conformance("read.policy.json"));
+    State state;
+    state.set_number("wounds", 0).set_number("kind", 7).set_flag("armed", false).set_vector("foe", 0, 1);
+    const std::size_t before = allocations;
+    CHECK(client.decide("read", state).why() == "Fight a 7 that is near." && allocations == before);
+}
+
+TEST(a_policy_that_has_lost_its_written_rules_is_refused) {
+    const std::string whole = read_file(conformance("forbidding.policy.json"));
+    std::string error;
+    CHECK(!Client().load_policy(whole.substr(0, whole.rfind(R"(, "rules")")) + "}", error));
+    CHECK(has(error, "3 written rules; got 0"));
 }
 
 TEST(a_bad_state_and_an_unknown_decision_are_logged_once_each) {

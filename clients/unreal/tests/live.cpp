@@ -70,6 +70,19 @@ TEST(a_followed_decision_is_learned_from_its_misses) {
     CHECK(game.learns("keeper", header(2), "right") && game.model.model == "stand-in");
 }
 
+TEST(rules_hold_with_a_server) {
+    Game game;
+    load(game.client, setting("CONFORMANCE") + "/ruled.policy.json");
+    game.join();
+    State must_not_run;
+    must_not_run.set_number("wounds", 1.5).set_text("kind", "elf").set_flag("armed", true).set_vector("foe", -9, 0);
+    game.client.expect("ruled", must_not_run, 5);
+    const Answer answer = game.answer_to(game.client.ask("ruled", must_not_run, 999));
+    CHECK(answer.action() == "hide" && answer.probability("run") == 0 && game.warnings.empty());
+    game.client.define("written", toml_for("written", "[[rules]]\naction = 'left'\nwhen = { ball = { from = 0.9 } }"));
+    CHECK(game.until([&] { return game.client.decide("written", header(2)).source == Source::Rule; }));
+}
+
 TEST(a_loaded_policy_is_defined_and_its_cells_are_the_servers) {
     Game game;
     load(game.client, setting("FIELD"));

@@ -85,7 +85,7 @@ TEST(the_handshake_names_the_client_and_carries_the_token) {
     ScriptedGame game;
     game.client.connect("https://scripted:9/games/", "secret");
     game.step();
-    CHECK(game.transport.url == "wss://scripted:9/games/v1/ws");
+    CHECK(game.transport.url == "wss://scripted:9/games/v1/ws?policy=2");
     CHECK(game.transport.headers ==
           Transport::Headers{{"Tickmind-Client", "unreal"}, {"Authorization", "Bearer secret"}});
     game.client.connect("scripted:9");
@@ -126,6 +126,31 @@ TEST(a_miss_is_sent_once_a_second_however_many_ask) {
     }
     CHECK(game.sent(R"("misses":["14400"])") == 2 && game.sent("\"report\"") <= 8);
     CHECK(game.sent(R"("calls":20,"sample":[{"cell":"14400"},)") == 1);
+}
+
+TEST(the_servers_rules_hold_until_they_are_withdrawn_and_their_cells_are_no_misses) {
+    ScriptedGame game;
+    const std::string start = R"({"type":"rules","decision":"field","rules":)";
+    game.receive(start + R"([{"action":"left","when":{"x":[3]},"sentence":"Go."}]})");
+    game.receive(start + R"([{"action":"fly"}]})");
+    CHECK(count_with(game.warnings, "rule 1: its action") == 1);
+    CHECK(game.client.decide("field", spot(3)).source == Source::Rule);
+    game.client.expect("field", spot(3), 9);
+    const Id ticket = game.client.ask("field", spot(3), 9);
+    game.step();
+    CHECK(game.answers[ticket].why() == "Go." && game.sent("14400") == 0);
+    game.receive(start + "null}");
+    CHECK(game.client.decide("field", spot(3)).source == Source::Fallback);
+}
+
+TEST(a_ticket_keeps_the_servers_source) {
+    ScriptedGame game;
+    for (const auto& [word, source] : {std::pair("rule", Source::Rule), std::pair("guess", Source::Guess)}) {
+        const Id ticket = game.client.ask("field", spot(3), 9);
+        const std::string answer = Fields().text("action", "left").text("source", word).dump();
+        game.receive(message("answer", ticket, R"("status":"ready","answer":)" + answer));
+        CHECK(game.answers[ticket].source == source);
+    }
 }
 
 TEST(a_row_outranks_the_student_and_a_sure_student_is_only_sampled) {

@@ -4,7 +4,8 @@ extends RefCounted
 
 ## Empty if the decision is unknown.
 var action: StringName
-## Such as [code]forced[/code], [code]cache[/code], [code]student[/code], [code]fallback[/code] or [code]model[/code].
+## Such as [code]rule[/code], [code]forced[/code], [code]cache[/code], [code]student[/code], [code]fallback[/code] or
+## [code]model[/code].
 var source: StringName
 ## By allowed action. Empty where they are unknown.
 var probabilities: Dictionary
@@ -12,6 +13,8 @@ var probabilities: Dictionary
 var confidence: float
 ## The numbers that go with the action, by name.
 var params: Dictionary
+## The sentence that a rule was read from, or why a ticket's model chose so. Otherwise empty.
+var reason: String
 
 # This answer under the masks that it has met, since making one costs as much as the rest of a decide.
 var _by_mask := {}

@@ -259,7 +259,7 @@ static func _read_status(message: Dictionary) -> Dictionary:
 
 func _on_received(type: String, message: Dictionary) -> void:
 	match type:
-		"policy", "cells", "student":
+		"policy", "cells", "student", "rules":
 			_decisions.receive(type, message)
 		"answer":
 			_tickets.receive(message)

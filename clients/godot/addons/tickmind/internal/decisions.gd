@@ -13,7 +13,7 @@ const Order := preload("order.gd")
 const Report := preload("report.gd")
 
 const _FORMAT := "tickmind-policy"
-const _VERSION := 1
+const _VERSIONS: Array[float] = [1.0, 2.0]
 const _MAX_FILE_BYTES := 256_000_000
 
 var by_name: Dictionary[StringName, Decision] = {}
@@ -48,8 +48,8 @@ func load_file(path: String) -> String:
 func load_policy(policy: Variant) -> String:
 	if policy is not Dictionary or Json.text(policy, "format") != _FORMAT:
 		return "the file is not a policy; `tickmind bake` makes one"
-	if Json.number(policy, "version") != _VERSION:
-		return "the file has version %s, and this addon reads %d; upgrade it" % [policy.get("version"), _VERSION]
+	if Json.number(policy, "version") not in _VERSIONS:
+		return "the file has version %s, and this addon reads 1 and 2; upgrade it" % [policy.get("version")]
 	var table := Json.table(policy, "decision")
 	var name := Json.text(table, "name")
 	var definition := Definition.new()
@@ -57,7 +57,9 @@ func load_policy(policy: Variant) -> String:
 	if problem:
 		return problem
 	var decision := Decision.new(name, definition, _events)
-	problem = decision.baked.read_rows(policy)
+	problem = decision.read_rules(policy.get("rules"))
+	if not problem:
+		problem = decision.baked.read_rows(policy)
 	if not problem:
 		problem = decision.baked.read_student(policy)
 	if not problem:
@@ -101,7 +103,13 @@ func receive(type: String, message: Dictionary) -> void:
 	if type == "policy":
 		problem = _start_over(name, Json.table(message, "policy"))
 	elif decision and decision.report:
-		problem = decision.live.read_rows(message) if type == "cells" else decision.live.read_student(message)
+		match type:
+			"cells":
+				problem = decision.live.read_rows(message)
+			"student":
+				problem = decision.live.read_student(message)
+			"rules":
+				problem = decision.learn_rules(message.get("rules"))
 	if problem:
 		_events.warn('the server\'s "%s" for "%s" is of no use: %s' % [type, name, problem])
 
@@ -114,9 +122,14 @@ func _start_over(name: StringName, policy: Dictionary) -> String:
 		var problem := _read_definition(policy, definition)
 		if problem:
 			return problem
-		by_name[name] = Decision.new(name, definition, _events)
+		var followed := Decision.new(name, definition, _events)
+		problem = followed.read_rules(policy.get("rules"))
+		if problem:
+			return problem
+		by_name[name] = followed
 	var decision := by_name[name]
 	decision.live = Layer.new(decision.definition)
+	decision.learn_rules(null)
 	decision.report = Report.new(decision.definition)
 	policy_received.emit(name)
 	return ""

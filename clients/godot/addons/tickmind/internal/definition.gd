@@ -20,6 +20,8 @@ var defaults := {}
 var lows: PackedFloat64Array
 var highs: PackedFloat64Array
 var examples: Dictionary[int, TickmindAnswer] = {}
+## How many rules it has. A policy lists them again, with their bins by number.
+var written_rules: int
 
 var _bits := {}
 var _fallback: TickmindAnswer
@@ -27,6 +29,7 @@ var _fallback: TickmindAnswer
 
 ## Returns what is wrong with the table, or "".
 func read(table: Dictionary) -> String:
+	written_rules = Json.list(table, "rules").size()
 	var problem := _read_features(Json.table(table, "features"))
 	if not problem:
 		problem = _read_params(Json.table(table, "params"))
@@ -46,6 +49,15 @@ func locate(state: Dictionary) -> int:
 			return BAD
 		cell += offset
 	return cell
+
+
+## The state's values for the Text features. It is too short if one is missing or no text.
+func texts_of(state: Dictionary) -> PackedStringArray:
+	var found := PackedStringArray()
+	for key in texts:
+		if state.get(key) is String or state.get(key) is StringName:
+			found.append(state[key])
+	return found
 
 
 ## Why [method locate] gave BAD.
@@ -97,6 +109,14 @@ func forced(mask: int) -> TickmindAnswer:
 	return TickmindAnswer.new(action, &"forced", {action: 1.0}, defaults)
 
 
+## An answer that gives all other actions a probability of 0.
+func certain(action: StringName, source: StringName, params: Dictionary) -> TickmindAnswer:
+	var shares := {}
+	for other in actions:
+		shares[other] = float(other == action)
+	return TickmindAnswer.new(action, source, shares, params)
+
+
 func fallback(mask: int) -> TickmindAnswer:
 	if allows(mask, _fallback.action):
 		return _fallback
@@ -117,6 +137,7 @@ func restrict(answer: TickmindAnswer, mask: int) -> TickmindAnswer:
 		return fallback(mask)
 	var action := answer.action if shares.has(answer.action) else likeliest(shares)
 	restricted = TickmindAnswer.new(action, answer.source, shares, answer.params)
+	restricted.reason = answer.reason
 	if answer._by_mask.size() >= _MASKS_AN_ANSWER:
 		answer._by_mask.clear()
 	answer._by_mask[mask] = restricted
@@ -192,11 +213,8 @@ func _read_examples(tables: Array) -> String:
 		var cell := locate(Json.table(example, "state"))
 		if cell == BAD:
 			return "in an example, " + fault(Json.table(example, "state"))
-		var shares := {}
-		for action in actions:
-			shares[action] = float(action == example.action)
 		var params := {}
 		for key: String in defaults:
 			params[key] = Json.number(Json.table(example, "params"), key, defaults[key])
-		examples[cell] = TickmindAnswer.new(example.action, &"forced", shares, params)
+		examples[cell] = certain(example.action, &"forced", params)
 	return ""

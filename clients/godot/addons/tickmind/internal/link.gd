@@ -45,7 +45,7 @@ func connect_to(url: String, token: String) -> void:
 	_token = token
 	_backoff = Backoff.new()
 	if url.begins_with("http://") or url.begins_with("https://"):
-		_url = "ws" + url.trim_prefix("http").trim_suffix("/") + "/v1/ws"
+		_url = "ws" + url.trim_prefix("http").trim_suffix("/") + "/v1/ws?policy=2"
 	else:
 		_fail("the server's URL must begin with http:// or https://")
 

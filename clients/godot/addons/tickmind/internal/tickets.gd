@@ -120,7 +120,9 @@ func _expect(name: StringName, request: Request, within: float, likelihood: floa
 		_events.warn("more than %d cells are expected in a quarter of a second; the rest are dropped" % _MAX_EXPECTED)
 		return
 	_expected[key] = true
-	_link.send(request.message("expect", name, _bounded(within)).merged({"likelihood": likelihood}))
+	var message := request.message("expect", name, _bounded(within))
+	message.erase("allowed")  # the server would refuse it
+	_link.send(message.merged({"likelihood": likelihood}))
 
 
 func _issue(name: StringName, within: float, agent: Variant) -> TickmindTicket:
@@ -194,7 +196,9 @@ static func _answer(fields: Dictionary) -> TickmindAnswer:
 	var params := Json.table(fields, "params")
 	if not action or not Json.is_numbers(shares.values() + params.values(), shares.size() + params.size()):
 		return null
-	return TickmindAnswer.new(action, Json.text(fields, "source"), shares, params)
+	var answer := TickmindAnswer.new(action, Json.text(fields, "source"), shares, params)
+	answer.reason = Json.text(fields, "reason")
+	return answer
 
 
 ## A state and a mask as the server takes them, with what the client can say by itself.
@@ -212,19 +216,21 @@ class Request:
 		var definition := decision.definition
 		var mask := definition.everything if allowed == null else definition.mask_of(allowed)
 		var cell := definition.locate(state)
-		var texts := PackedStringArray()
-		for key in definition.texts:
-			if state.get(key) is String or state.get(key) is StringName:
-				texts.append(state[key])
+		var texts := definition.texts_of(state)
 		if mask < 0 or cell < 0 or texts.size() < definition.texts.size():
 			decision.refuse(state, allowed)
 			return
+		if decision.rules:
+			var ruling := decision.rules.apply(cell, mask)
+			answer = ruling.answer
+			mask = ruling.mask
 		_fields.cell = str(cell)
 		if texts:
 			_fields.texts = texts
 		if mask != definition.everything:
 			_fields.allowed = definition.actions_in(mask)
-		answer = decision.known(cell, mask)
+		if not answer:
+			answer = decision.known(cell, mask)
 		if decision.baked.table.has(cell):
 			baked = definition.restrict(decision.baked.table[cell], mask)
 

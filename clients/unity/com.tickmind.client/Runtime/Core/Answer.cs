@@ -19,6 +19,10 @@ namespace Tickmind
         Student,
         /// <summary>The model, for this ticket.</summary>
         Model,
+        /// <summary>A rule that the designer wrote, or that was read from the prompt.</summary>
+        Rule,
+        /// <summary>A student of the server's that is not proven yet, but beats the fallback.</summary>
+        Guess,
     }
 
     /// <summary>An action and where it came from. It carries its own numbers, so it may be kept and copied.</summary>
@@ -38,8 +42,8 @@ namespace Tickmind
         /// <summary>The action's probability; null where probabilities are unknown.</summary>
         public readonly float? Confidence => HasShares ? Shares[Choice] : (float?)null;
 
-        /// <summary>Why, if a ticket's model said so.</summary>
-        public string Reason { readonly get; private set; }
+        /// <summary>The sentence that a rule was read from, or why a ticket's model chose so; else null.</summary>
+        public string Reason { readonly get; internal set; }
 
         /// <summary>All of the decision's actions, in their declared order.</summary>
         public readonly IReadOnlyList<string> Actions => Definition?.ActionList ?? Array.Empty<string>();
@@ -93,6 +97,8 @@ namespace Tickmind
                 "forced" => Source.Forced,
                 "cache" or "near" => Source.Cache,
                 "student" => Source.Student,
+                "rule" => Source.Rule,
+                "guess" => Source.Guess,
                 _ => Source.Model,
             };
             var answer = new Answer { Reason = fields["reason"].TextOrNull() };

@@ -14,6 +14,7 @@ namespace Tickmind
         private readonly Events events;
         private readonly int[] bins = new int[Definition.MaxFeatures];
         private Policy live;
+        private Rules liveRules; // null until the server has read the prompt
         private Report report; // null unless this connection's server has sent the policy
         private bool hasWarned;
 
@@ -28,21 +29,28 @@ namespace Tickmind
         /// <summary>Null until there is a policy, from the game or the server.</summary>
         public Definition Definition { get; private set; }
 
-        public void Load(Policy policy) => (Baked, Definition, live, report) = (policy, policy.Definition, null, null);
+        public void Load(Policy policy) =>
+            (Baked, Definition, live, liveRules, report) = (policy, policy.Definition, null, null, null);
 
         public void Decide(State state, IReadOnlyList<string> allowed, ref Answer answer)
         {
-            var isAnswered = TryRead(state, allowed, out var cell, out var mask) && !Definition.HasText
-                && (Recall(cell, mask, ref answer) ?? Guess(cell, mask, ref answer));
+            var isAnswered = TryRead(state, allowed, out var cell, out var mask, out var rule)
+                && (rule != null || !Definition.HasText)
+                && (Recall(cell, mask, rule, ref answer) ?? Guess(cell, mask, ref answer));
             if (!isAnswered) Definition.FallBack(mask, ref answer);
         }
 
-        /// <summary>False for a bad state or list, and the first is logged. The mask is usable all the same.</summary>
-        public bool TryRead(State state, IReadOnlyList<string> allowed, out long cell, out ulong mask)
+        /// <summary>
+        /// Gives the mask as the rules have narrowed it, and the rule that answers, if any. False for a bad state or list,
+        /// and the first is logged. The mask is usable all the same.
+        /// </summary>
+        public bool TryRead(State state, IReadOnlyList<string> allowed, out long cell, out ulong mask, out Rule rule)
         {
             var isValid = Mask.TryRead(Definition, allowed, out mask);
             cell = Definition.Locate(state, bins);
-            if (isValid && cell != Definition.NoCell) return true;
+            var isGood = isValid && cell != Definition.NoCell;
+            rule = isGood ? (liveRules ?? (Baked ?? live).Rules).Apply(cell, bins, ref mask) : null;
+            if (isGood) return true;
             if (hasWarned) return false;
             hasWarned = true;
             var fault = isValid
@@ -54,20 +62,26 @@ namespace Tickmind
         }
 
         /// <summary>
-        /// What needs no guessing: a single allowed action, an example or a live row. Null if none applies, and false if
-        /// the one that does says nothing about the allowed actions.
+        /// What needs no guessing: a rule, a single allowed action, an example or a live row. Null if none applies, and
+        /// false if the one that does says nothing about the allowed actions.
         /// </summary>
-        public bool? Recall(long cell, ulong mask, ref Answer answer)
+        public bool? Recall(long cell, ulong mask, Rule rule, ref Answer answer)
         {
+            if (rule != null)
+            {
+                Definition.Force(Source.Rule, rule.Action, Definition.Defaults, ref answer);
+                answer.Reason = rule.Sentence;
+                return true;
+            }
             if (Mask.IsSingle(mask) && mask != Definition.All)
             {
-                Definition.Force(Mask.First(mask), Definition.Defaults, ref answer);
+                Definition.Force(Source.Forced, Mask.First(mask), Definition.Defaults, ref answer);
                 return true;
             }
             if (Definition.HasText) return null;
             if (!Definition.Examples.TryGetValue(cell, out var example))
                 return live?.Find(cell).TryAnswer(Definition, mask, ref answer);
-            Definition.Force(example.Action, example.Params, ref answer);
+            Definition.Force(Source.Forced, example.Action, example.Params, ref answer);
             return Mask.Has(mask, example.Action);
         }
 
@@ -99,8 +113,10 @@ namespace Tickmind
                 // One of another shape answers what was sent before the game loaded its own.
                 if (Baked != null && push.Definition.Shape != Definition.Shape) return;
                 (live, report, Definition) = (push.Policy, new Report(), Baked?.Definition ?? push.Definition);
+                liveRules = null;
             }
             else if (push.Definition != live?.Definition) return;
+            else if (push.IsAboutRules) liveRules = push.Rules;
             else if (push.Rows == null) live.Student = push.Student;
             else Learn(push.Rows);
         }

@@ -20,9 +20,9 @@ namespace Tickmind
 
         public void Expect(Decision decision, State state, double withinS, double likelihood)
         {
-            if (!decision.TryRead(state, null, out var cell, out var mask) || !link.IsOpen) return;
+            if (!decision.TryRead(state, null, out var cell, out var mask, out var rule) || !link.IsOpen) return;
             var known = default(Answer);
-            if (decision.Recall(cell, mask, ref known) == true) return;
+            if (decision.Recall(cell, mask, rule, ref known) == true) return;
 
             var texts = decision.Texts(state);
             var request = (decision, cell, Json.Texts(texts)?.Compact());

@@ -28,8 +28,8 @@ namespace Tickmind
         /// <summary>The decision is null if it is unknown, and then the ticket fails.</summary>
         public Ticket Ask(string name, Decision decision, State state, double withinS, object agent, IReadOnlyList<string> allowed)
         {
-            var (cell, mask) = (Definition.NoCell, 0UL);
-            var isValid = decision != null && decision.TryRead(state, allowed, out cell, out mask);
+            var (cell, mask, rule) = (Definition.NoCell, 0UL, (Rule)null);
+            var isValid = decision != null && decision.TryRead(state, allowed, out cell, out mask, out rule);
             var texts = isValid ? decision.Texts(state) : null;
             if (agent != null && byAgent.TryGetValue((name, agent), out var earlier))
             {
@@ -50,7 +50,7 @@ namespace Tickmind
             (ticket.Owner, ticket.Definition) = (decision, decision.Definition);
             (ticket.Cell, ticket.Mask, ticket.Texts) = (cell, mask, texts);
             if (agent != null) byAgent[(name, agent)] = ticket;
-            if (decision.Recall(cell, mask, ref ticket.Found) == true) ticket.Outcome = TicketStatus.Ready;
+            if (decision.Recall(cell, mask, rule, ref ticket.Found) == true) ticket.Outcome = TicketStatus.Ready;
             else if (isModelDown && HasBakedRow(ticket))
             {
                 ticket.Outcome = TicketStatus.Ready;

@@ -21,6 +21,9 @@ namespace Tickmind
         public readonly bool HasText;
         public readonly Dictionary<long, Row> Examples = new();
 
+        /// <summary>How many rules it has. A policy lists them again, with their bins by number.</summary>
+        public readonly int WrittenRules;
+
         /// <summary>Equal for definitions whose cells, actions and params mean the same.</summary>
         public readonly string Shape;
 
@@ -46,6 +49,7 @@ namespace Tickmind
                 ranges, range => (float)range.Value.Object("a param")[key].Number($"\"{key}\" of param \"{range.Name}\""));
             (Lows, Highs, Defaults) = (Each("low"), Each("high"), Each("default"));
 
+            WrittenRules = (fields["rules"] as JArray)?.Count ?? 0;
             var features = Features.Select(feature => $"{feature.Key}: {feature.Expected}");
             Shape = new JArray(new JArray(features), new JArray(Actions), new JArray(ParamNames)).Compact();
             if (HasText) return; // such examples are for one text each, and the server matches them
@@ -86,9 +90,9 @@ namespace Tickmind
         public void FallBack(ulong mask, ref Answer answer) =>
             answer.Set(this, Source.Fallback, Mask.Has(mask, fallback) ? fallback : Mask.First(mask), Defaults);
 
-        public void Force(int action, float[] values, ref Answer answer)
+        public void Force(Source source, int action, float[] values, ref Answer answer)
         {
-            answer.Set(this, Source.Forced, action, values);
+            answer.Set(this, source, action, values);
             answer.HasShares = true;
             unsafe
             {

@@ -8,10 +8,10 @@ namespace Tickmind
     public sealed class Policy
     {
         private const string Format = "tickmind-policy";
-        private const int Version = 1;
 
         internal readonly Definition Definition;
         internal readonly Dictionary<long, Row> Table;
+        internal readonly Rules Rules;
         internal Student Student;
 
         /// <summary>The definition in its baked order, prompt and all, for the server.</summary>
@@ -21,11 +21,12 @@ namespace Tickmind
         {
             if (fields["format"].TextOrNull() != Format)
                 throw new FormatException("the file is not a policy; `tickmind bake` makes one");
-            if (fields["version"].Number("the version") != Version)
-                throw fields["version"].Mismatch("the version", $"{Version} (upgrade this package for a later one)");
+            if (fields["version"].Number("the version") is not (1 or 2))
+                throw fields["version"].Mismatch("the version", "1 or 2 (upgrade this package for a later one)");
             Order.Restore(fields);
             Definition = new Definition(fields["decision"]);
             DefinitionJson = fields["decision"].Compact();
+            Rules = new Rules(fields["rules"], Definition);
             Table = Row.ReadTable(fields["table"], Definition);
             Student = Student.Read(fields, Definition);
         }

@@ -148,7 +148,7 @@ namespace Tickmind
             if (!Uri.TryCreate(url, UriKind.Absolute, out var given) || given.Scheme is not ("http" or "https"))
                 throw new FormatException($"its URL must be like {Mind.DefaultUrl}; got \"{url}\"");
             var scheme = given.Scheme == "https" ? "wss" : "ws";
-            return new Uri($"{scheme}://{given.Authority}{given.AbsolutePath.TrimEnd('/')}/v1/ws");
+            return new Uri($"{scheme}://{given.Authority}{given.AbsolutePath.TrimEnd('/')}/v1/ws?policy=2");
         }
     }
 }

@@ -35,7 +35,7 @@ namespace Tickmind
         public JObject Fields;
     }
 
-    /// <summary>A policy, rows for its table, or else its student. All are checked against the definition.</summary>
+    /// <summary>A policy, rows for its table, its rules, or else its student. All are checked against the definition.</summary>
     internal sealed class Push : Incoming
     {
         public string Decision;
@@ -43,6 +43,10 @@ namespace Tickmind
         public Policy Policy;
         public Dictionary<long, Row> Rows;
         public Student Student;
+        public bool IsAboutRules;
+
+        /// <summary>Null where the policy's own are to hold again.</summary>
+        public Rules Rules;
 
         public override int Cost => Policy != null ? 256 : base.Cost + (Rows?.Count ?? 0);
     }
@@ -59,7 +63,7 @@ namespace Tickmind
             {
                 var fields = Json.Parse(text);
                 var type = fields["type"].Text("its type");
-                return type is "policy" or "cells" or "student"
+                return type is "policy" or "cells" or "student" or "rules"
                     ? ReadPush(type, fields)
                     : new Message { Type = type, Fields = fields };
             }
@@ -71,7 +75,7 @@ namespace Tickmind
 
         private Incoming ReadPush(string type, JObject fields)
         {
-            var push = new Push { Decision = fields["decision"].Text("its decision") };
+            var push = new Push { Decision = fields["decision"].Text("its decision"), IsAboutRules = type == "rules" };
             if (type == "policy")
             {
                 definitions.Remove(push.Decision); // if this one is unreadable, its rows must not pass for the last one's
@@ -83,6 +87,7 @@ namespace Tickmind
                 throw new FormatException($"no policy came for \"{push.Decision}\"");
             if (type == "cells") push.Rows = Row.ReadTable(fields["table"], push.Definition);
             if (type == "student") push.Student = Student.Read(fields, push.Definition);
+            if (type == "rules" && !fields["rules"].IsNull()) push.Rules = new Rules(fields["rules"], push.Definition);
             return push;
         }
     }

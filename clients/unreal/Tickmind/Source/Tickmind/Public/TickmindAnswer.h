@@ -15,6 +15,10 @@ enum class ETickmindSource : uint8
 	Cache,
 	Student,
 	Model,
+	/** A rule that the designer wrote, or that was read from the prompt. */
+	Rule,
+	/** A student of the server's that is not proven yet, but beats the fallback. */
+	Guess,
 };
 
 USTRUCT(BlueprintType)
@@ -43,7 +47,7 @@ struct TICKMIND_API FTickmindAnswer
 	UPROPERTY(BlueprintReadOnly, Category = "Tickmind")
 	TMap<FString, double> Params;
 
-	/** Only a ticket's answer may have one. */
+	/** The sentence that a rule was read from, or why a ticket's model chose so. Otherwise empty. */
 	UPROPERTY(BlueprintReadOnly, Category = "Tickmind")
 	FString Reason;
 };

@@ -24,7 +24,9 @@ struct Client::Parts final : Link::Reader {
     }
 
     void on_message(const std::string& type, Json message) override {
-        if (type == "policy" || type == "cells" || type == "student") return decisions.on_message(type, message);
+        if (type == "policy" || type == "cells" || type == "student" || type == "rules") {
+            return decisions.on_message(type, message);
+        }
         if (type == "answer") return tickets.on_answer(message);
         if (type == "filler" || type == "token" || type == "said") return conversations.on_words(type, message);
         if (type == "memory") return conversations.on_memory(message);
@@ -130,7 +132,7 @@ Answer Client::decide(std::string_view decision, const State& state, const Texts
     Answer answer;
     Decisions& decisions = parts_->decisions;
     if (Policy* policy = decisions.find(decision)) {
-        const Request request = policy->decision.request(state, allowed);
+        const Request request = policy->request(state, allowed);
         if (!request.good()) decisions.warn_once(decision, request);
         policy->decide(request, parts_->now_s, answer);
     } else if (decisions.has(decision) && parts_->events.first_about(decision)) {

@@ -33,6 +33,8 @@ Source read_source(const std::string& word) {
     if (word == "fallback") return Source::Fallback;
     if (word == "forced") return Source::Forced;
     if (word == "student") return Source::Student;
+    if (word == "rule") return Source::Rule;
+    if (word == "guess") return Source::Guess;
     return word == "cache" ? Source::Cache : Source::Model;
 }
 
@@ -57,6 +59,7 @@ std::optional<Decision> Decision::read(Json policy, std::string& error) {
 bool Decision::read_parts(Json json, std::string& error) {
     name = json["name"].text_or_empty();
     if (name.empty()) return refuse(error, "there is no decision with a name");
+    written_rule_count = json["rules"].items().size();
 
     const auto found = std::make_shared<Names>();
     names = found;
@@ -170,11 +173,15 @@ void Decision::fall_back(Mask mask, Answer& answer) const {
     begin(Source::Fallback, allows(mask, fallback_) ? fallback_ : first_allowed(mask), answer);
 }
 
+void Decision::force(Source source, std::size_t chosen, Answer& answer) const {
+    begin(source, chosen, answer);
+    answer.has_probabilities = true;
+    answer.probabilities[chosen] = 1;
+}
+
 bool Decision::force_only(Mask mask, Answer& answer) const {
     if (mask == all() || (mask & (mask - 1)) != 0) return false;
-    begin(Source::Forced, first_allowed(mask), answer);
-    answer.has_probabilities = true;
-    answer.probabilities[answer.index] = 1;
+    force(Source::Forced, first_allowed(mask), answer);
     return true;
 }
 

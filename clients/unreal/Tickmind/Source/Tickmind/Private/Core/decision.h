@@ -20,6 +20,8 @@ struct Param {
     double low = 0, high = 0, usual = 0;
 };
 
+struct Rule;
+
 /** A state and its allowed actions, in a decision's terms. */
 struct Request {
     Cell cell = 0;
@@ -27,6 +29,8 @@ struct Request {
     Mask mask = 0;
     bool bad_allowed = false;
     const Feature* bad_feature = nullptr;
+    /** The one that answers, if any. It is good until the rules change. */
+    const Rule* rule = nullptr;
 
     bool good() const { return !bad_allowed && !bad_feature; }
     std::string fault() const;
@@ -41,6 +45,8 @@ public:
     std::vector<Param> params;
     Cell cell_count = 1;
     bool has_text = false;
+    /** A policy lists them again, with their bins by number. */
+    std::size_t written_rule_count = 0;
     /** In its baked order, prompt and all, for the server. */
     std::string definition_json;
 
@@ -61,6 +67,7 @@ public:
 
     /** These fill in an empty answer. Those that return false leave it empty. */
     void fall_back(Mask mask, Answer& answer) const;
+    void force(Source source, std::size_t chosen, Answer& answer) const;
     bool force_only(Mask mask, Answer& answer) const;
     bool recall(Row row, Mask mask, Source source, Answer& answer) const;
     bool read_answer(Json json, Answer& answer) const;

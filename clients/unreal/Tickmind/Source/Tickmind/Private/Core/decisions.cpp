@@ -90,6 +90,8 @@ void Decisions::on_message(const std::string& type, Json message) {
         if (type == "policy") error = "the game asked for no such decision; does a TOML text have another name?";
     } else if (Entry& entry = found->second; type == "policy") {
         error = take_policy(entry, message["policy"]);
+    } else if (entry.agreed && type == "rules") {
+        error = entry.policy->learn_rules(message["rules"]);
     } else if (entry.agreed) {
         error = type == "cells" ? entry.policy->learn_rows(message["table"])
                                 : entry.policy->learn_student(message["student"], message["threshold"]);
@@ -104,8 +106,10 @@ std::string Decisions::take_policy(Entry& entry, Json file) {
     if (!decision) return error;
     const bool loaded = !entry.definition.empty();
     if (loaded && !entry.policy->decision.same_cells(*decision)) return "the cells are not the loaded policy's";
+    auto rules = Rules::read(*decision, file["rules"], error);
+    if (!rules) return error;
     retire(entry);
-    if (!loaded) entry.policy = std::make_unique<Policy>(std::move(*decision));
+    if (!loaded) entry.policy = std::make_unique<Policy>(std::move(*decision), std::move(*rules));
     entry.policy->report.reset();
     entry.agreed = true;
     return "";

@@ -29,7 +29,7 @@ std::optional<std::string> socket_url(std::string_view url) {
     std::string_view rest = url.substr(mark + 3);
     rest = rest.substr(0, rest.find_last_not_of('/') + 1);
     if (rest.empty()) return std::nullopt;
-    return (secure ? "wss://" : "ws://") + std::string(rest) + "/v1/ws";
+    return (secure ? "wss://" : "ws://") + std::string(rest) + "/v1/ws?policy=2";
 }
 
 }  // namespace

@@ -13,25 +13,41 @@ std::unique_ptr<Policy> Policy::read(Json file, std::string& error) {
         error = "the file is not a policy; `tickmind bake` makes one";
         return nullptr;
     }
-    if (file["version"].number() != 1.0) {
-        error = "the file has version " + file["version"].dump() + ", and this plugin reads 1; upgrade it";
+    if (file["version"].number() != 1.0 && file["version"].number() != 2.0) {
+        error = "the file has version " + file["version"].dump() + ", and this plugin reads 1 and 2; upgrade it";
         return nullptr;
     }
     auto definition = Decision::read(file, error);
     if (!definition) return nullptr;
-    auto policy = std::make_unique<Policy>(std::move(*definition));
+    auto rules = Rules::read(*definition, file["rules"], error);
+    if (!rules) return nullptr;
+    auto policy = std::make_unique<Policy>(std::move(*definition), std::move(*rules));
     if (!policy->baked_.table->merge(policy->decision, file["table"], most_baked_rows, error)) return nullptr;
     error = policy->read_student(policy->baked_, file["student"], file["threshold"]);
     return error.empty() ? std::move(policy) : nullptr;
 }
 
+Request Policy::request(const State& state, const Texts* allowed) const {
+    Request asked = decision.request(state, allowed);
+    if (asked.good()) (live_rules_ ? *live_rules_ : rules_).apply(decision, asked);
+    return asked;
+}
+
 void Policy::decide(const Request& request, double now_s, Answer& answer) {
+    if (answer_by_rule(request, answer)) return;
     if (request.good() && !decision.has_text) {
         if (decision.force_only(request.mask, answer)) return;
         const auto [row, source] = trusted_row(request.cell);
         if (row ? decision.recall(row, request.mask, source, answer) : answer_open(request, now_s, answer)) return;
     }
     decision.fall_back(request.mask, answer);
+}
+
+bool Policy::answer_by_rule(const Request& request, Answer& answer) const {
+    if (!request.rule) return false;
+    decision.force(Source::Rule, request.rule->action, answer);
+    answer.sentence = request.rule->sentence;
+    return true;
 }
 
 bool Policy::answer_open(const Request& request, double now_s, Answer& answer) {
@@ -45,7 +61,7 @@ bool Policy::answer_open(const Request& request, double now_s, Answer& answer) {
 }
 
 bool Policy::settle(const Request& request, Answer& answer) const {
-    if (decision.force_only(request.mask, answer)) return true;
+    if (answer_by_rule(request, answer) || decision.force_only(request.mask, answer)) return true;
     const auto [row, source] = trusted_row(request.cell);
     return row && !decision.has_text && decision.recall(row, request.mask, source, answer);
 }
@@ -68,7 +84,17 @@ std::string Policy::learn_rows(Json rows) {
 
 std::string Policy::learn_student(Json student, Json threshold) { return read_student(live_, student, threshold); }
 
-std::unique_ptr<Table> Policy::drop_live_layer() { return std::exchange(live_, Layer()).table; }
+std::string Policy::learn_rules(Json rules) {
+    std::string error;
+    auto learned = rules.absent() ? std::nullopt : Rules::read(decision, rules, error);
+    if (error.empty()) live_rules_ = std::move(learned);
+    return error;
+}
+
+std::unique_ptr<Table> Policy::drop_live_layer() {
+    live_rules_.reset();
+    return std::exchange(live_, Layer()).table;
+}
 
 std::string Policy::read_student(Layer& layer, Json student, Json threshold) const {
     layer.student = student.absent() ? std::nullopt : Student::read(decision, student, threshold);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "report.h"
+#include "rules.h"
 #include "student.h"
 #include "table.h"
 
@@ -9,7 +10,7 @@ namespace tickmind {
 /** One decision's two layers of answers: baked, from a file, and live, from the server. */
 class Policy {
 public:
-    explicit Policy(Decision definition) : decision(std::move(definition)) {}
+    Policy(Decision definition, Rules rules) : decision(std::move(definition)), rules_(std::move(rules)) {}
 
     /** From the whole of a policy.json. */
     static std::unique_ptr<Policy> read(Json file, std::string& error);
@@ -17,6 +18,8 @@ public:
     const Decision decision;
     Report report;
 
+    /** With the mask that the rules leave, and the rule that answers. Does not allocate. */
+    Request request(const State& state, const Texts* allowed) const;
     /** Does not allocate. */
     void decide(const Request& request, double now_s, Answer& answer);
     /** Whether the answer to a good request is as good as the server's. If not, it stays empty. */
@@ -27,7 +30,8 @@ public:
     /** These take what the server pushes, and return what was wrong with it. */
     std::string learn_rows(Json rows);
     std::string learn_student(Json student, Json threshold);
-    /** Drops the live layer, and hands over its table, to be freed at leisure. */
+    std::string learn_rules(Json rules);
+    /** Drops the live layer and the server's rules, and hands over the table, to be freed at leisure. */
     std::unique_ptr<Table> drop_live_layer();
 
 private:
@@ -38,10 +42,14 @@ private:
 
     /** An example or a live row, with its source. */
     std::pair<Row, Source> trusted_row(Cell cell) const;
+    bool answer_by_rule(const Request& request, Answer& answer) const;
     bool answer_open(const Request& request, double now_s, Answer& answer);
     std::string read_student(Layer& layer, Json student, Json threshold) const;
 
     Layer baked_, live_;
+    Rules rules_;
+    /** Those of a server that has read the prompt. They replace the policy's. */
+    std::optional<Rules> live_rules_;
 };
 
 }  // namespace tickmind

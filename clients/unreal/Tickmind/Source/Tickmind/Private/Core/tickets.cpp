@@ -12,7 +12,7 @@ constexpr std::size_t most_expected = 256;
 }  // namespace
 
 Id Tickets::ask(Id id, std::string_view decision, const State& state, double within_s, Id agent, const Texts* allowed) {
-    std::optional<Fields> fields = request_fields(decision, state, allowed);
+    std::optional<Fields> fields = request_fields(decision, state, allowed, true);
     if (!(within_s > 0)) {
         events_.warn(std::string(decision) + ": within must be above 0 seconds; got " + json_number(within_s));
         fields.reset();
@@ -29,7 +29,7 @@ Id Tickets::ask(Id id, std::string_view decision, const State& state, double wit
     }
 
     const Policy* policy = fields ? decisions_.find(decision) : nullptr;
-    const Request request = policy ? policy->decision.request(state, allowed) : Request();
+    const Request request = policy ? policy->request(state, allowed) : Request();
     if (policy && policy->settle(request, ticket.answer)) {
         ticket.status = TicketStatus::Ready;
     } else if (policy && policy->recall_baked(request, ticket.answer) && model_is_down_) {
@@ -45,10 +45,10 @@ Id Tickets::ask(Id id, std::string_view decision, const State& state, double wit
 }
 
 void Tickets::expect(std::string_view decision, const State& state, double within_s, double likelihood) {
-    std::optional<Fields> fields = request_fields(decision, state, nullptr);
+    std::optional<Fields> fields = request_fields(decision, state, nullptr, false);
     if (!fields || !link_.connected()) return;
     const Policy* policy = decisions_.find(decision);
-    if (Answer known; policy && policy->settle(policy->decision.request(state, nullptr), known)) return;
+    if (Answer known; policy && policy->settle(policy->request(state, nullptr), known)) return;
     std::string request_key = fields->dump();
     if (expected_.count(request_key)) return;
     if (expected_.size() >= most_expected) {
@@ -61,7 +61,8 @@ void Tickets::expect(std::string_view decision, const State& state, double withi
     link_.send("expect", *fields);
 }
 
-std::optional<Fields> Tickets::request_fields(std::string_view decision, const State& state, const Texts* allowed) {
+std::optional<Fields> Tickets::request_fields(std::string_view decision, const State& state, const Texts* allowed,
+                                              bool with_mask) {
     if (!decisions_.has(decision)) return std::nullopt;
     Fields fields;
     fields.text("decision", decision);
@@ -71,12 +72,12 @@ std::optional<Fields> Tickets::request_fields(std::string_view decision, const S
         return fields.json("state", dump_state(state));
     }
     const Decision& known = policy->decision;
-    const Request request = known.request(state, allowed);
+    const Request request = policy->request(state, allowed);
     if (!request.good()) {
         decisions_.warn_once(decision, request);
         return std::nullopt;
     }
-    if (request.mask != known.all()) fields.texts("allowed", known.actions(request.mask));
+    if (with_mask && request.mask != known.all()) fields.texts("allowed", known.actions(request.mask));
     if (known.has_text) fields.texts("texts", known.texts(state));
     return fields.text("cell", std::to_string(request.cell));
 }

@@ -39,8 +39,9 @@ private:
         Answer answer;
     };
 
-    /** The fields that say what is asked, or nothing for a bad request. */
-    std::optional<Fields> request_fields(std::string_view decision, const State& state, const Texts* allowed);
+    /** The fields that say what is asked, or nothing for a bad request. An `expect` must have no mask. */
+    std::optional<Fields> request_fields(std::string_view decision, const State& state, const Texts* allowed,
+                                         bool with_mask);
     void answer_from_baked(Ticket& ticket);
     void make_stale(Id id, Ticket& ticket);
     void withdraw(Id id, const Ticket& ticket);

@@ -16,7 +16,7 @@ constexpr std::size_t most_params = 16;
 using Texts = std::vector<std::string>;
 
 /** Where an answer came from. `None` marks an empty one. */
-enum class Source { None, Fallback, Forced, Cache, Student, Model };
+enum class Source { None, Fallback, Forced, Cache, Student, Model, Rule, Guess };
 
 /** A decision's actions and params, in the order of its definition. */
 struct Names {
@@ -36,7 +36,11 @@ struct Answer {
     std::array<double, most_params> params{};
     /** Only a ticket's answer may have one. */
     std::string reason;
+    /** For a rule that was read from the prompt. It is shared, since a copy would make `decide` allocate. */
+    std::shared_ptr<const std::string> sentence;
 
+    /** The sentence or the reason; empty if there is neither. */
+    std::string_view why() const { return sentence ? *sentence : reason; }
     /** Empty in an empty answer. */
     std::string_view action() const { return names ? std::string_view(names->actions[index]) : ""; }
     /** The action's probability, or 0 if there are none. */
