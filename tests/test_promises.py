@@ -120,6 +120,18 @@ def test_policy_1_answers(samples):
     assert {answer.source for answer in answers} == {"cache", "student"}
 
 
+def test_policy_2_answers_by_its_rules(samples):
+    policy = tm.Policy.load(samples / "policy-2.json")
+    states = shot(-2, 10, "a header"), shot(-2, 10), shot(-2, 3), shot(2, 20), shot(2, 10)
+    assert [(answer.action, answer.source, answer.reason) for answer in map(policy.decide, states)] == [
+        ("stay", "rule", None),
+        ("left", "rule", "Dive left if the ball heads left."),
+        ("stay", "forced", None),
+        ("stay", "cache", None),
+        ("right", "cache", None),
+    ]
+
+
 def test_store_1_answers_for_decision_1_with_no_model(samples):
     with tm.Mind([], store=samples / "store-1.db") as mind:
         mind.wait()
