@@ -84,10 +84,13 @@ def test_when_the_model_drifts_the_old_answers_go_and_the_student_returns():
 
 def test_when_only_the_world_drifts_the_old_answers_stay():
     def model(decision, state):
-        return "left" if (state["x"] < 7) != (state["side"] == "c") else "right"
+        return "left" if (state["x"] < 7) != (state["side"] == "c" and state["lit"]) else "right"
 
     def within(sides):
-        return lambda rng: spot(rng) | {"side": rng.choice(sides)}
+        """Each value is taught from the start, so only a pair of them can be new."""
+        return lambda rng: spot(rng) | ({"side": "c", "lit": True} if sides == "c" else rng.choice(usual))
+
+    usual = [{"side": "a"}, {"side": "b"}, {"side": "c", "lit": False}]
 
     decision, rng = field(), random.Random(0)
     with lockstep(model, latency=0.1) as mind:

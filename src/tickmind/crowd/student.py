@@ -17,7 +17,7 @@ from tickmind.distill.admission import spread_bound
 from tickmind.distill.training import TrainingJob, TrainingSet
 from tickmind.errors import DefinitionError
 from tickmind.lookup.lookup import Lookup
-from tickmind.policy.student import Student, Weights
+from tickmind.policy.student import Student, Weights, have_favourites
 from tickmind.store.run import StudentRecord
 
 _HELD_OUT, _AUDITED = 0.25, 0.1
@@ -60,8 +60,11 @@ class CrowdStudent:
             return cohort.needs_model
         cells = cohort.cells[cohort.needs_model]
         audited = random_streams.uniform(cells, self._lookup.seed, cohort.moment.day, "audit") < _AUDITED
-        shares = self._student.guess_many(cells).T.astype(float).round(5) * cohort.masks[cohort.needs_model]
-        own = ~np.isin(cells, self._known) & ~audited & (shares.sum(axis=1) >= _LEAST_ALLOWED)
+        guesses = self._student.guess_many(cells)
+        shares = guesses.T.astype(float).round(5) * cohort.masks[cohort.needs_model]
+        own = (
+            ~np.isin(cells, self._known) & ~audited & have_favourites(guesses) & (shares.sum(axis=1) >= _LEAST_ALLOWED)
+        )
         indices = cohort.needs_model[own]
         cohort.set_choices(indices, random_streams.draw(shares[own], cohort.uniforms[indices]), "student")
         cohort.models[indices] = self.record.teacher
@@ -79,16 +82,19 @@ class CrowdStudent:
         held_out = random_streams.uniform(labelled, lookup.seed, "examined") < _HELD_OUT
         weights, trained_on = earlier.weights, earlier.trained_on
         if earlier.teacher != teacher or len(labelled) >= _GROWTH * trained_on:
-            rows = TrainingSet(lookup.decision, lookup.seed)
+            rows = TrainingSet(lookup.decision, self._encoding, lookup.seed)
             for cell in labelled[~held_out].tolist():
                 rows.add(cell, answers[cell])
-            weights, trained_on = fit(rows.job(self._encoding.axes, spread=True)), len(labelled)
+            weights, trained_on = fit(rows.job(spread=True)), len(labelled)
         self.restore(StudentRecord(teacher, weights, trained_on, known))
         self.record = StudentRecord(teacher, weights, trained_on, known, self._validate(labelled[held_out]))
 
     def _validate(self, cells: NDArray[np.int64]) -> float | None:
         """A bound on the mean total variation between its probabilities and the model's, on cells it never saw."""
         if self._student is None or len(cells) < _LEAST_HELD_OUT:
+            return None
+        cells = cells[have_favourites(self._student.guess_many(cells))]  # where it abstains, the model answers
+        if len(cells) < _LEAST_HELD_OUT:
             return None
         answers, actions = self._lookup.cache.answers, self._lookup.decision.actions
         truth = probability_table([answers[cell] for cell in cells.tolist()], actions)

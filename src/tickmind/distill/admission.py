@@ -63,6 +63,16 @@ class ErrorTally(Struct):
         return self.wrong <= max_error * self.audits and chance_of_so_few(self.wrong, self.audits, max_error) <= risk
 
 
+class SignTest(Struct):
+    """Of the audits in which just one of two parties was right, those that went to the first and to the second."""
+
+    wins: int = 0
+    losses: int = 0
+
+    def favours_the_first(self, risk: float) -> bool:
+        return self.wins > self.losses and chance_of_so_few(self.losses, self.wins + self.losses, 0.5) <= risk
+
+
 class Looks(Struct):
     """Each look at the audits that could admit a stage spends part of the 5%, and the parts add up to no more."""
 

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,10 @@ import numpy as np
 from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Decision
 from tickmind.decision.grid import Cell
+from tickmind.distill.abstention import abstaining
 from tickmind.distill.audit_sampler import AuditSampler
 from tickmind.distill.progress import Progress
+from tickmind.distill.teaching import Teaching
 from tickmind.distill.training import TrainingJob, TrainingSet
 from tickmind.distill.validator import Audit, Validator
 from tickmind.errors import DefinitionError
@@ -40,7 +42,8 @@ class Distiller:
     def __init__(self, decision: Decision, cached: Mapping[Hashable, Answer], seed: int) -> None:
         self.decision = decision
         self.sampler = AuditSampler(seed)
-        self.encoding = Encoding.of(decision._grid) if decision.voters and not decision._grid.texts else None
+        self._encoding = Encoding.of(decision._grid)
+        self.encoding = self._encoding if decision.voters and not decision._grid.texts else None
         """`None` for a decision that can have a near match but no student."""
         self.teacher = ""
         self.is_wanted = False
@@ -48,13 +51,16 @@ class Distiller:
         self.has_unsaved_progress = False
         self.generation = 0
         """Counts the fresh starts. A student that began training in an earlier one is of no use."""
-        self._cached, self._seed = cached, seed
+        self._cached, self._seed, self._actions = cached, seed, list(decision.actions)
         self._drifts = self._students = self._audited = 0
         self._now_s, self._most_pending = 0.0, 2
+        self._older_student: Student | None = None
+        """One from a store whose weights do not abstain yet."""
         self.forget()
 
     def forget(self) -> None:
-        self.training = TrainingSet(self.decision, self._seed + self.generation)
+        self.training = TrainingSet(self.decision, self._encoding, self._seed + self.generation)
+        self._teaching: Teaching | None = None
         for cell, answer in self.decision._forced.items():
             self._train_on(cell, answer)
         self.rechecks: dict[Cell, str] = {}
@@ -72,6 +78,23 @@ class Distiller:
         for cell, (_, began_s) in list(self._pending.items()):
             if began_s < now_s - _AUDIT_TIMEOUT_S:
                 del self._pending[cell]
+
+    def cell_to_teach(self, answers_per_s: float, is_known: Callable[[int], bool]) -> int | None:
+        """Now and then, a cell with a value that the game has seldom had. Its first calls teach the common ones."""
+        if not (self.encoding and self.sampler.in_use and len(self.training) >= _LEAST_ROWS):
+            return None
+        self._teaching = self._teaching or Teaching(self.training, self._seed + self.generation)
+        return self._teaching.next_cell(self._now_s, answers_per_s, is_known)
+
+    def supports(self, cell: Cell, action: str) -> bool:
+        """Whether the near match may say that. Across the edge of a rare bin, the neighbours could all be wrong."""
+        return self.training.coverage.supports(_number(cell), self._actions.index(action))
+
+    def untaught_features(self, cell: Cell) -> list[str]:
+        """Those whose value in that cell the model has hardly been asked about."""
+        coverage, keys = self.training.coverage, list(self.decision._grid.binned)
+        values = filter(coverage.untaught.item, coverage.values_of(_number(cell)))
+        return list(dict.fromkeys(keys[coverage.dimension_of[value].axis] for value in values))
 
     def may_audit(self, cell: Cell) -> bool:
         # Audits do not train, so in a game with few calls they must leave the student half of the answers.
@@ -114,7 +137,7 @@ class Distiller:
     def suspects(self, wrong: list[Audit]) -> dict[Cell, str]:
         """The answers that most likely misled the student: those nearest to a failed audit that differ from it."""
         assert self.encoding
-        cells, actions = self.training.cells, list(self.decision.actions)
+        cells, actions = self.training.cells, self._actions
         inputs, said = self.encoding.many(cells), self.training.shares.argmax(axis=1)
         count, suspects = min(_RECHECKS // len(wrong), len(cells)), dict[Cell, str]()
         for audit in wrong:
@@ -140,14 +163,17 @@ class Distiller:
         rows, new_rows = len(self.training), self.training.added - self._trained_on
         if not (self.encoding and (self.is_wanted or self.sampler.calls)):
             return False
+        if self._teaching and self._teaching.has_taught_a_decisive_value:
+            return True
         if rows < _LEAST_ROWS or new_rows < _LEAST_NEW_ROWS:
             return False
         return new_rows >= rows * _GROWTH or self._now_s - self._trained_s >= _RETRAIN_S
 
     def training_job(self) -> TrainingJob:
-        assert self.encoding
         self._trained_on, self._trained_s = self.training.added, self._now_s
-        return self.training.job(self.encoding.axes)
+        if self._teaching:
+            self._teaching.has_taught_a_decisive_value = False
+        return self.training.job()
 
     def add_student(self, weights: Weights, generation: int) -> None:
         if self.encoding and generation == self.generation:
@@ -168,6 +194,7 @@ class Distiller:
             threshold=validator.student.threshold if validator.student else None,
             trained_on=self._trained_on,
             near_speaks=validator.near_is_admitted,
+            abstains=student is not self._older_student,
         )
 
     def resume(self, progress: Progress) -> None:
@@ -183,16 +210,34 @@ class Distiller:
                 validator.candidate = Student(self.decision, self.encoding, progress.student, self.teacher)
                 validator.candidate.threshold = max(progress.threshold or 0.0, LEAST_CONFIDENCE)
                 self._trained_on = progress.trained_on
+                self._older_student = None if progress.abstains else validator.candidate
         validator.admit(validator.candidate if progress.threshold and carries_over else None)
+        if isinstance(usual := self.decision.fallback, str):  # a function may have changed, and needs the states
+            for audit in validator.audits:
+                audit.fallback = usual if usual in (audit.allowed or (usual,)) else next(iter(audit.allowed or ()))
+            validator.compare_with_fallback()
         self.has_unsaved_progress = False
+
+    def finish_resuming(self) -> None:
+        """All stored answers are in, so an older store's student can be made to abstain where they are few."""
+        older, validator, coverage = self._older_student, self.validator, self.training.coverage
+        self._older_student = None
+        if older and older is validator.candidate:
+            weights = abstaining(older.weights, coverage, coverage.untaught)
+            validator.candidate = student = Student(self.decision, self._encoding, weights, older.model)
+            student.threshold = older.threshold
+            validator.admit(student if validator.student else None)
+            validator.compare_with_fallback()
 
     def stats(self) -> dict[str, Any]:
         counts = {"audits": self._audited, "trained": self._students, "training_set": len(self.training)}
-        return self.validator.stats() | {"learning": counts | {"drifts": self._drifts}}
+        counts |= {"drifts": self._drifts, "untaught_values": int(self.training.coverage.untaught.sum())}
+        return self.validator.stats() | {"learning": counts}
 
     def _start_afresh(self) -> None:
         self.generation += 1
         self.validator = Validator(self.decision)
+        self._older_student = None
         self._pending: dict[Cell, tuple[Audit, float]] = {}
         self._held_out = Counter[Cell]()
         """The cells of the validator's audits, whose answers must not train."""
@@ -209,5 +254,13 @@ class Distiller:
         return is_admitted and len(validator.audits) >= 3 * needed
 
     def _train_on(self, cell: Cell, answer: Answer | None) -> None:
-        if self.encoding and answer and answer.model in (None, self.teacher) and isinstance(cell, int):
-            self.training.add(cell, answer)
+        if not (answer and answer.model in (None, self.teacher)):
+            return
+        if self.encoding:
+            self.training.add(_number(cell), answer)
+        else:
+            self.training.coverage.add(_number(cell), self._actions.index(answer.action))
+
+
+def _number(cell: Cell) -> int:
+    return cell if isinstance(cell, int) else int(cell[0])

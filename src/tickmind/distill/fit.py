@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
+from tickmind.distill.abstention import abstaining
+from tickmind.distill.coverage import Coverage
 from tickmind.distill.training import TrainingJob
 from tickmind.policy.encoding import Encoding, Floats
-from tickmind.policy.student import LEAST_CONFIDENCE, Layer, Weights
+from tickmind.policy.student import LEAST_CONFIDENCE, Layer, Weights, probabilities
 
 _SHAPES = ((48, 24), (64,), (32, 32, 16), (40, 40), (96,), (24, 24, 24), (64, 16))
 _PENALTY = 0.4  # at 0.05 a student was sure of its mistakes, so it never asked about them, and stayed at 98.8%
@@ -18,12 +20,14 @@ _SPREAD_PENALTY = 0.05
 _STEPS = 800
 _SURE = 0.95
 _LEAST_SHARE = 0.002
+_MOST_MISFITS = 1 / 4  # of a value's answers
 _NEVER = -50.0  # the score of an action that the model has not been seen to take
 
 
 def fit(job: TrainingJob) -> Weights:
     cells, shares, params = job.arrays()
-    inputs = Encoding(job.axes).many(cells).T
+    encoding = Encoding(job.axes)
+    inputs = encoding.many(cells).T
     penalty = _SPREAD_PENALTY if job.spread else _PENALTY
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         voters = [_classifier(inputs, shares, _SHAPES[n], penalty, job.seed + n) for n in range(job.voters)]
@@ -31,7 +35,20 @@ def fit(job: TrainingJob) -> Weights:
     # A model that is itself never very sure must not keep the student asking for ever.
     usual = float(np.quantile(shares.max(axis=1), 0.25))
     ranks = bool(np.mean(np.count_nonzero(shares, axis=1) > 1) > 0.5)
-    return Weights(voters, regressor, max(_SURE * usual, LEAST_CONFIDENCE), ranks)
+    weights = Weights(voters, regressor, max(_SURE * usual, LEAST_CONFIDENCE), ranks)
+    coverage, choices = Coverage(encoding, job.actions), probabilities(voters, inputs.T, job.actions).argmax(axis=0)
+    return abstaining(weights, coverage, _unlearned(coverage, cells, shares, choices))
+
+
+def _unlearned(
+    coverage: Coverage, cells: NDArray[np.int64], shares: Floats, choices: NDArray[np.intp]
+) -> NDArray[np.bool_]:
+    """The values with too few answers, and those whose answers the student has smoothed over as if they were noise."""
+    values = coverage.values_of_many(cells)
+    np.add.at(coverage.counts, (values, shares.argmax(axis=1)), 1)
+    is_misfit = shares[np.arange(len(cells)), choices] < shares.max(axis=1) / 2
+    misfits = np.bincount(values[:, is_misfit].ravel(), minlength=len(coverage.counts))
+    return np.asarray(coverage.untaught | (misfits > _MOST_MISFITS * coverage.counts.sum(axis=1)))
 
 
 def _classifier(inputs: Floats, shares: Floats, shape: tuple[int, ...], penalty: float, seed: int) -> list[Layer]:

@@ -22,3 +22,5 @@ class Progress(Struct, frozen=True):
     """Whether the near match is admitted."""
     examples_key: str | None = None
     """Of the examples that its answers were given under."""
+    abstains: bool = False
+    """Whether the student's weights abstain on the values that it was not taught. Those of older stores do not."""

@@ -1,22 +1,26 @@
-"""Which guesses may be served. The student and the near match are validated on the latest audits."""
+"""Which guesses may be served. The student, the near match and the unproven student are tested on the latest audits."""
 
 from collections import deque
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from tickmind.decision.allowed import restrict
 from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell
-from tickmind.distill.admission import DriftAlarm, ErrorTally, Looks, upper_bound
-from tickmind.policy.student import LEAST_CONFIDENCE, Student
+from tickmind.distill.admission import RISK, DriftAlarm, ErrorTally, Looks, SignTest, upper_bound
+from tickmind.policy.student import LEAST_CONFIDENCE, Student, has_favourite, have_favourites
 
 MAX_AUDITS = 4096
 _WINDOW = 4  # times the audits that a student with no errors needs, which lets one with a few errors pass too
 _LOOK_AGAIN = 1 / 8  # of the audits must be new
+_RISK_OF_A_FIRST_GUESS = 0.01  # seven wins and no loss; stricter than staying on, since every audit is a look
+_LATEST_DIFFERENCES = 100
 
 Outcomes = list[bool | None]
 """For each audit, whether the guess was right, or `None` if there was none."""
@@ -34,7 +38,9 @@ class Audit(Struct):
     student_right: bool | None = None
     """Of the admitted student; `None` if there is none or it would not answer."""
     fallback: str | None = None
-    """What that said, if it was needed. Only a report looks at it."""
+    """What that said, if neither the student nor the near match answered."""
+    guess: str | None = None
+    """What the candidate says, however unsure. It is only worked out where there is a fallback to compare it with."""
 
     def set_truth(self, answer: Answer) -> None:
         truth = restrict(answer, self.allowed)
@@ -50,16 +56,21 @@ def outcomes_of(
     student: Student, audits: Sequence[Audit], actions: Sequence[str], *thresholds: float
 ) -> list[Outcomes]:
     """How that student does on the audits, if it answers from each of those confidences."""
-    masks = None
-    if any(audit.allowed for audit in audits):
-        rows = {}
-        for allowed in {audit.allowed for audit in audits}:
-            rows[allowed] = [action in (allowed or actions) for action in actions]
-        masks = np.array([rows[audit.allowed] for audit in audits])
-    shares = student.guess_many(np.array([audit.cell for audit in audits], np.int64), masks)
+    shares = student.guess_many(*_cells_and_masks(audits, actions))
     choices = shares.argmax(axis=0).tolist()
     right = [actions[choice] == audit.truth for choice, audit in zip(choices, audits, strict=True)]
     return [np.where(shares.max(axis=0) >= threshold, right, np.array(None)).tolist() for threshold in thresholds]
+
+
+def _cells_and_masks(
+    audits: Sequence[Audit], actions: Sequence[str]
+) -> tuple[NDArray[np.int64], NDArray[np.bool_] | None]:
+    cells = np.array([audit.cell for audit in audits], np.int64)
+    if not any(audit.allowed for audit in audits):
+        return cells, None
+    masks = {audit.allowed for audit in audits}
+    rows = {allowed: [action in (allowed or actions) for action in actions] for allowed in masks}
+    return cells, np.array([rows[audit.allowed] for audit in audits])
 
 
 class Validator:
@@ -69,10 +80,13 @@ class Validator:
         self.candidate: Student | None = None
         """The one that was trained last. It may be the admitted one too."""
         self.near_is_admitted = False
+        self.guesser: Student | None = None
+        """The candidate, while it beats the fallback on the calls that the other two leave."""
         self.audits: deque[Audit] = deque()
         self.student_looks, self.near_looks = Looks(), Looks()
         self._actions, self._max_error = list(decision.actions), decision.max_error
         self._student_tally, self._near_tally, self._candidate_tally = ErrorTally(), ErrorTally(), ErrorTally()
+        self._may_guess, self._against_fallback = decision.guess, SignTest()
         self._alarm = DriftAlarm()
         self._since_student_look: float = MAX_AUDITS
         self._since_near_look: float = MAX_AUDITS
@@ -92,6 +106,10 @@ class Validator:
         if self.candidate is not self.student and self._since_student_look >= len(self.audits) * _LOOK_AGAIN:
             self._test_candidate()
         self._test_near()
+        if self._may_guess and self.candidate and audit.fallback and isinstance(audit.cell, int):
+            guess = self.candidate.guess(audit.cell, audit.allowed)
+            audit.guess = guess.action if guess and has_favourite(guess) else None
+        self._test_guesser()
         return False
 
     def retire(self) -> list[Audit]:
@@ -108,6 +126,17 @@ class Validator:
     def consider(self, student: Student) -> None:
         self.candidate = student
         self._test_candidate()
+        self.compare_with_fallback()
+
+    def compare_with_fallback(self) -> None:
+        """For a new candidate."""
+        if self._may_guess and self.candidate and (audits := [audit for audit in self.audits if audit.fallback]):
+            cells, masks = _cells_and_masks(audits, self._actions)
+            shares = self.candidate.guess_many(cells, masks)
+            choices = np.where(have_favourites(shares, masks), shares.argmax(axis=0), -1).tolist()
+            for audit, choice in zip(audits, choices, strict=True):
+                audit.guess = self._actions[choice] if choice >= 0 else None
+        self._test_guesser()
 
     def admit(self, student: Student | None, outcomes: Outcomes | None = None) -> None:
         """That student answers from now on, which also changes the calls that are left to the near match."""
@@ -124,7 +153,9 @@ class Validator:
         tally = self._student_tally if self.student else self._candidate_tally
         student = self._stats_of(tally, bool(self.student), self.student_looks)
         student["threshold"] = self.student.threshold if self.student else None
-        return {"student": student, "near": self._stats_of(self._near_tally, self.near_is_admitted, self.near_looks)}
+        near, test = self._stats_of(self._near_tally, self.near_is_admitted, self.near_looks), self._against_fallback
+        guess = {"speaking": self.guesser is not None, "wins": test.wins, "losses": test.losses}
+        return {"student": student, "near": near, "guess": guess}
 
     def _stats_of(self, tally: ErrorTally, is_admitted: bool, looks: Looks) -> dict[str, Any]:
         return {
@@ -181,6 +212,18 @@ class Validator:
         elif is_due and tally.audits >= self.near_looks.audits_needed(self._max_error):
             self._since_near_look = 0
             self.near_is_admitted = tally.admits(self._max_error, self.near_looks.spend())
+
+    def _test_guesser(self) -> None:
+        differences = (
+            audit.guess == audit.truth
+            for audit in (reversed(self.audits) if self._may_guess else ())
+            if audit.guess and (audit.guess == audit.truth) != (audit.fallback == audit.truth)
+            if audit.student_right is None and not (audit.near and self.near_is_admitted)
+        )
+        latest = list(islice(differences, _LATEST_DIFFERENCES))
+        self._against_fallback = test = SignTest(latest.count(True), latest.count(False))
+        beats_fallback = test.favours_the_first(RISK if self.guesser else _RISK_OF_A_FIRST_GUESS)
+        self.guesser = self.candidate if beats_fallback else None
 
 
 def is_right(student: Student | None, audit: Audit) -> bool | None:

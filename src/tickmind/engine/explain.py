@@ -14,6 +14,7 @@ from tickmind.inference.local_model import LocalModel
 from tickmind.inference.model import Query
 from tickmind.inference.served.request import message
 from tickmind.lookup.lookup import Lookup
+from tickmind.policy.student import has_favourite
 
 
 class Explanation(dict[str, Any]):
@@ -42,7 +43,7 @@ def explain(
     if not rule:
         why |= _of_exact_stages(answer, cached, len(allowed or decision.actions))
     if cached is None and (answer is None or answer.source in GUESSES):
-        why |= _of_guesses(lookup, opinion, answer)
+        why |= _of_guesses(lookup, cell, opinion, answer)
     serving = registry.serving(decision)
     if answer is None:
         answer = lookup.fall_back(decision, state, allowed, state_is_bad=True)
@@ -82,7 +83,7 @@ def _of_exact_stages(answer: Answer | None, cached: Answer | None, choices: int)
     return {"cache": "the model's answer is not allowed here" if cached else "no model has answered this cell"}
 
 
-def _of_guesses(lookup: Lookup, opinion: Answer | None, answer: Answer | None) -> dict[str, str]:
+def _of_guesses(lookup: Lookup, cell: Cell, opinion: Answer | None, answer: Answer | None) -> dict[str, str]:
     if not lookup.distiller:
         return {"student": "there is none, since the decision is small enough to cache or its max_error is 0"}
     validator, stats = lookup.distiller.validator, lookup.distiller.stats()
@@ -90,15 +91,27 @@ def _of_guesses(lookup: Lookup, opinion: Answer | None, answer: Answer | None) -
     def not_admitted(stage: str) -> str:
         return "it is not admitted yet, with {audits} audits of the {audits_needed} needed".format(**stats[stage])
 
-    if lookup.student:
+    if opinion and not has_favourite(opinion):
+        untaught = " and ".join(lookup.distiller.untaught_features(cell))
+        cause = f"has hardly been taught this value of {untaught}" if untaught else "has yet to learn a value here"
+        student = f"it abstains, since it {cause}"
+    elif lookup.student:
         confidence = (opinion and opinion.confidence) or 0.0
         student = f"its confidence is {confidence:.3f}, and it answers from {lookup.student.threshold:.3f}"
     else:
         student = not_admitted("student") if validator.candidate else "none has been trained"
     if answer and answer.source == "student":
         return {"student": student}
-    near = "the cached neighbours agree" if answer else "no neighbour is cached, or they disagree"
-    return {"student": student, "near": near if validator.near_is_admitted else not_admitted("near")}
+    if answer and answer.source == "near":
+        return {"student": student, "near": "the cached neighbours agree"}
+    near = "no neighbour is cached, they disagree, or their action is rare with one of this cell's values"
+    why = {"student": student, "near": near if validator.near_is_admitted else not_admitted("near")}
+    if not (validator.candidate and lookup.decision.guess):
+        return why
+    score = "{wins} audits to {losses}".format(**stats["guess"])
+    if not validator.guesser:
+        return why | {"guess": f"the unproven student has not been shown to beat the fallback, with {score}"}
+    return why | {"guess": f"the unproven student beats the fallback by {score}" + ", but not here" * (not answer)}
 
 
 def _prompt(model: Model, decision: Decision, query: Query) -> dict[str, Any] | None:

@@ -5,6 +5,7 @@ from collections import OrderedDict, deque
 from collections.abc import Iterable
 from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -13,6 +14,7 @@ from tickmind.decision.answer import Answer
 from tickmind.decision.checks import shown
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell
+from tickmind.distill.distiller import Distiller
 from tickmind.engine.client import ModelClient
 from tickmind.engine.clock import Clock
 from tickmind.engine.queue import RequestQueue
@@ -71,6 +73,7 @@ class Learning:
         self._lookups, self._queue, self._registry, self._clock, self._store = lookups, queue, registry, clock, store
         self._readings, self._registry_version = readings, registry.version
         self._unaligned: deque[Lookup] = deque()
+        self._teaching = WeakKeyDictionary[Distiller, Request]()
         if store and not registry.all:
             store.open("", None)
         self.open_store(registry.all)
@@ -156,8 +159,9 @@ class Learning:
         for lookup in self._lookups.next_turn():
             assert lookup.distiller
             clients = self._registry.clients_for(lookup.decision)
-            answers_per_s = clients[0].answers_per_s if clients else 0.0
-            lookup.distiller.tick(self._clock.game_s, answers_per_s / max(self._lookups.in_use, 1))
+            answers_per_s = (clients[0].answers_per_s if clients else 0.0) / max(self._lookups.in_use, 1)
+            lookup.distiller.tick(self._clock.game_s, answers_per_s)
+            self._teach(lookup, lookup.distiller, answers_per_s)
             self._save_progress(lookup)
 
     def catch_up(self, effort: int = 1) -> None:
@@ -206,6 +210,14 @@ class Learning:
     def save_all(self) -> None:
         for lookup in list(self._lookups.by_key.values()):
             self._save_progress(lookup)
+
+    def _teach(self, lookup: Lookup, distiller: Distiller, answers_per_s: float) -> None:
+        """One request at a time. It waits with the audits, since a game's misses can starve all lower priorities."""
+        if lookup.is_being_read or lookup.saved or ((last := self._teaching.get(distiller)) and not last.is_over):
+            return
+        cell = distiller.cell_to_teach(answers_per_s, lookup.has)
+        if cell is not None and (request := self._queue.add_audit(lookup.decision, cell, None)):
+            self._teaching[distiller] = request
 
     def _resume(self, lookup: Lookup) -> None:
         if not (self.has_store_loaded and lookup.decision.ttl is None):

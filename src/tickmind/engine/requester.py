@@ -30,26 +30,32 @@ class Requester:
             self.audit(lookup, decision, cell, allowed, state)
         if need != "nothing":
             self.request(lookup, decision, cell, allowed, state, need)
-        if answer:
+        if answer and answer.source != "guess":
             return answer
-        answer = lookup.fall_back(decision, state, allowed)
         if distiller and (audit := distiller.pending_audit(cell)) and audit.allowed == allowed:
-            audit.fallback = answer.action
-        return answer
+            fallback = lookup.fall_back(decision, state, allowed)
+            audit.fallback = fallback.action
+            return answer or fallback
+        return answer or lookup.fall_back(decision, state, allowed)
 
     def decide_many(self, lookup: Lookup, decision: Decision, batch: BatchLookup) -> Answers:
         for cell, allowed in batch.find_known():
             self.note_use(lookup, cell, allowed)
-        if (lookup.distiller or lookup.student) and len(uncached := batch.uncached()):
-            if lookup.distiller:
-                for call in batch.pick_audits(uncached, lookup.distiller.sampler):
+        distiller, guesser = lookup.distiller, None
+        if (distiller or lookup.student) and len(uncached := batch.uncached()):
+            if distiller:
+                guesser = distiller.validator.guesser
+                for call in batch.pick_audits(uncached, distiller.sampler):
                     self.audit(lookup, decision, *call)
+                    _note_fallback(lookup, decision, *call)
             for call in batch.guess(uncached):
                 self.request(lookup, decision, *call, "background")
         # The queue serves the latest first, so the cells with the most rows go in last.
         most = _MISSES_PER_BATCH if len(self._queue) < _LONG_QUEUE else _MISSES_FOR_A_LONG_QUEUE
         for call, is_unsure in batch.misses(most):
             self.request(lookup, decision, *call, "unsure miss" if is_unsure else "miss")
+        if guesser:
+            batch.ask_guesser(guesser, uncached)
         return Answers(batch.fall_back(decision), batch)
 
     def known(self, lookup: Lookup, cell: Cell, allowed: Allowed) -> Answer | None:
@@ -93,7 +99,16 @@ class Requester:
                 self.refresh(lookup, cell, allowed)
 
     def refresh(self, lookup: Lookup, cell: Cell, allowed: Allowed) -> None:
-        if answer := lookup.provisional(cell, allowed):
+        if (answer := lookup.provisional(cell, allowed)) and not lookup.is_being_read:
             is_calibrated = cache_key(cell, allowed) not in lookup.uncalibrated
             is_the_teachers = is_calibrated and answer.model == lookup.teacher.name
             self._queue.add_background(lookup.decision, cell, allowed, None, is_second_opinion=is_the_teachers)
+
+
+def _note_fallback(lookup: Lookup, decision: Decision, cell: Cell, allowed: Allowed, state: State) -> None:
+    """For an audited row of a batch, so that the unproven student can be compared with the fallback."""
+    audit = lookup.distiller and lookup.distiller.pending_audit(cell)
+    if audit and audit.allowed == allowed and decision.guess:
+        answer, _ = lookup.guess(cell, allowed)
+        if answer is None or answer.source == "guess":
+            audit.fallback = lookup.fall_back(decision, state, allowed, state_is_bad=True).action

@@ -12,16 +12,17 @@ from numpy.typing import NDArray
 from tickmind.decision.answer import SOURCES, Answer
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.distill.audit_sampler import AuditSampler
+from tickmind.distill.coverage import Coverage
 from tickmind.distill.distiller import MAX_PENDING_AUDITS
 from tickmind.errors import StateError
 from tickmind.lookup.cache import UNKNOWN
 from tickmind.lookup.columns import Columns, Indices, Masks, group, read_masks
 from tickmind.lookup.lookup import Lookup
 from tickmind.policy.encoding import Floats
-from tickmind.policy.student import Student
+from tickmind.policy.student import Student, have_favourites
 
 _RULE, _FORCED, _CACHE = map(SOURCES.index, ("rule", "forced", "cache"))
-_STUDENT, _NEAR, _FALLBACK = map(SOURCES.index, ("student", "near", "fallback"))
+_STUDENT, _NEAR, _GUESS, _FALLBACK = map(SOURCES.index, ("student", "near", "guess", "fallback"))
 _REFRESHES_PER_CALL = _BACKGROUND_PER_CALL = 32  # looking at each of a crowd's cells would cost the frame
 
 Call = tuple[Any, Allowed, dict[str, Any]]
@@ -59,8 +60,8 @@ class BatchLookup:
         self.sources = np.full(len(self._cells), _FALLBACK, np.intp)
         self._choices = np.full(len(self._cells), UNKNOWN, np.int8)
         self._answers = np.empty(len(self._cells), object)
-        self._student: tuple[Student, Indices, Floats] | None = None
-        """The student that answered, its entries, and its probabilities for them."""
+        self._students: dict[int, tuple[Student, Indices, Floats]] = {}
+        """By source: the student that was asked, its entries, and its probabilities for them."""
         self._first_rows: Indices | None = None
 
     def allows(self, choices: NDArray[np.uint8]) -> bool:
@@ -175,7 +176,7 @@ class BatchLookup:
         student, distiller = self._lookup.student, self._lookup.distiller
         teaching = self._ask_student(student, entries) if student else entries[:0]
         if distiller and distiller.validator.near_is_admitted:
-            near = self._ask_near(entries[self._choices.take(entries) == UNKNOWN])
+            near = self._ask_near(entries[self._choices.take(entries) == UNKNOWN], distiller.training.coverage)
             if distiller.encoding:
                 teaching = np.concatenate((near, teaching))
         return self._calls(teaching[-_BACKGROUND_PER_CALL:])
@@ -185,24 +186,24 @@ class BatchLookup:
         shares = student.guess_many(self._cells.take(entries), None if self._unmasked else self._masks[entries])
         confidence = shares.max(axis=0)
         answers = confidence >= student.threshold
-        self._student = student, entries, shares
+        self._students[_STUDENT] = student, entries, shares
         self._choices[entries] = np.where(answers, shares.argmax(axis=0), UNKNOWN)
         self.sources[entries[answers]] = _STUDENT
         sure = np.inf if student is self._lookup.baked_student else student.weights.sure
         unsure = (answers & (confidence < sure)).nonzero()[0]
         return np.asarray(entries[unsure[np.argsort(-confidence[unsure], kind="stable")]])
 
-    def _ask_near(self, entries: Indices) -> Indices:
+    def _ask_near(self, entries: Indices, coverage: Coverage) -> Indices:
         """Returns the entries that it answered."""
         near = self._lookup.near
         if self._texts:
             for entry in entries.tolist():
-                self._enter(entry, near.guess(self._cell(entry), self._allowed(entry)))
+                self._enter(entry, self._lookup.near_match(self._cell(entry), self._allowed(entry)))
             return entries.compress(self._choices.take(entries) != UNKNOWN)
         cache, followed = self._lookup.cache, near.neighbours_to_follow(self._cells.take(entries))
         entries, followed = entries[followed >= 0], followed[followed >= 0]
         choices = cache.choices(followed)
-        allowed = self._masks[entries, choices]
+        allowed = self._masks[entries, choices] & coverage.supports_many(self._cells.take(entries), choices)
         entries = entries[allowed]
         self._choices[entries], self.sources[entries] = choices[allowed], _NEAR
         self._answers[entries] = cache.get_many(followed[allowed])
@@ -217,6 +218,16 @@ class BatchLookup:
         if distiller and not distiller.validator.student and (candidate := distiller.validator.candidate):
             unsure = (candidate.guess_many(self._cells[missed]).max(axis=0) < candidate.weights.sure).tolist()
         return zip(self._calls(missed), unsure, strict=True)
+
+    def ask_guesser(self, guesser: Student, entries: Indices) -> None:
+        """The unproven student. It comes after `misses`, since its calls still count among those."""
+        if len(entries := entries[self._choices.take(entries) == UNKNOWN]):
+            masks = None if self._unmasked else self._masks[entries]
+            shares = guesser.guess_many(self._cells.take(entries), masks)
+            answers = have_favourites(shares, masks)
+            self._students[_GUESS] = guesser, entries, shares
+            self._choices[entries] = np.where(answers, shares.argmax(axis=0), UNKNOWN)
+            self.sources[entries[answers]] = _GUESS
 
     def fall_back(self, decision: Decision) -> NDArray[np.str_]:
         """The last stage. Returns each row's action, and counts the sources."""
@@ -243,9 +254,8 @@ class BatchLookup:
         for entry, answer in enumerate(self._answers.tolist()):
             if answer and answer.probabilities is not None:
                 table[entry] = [answer.probabilities.get(action, 0.0) for action in self._actions]
-        if self._student:
-            _, entries, shares = self._student
-            answered = self.sources.take(entries) == _STUDENT
+        for source, (_, entries, shares) in self._students.items():
+            answered = self.sources.take(entries) == source
             table[entries[answered]] = shares.T[answered]
         table *= self._masks
         return np.asarray(table / table.sum(axis=1, keepdims=True))
@@ -255,9 +265,9 @@ class BatchLookup:
             return {}
         rows = [[(answer.params if answer else defaults)[key] for key in defaults] for answer in self._answers.tolist()]
         table = np.array(rows, float).reshape(-1, len(defaults))
-        if self._student:
-            entries = (self.sources == _STUDENT).nonzero()[0]
-            table[entries] = self._student[0].params_many(self._cells.take(entries), self._choices.take(entries)).T
+        for source, (student, _, _) in self._students.items():
+            entries = (self.sources == source).nonzero()[0]
+            table[entries] = student.params_many(self._cells.take(entries), self._choices.take(entries)).T
         return dict(zip(defaults, table.T, strict=True))
 
     def _open(self) -> Indices:

@@ -20,7 +20,7 @@ from tickmind.inference.reading.result import Reading
 from tickmind.lookup.cache import Cache, cache_key, is_masked
 from tickmind.lookup.near import Near
 from tickmind.policy.rules import Rules
-from tickmind.policy.student import Student
+from tickmind.policy.student import Student, has_favourite
 from tickmind.store.records import Saved
 
 log = logging.getLogger("tickmind")
@@ -102,7 +102,7 @@ class Lookup:
         self.shortcut = self.rules.shortcut()
 
     def answer(self, cell: Cell, allowed: Allowed, *, near: bool = True) -> tuple[Answer | None, Need]:
-        """The order of the stages: rules and examples, cache, student, near match. With none, the fallback is left.
+        """The order of the stages: rules and examples, cache, student, near match, guess. Then comes the fallback.
 
         `allowed` has been narrowed by the rules. `BatchLookup` is this one's twin for arrays, and `Mind.decide` has
         the plain hits of rule and cache written out.
@@ -130,8 +130,8 @@ class Lookup:
         return (unmasked and restrict(unmasked, allowed)) or self.cache.get((cell, allowed))
 
     def guess(self, cell: Any, allowed: Allowed, *, near: bool = True) -> tuple[Answer | None, Need]:
-        """The stages that guess, each only while it is admitted."""
-        distiller, admitted = self.distiller, self.student
+        """The stages that guess, each only while it is admitted. Without `near`, those that engine clients have."""
+        distiller, admitted, guess = self.distiller, self.student, None
         need: Need = "miss"
         if student := admitted or (distiller and distiller.validator.candidate):
             guess = student.guess(cell, allowed)
@@ -140,9 +140,21 @@ class Lookup:
             if admitted and confidence >= student.threshold:
                 return guess, "nothing" if is_sure and student is not self.baked_student else "background"
             need = "miss" if is_sure else "unsure miss"
-        if near and distiller and distiller.validator.near_is_admitted and (guess := self.near.guess(cell, allowed)):
-            return guess, "background" if distiller.encoding else "nothing"
+        if not (near and distiller):
+            return None, need
+        if distiller.validator.near_is_admitted and (match := self.near_match(cell, allowed)):
+            return match, "background" if distiller.encoding else "nothing"
+        if guesser := distiller.validator.guesser:
+            guess = guess if guesser is student else guesser.guess(cell, allowed)
+            if guess and has_favourite(guess):
+                shares, params = guess.probabilities, guess.params
+                return Answer(guess.action, "guess", shares, guess.confidence, params, None, guess.model), need
         return None, need
+
+    def near_match(self, cell: Cell, allowed: Allowed) -> Answer | None:
+        """What that stage says, whether or not it is admitted."""
+        match = self.near.guess(cell, allowed)
+        return match if match and self.distiller and self.distiller.supports(cell, match.action) else None
 
     def fall_back(self, decision: Decision, state: State, allowed: Allowed, *, state_is_bad: bool = False) -> Answer:
         """The last stage: the game's own rule."""
@@ -193,7 +205,7 @@ class Lookup:
 
     def begin_audit(self, cell: Cell, allowed: Allowed) -> None:
         assert self.distiller
-        near = self.near.guess(cell, allowed)
+        near = self.near_match(cell, allowed)
         self.distiller.begin_audit(Audit(cell, allowed, near.action if near else None))
 
     def learn(self, key: Any, answer: Answer, now_s: float, raw: RawScores | None = None) -> Drift | None:

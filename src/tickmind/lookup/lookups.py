@@ -69,6 +69,8 @@ class Lookups:
         if not (lookup.saved and lookup.saved.answers):
             lookup.saved = None
             del self.recalling[lookup.decision._key]
+            if lookup.distiller:
+                lookup.distiller.finish_resuming()
             if lookup.uncalibrated and lookup.teacher.current:
                 self.to_calibrate.append(lookup)
 
@@ -106,7 +108,7 @@ class Lookups:
         by_decision = {}
         for name, lookups in by_name.items():
             distiller = lookups[-1].distiller
-            learned = distiller.stats() if distiller else dict.fromkeys(("student", "near", "learning"))
+            learned = distiller.stats() if distiller else dict.fromkeys(("student", "near", "guess", "learning"))
             by_decision[name] = _summed(lookups) | learned
         return _summed(list(self.by_key.values())) | {"by_decision": by_decision, "decisions_dropped": self._dropped}
 

@@ -14,6 +14,7 @@ from tickmind.errors import DefinitionError
 from tickmind.policy.encoding import Encoding, Floats
 
 LEAST_CONFIDENCE = 0.7
+_LEAST_LEAD = 1.001  # over an even share, which is what weights that abstain give to every action
 _LEAST_ALLOWED_SHARE = 0.02  # below it, the order among the allowed actions is noise
 _CHUNK = 208  # small enough for the CPU's cache, and for BLAS not to wake threads that would fight the model for a core
 _ZERO = np.zeros((), np.float32)
@@ -85,13 +86,7 @@ class Student:
 
     def guess_many(self, cells: NDArray[np.int64], masks: NDArray[np.bool_] | None = None) -> Floats:
         """Probabilities, actions by cells, and all zero where `guess` gives `None`. `masks` is cells by actions."""
-        inputs = self._encoding.many(cells)
-        shares = np.zeros((len(self._actions), len(cells)), np.float32)
-        for layers in self._voters:
-            odds = _forward_many(layers, inputs)
-            odds -= odds.max(axis=0)
-            np.exp(np.maximum(odds, -60, out=odds), out=odds)  # subnormal numbers are a hundred times as slow
-            shares += odds / (odds.sum(axis=0) * len(self._voters))
+        shares = _vote(self._voters, self._encoding.many(cells))
         if masks is None:
             return shares
         top = shares.max(axis=0)
@@ -106,6 +101,31 @@ class Student:
         return np.array(
             [low + span * part.clip(0, 1) for (_, low, span), part in zip(self._ranges, parts, strict=True)], float
         )
+
+
+def has_favourite(guess: Answer) -> bool:
+    """False where the student abstains."""
+    return (guess.confidence or 0.0) * len(guess.probabilities or ()) > _LEAST_LEAD
+
+
+def have_favourites(shares: Floats, masks: NDArray[np.bool_] | None = None) -> NDArray[np.bool_]:
+    """The same for what `guess_many` has returned under those masks."""
+    return np.asarray(shares.max(axis=0) * (len(shares) if masks is None else masks.sum(axis=1)) > _LEAST_LEAD)
+
+
+def probabilities(voters: Sequence[Sequence[Layer]], inputs: Floats, actions: int) -> Floats:
+    """Actions by cells, for a trainer, which has no decision to make a `Student` of."""
+    return _vote([_arrays(voter, len(inputs), actions) for voter in voters], inputs)
+
+
+def _vote(voters: list[Layers], inputs: Floats) -> Floats:
+    shares = np.zeros((len(voters[0][-1][1]), inputs.shape[1]), np.float32)
+    for layers in voters:
+        odds = _forward_many(layers, inputs)
+        odds -= odds.max(axis=0)
+        np.exp(np.maximum(odds, -60, out=odds), out=odds)  # subnormal numbers are a hundred times as slow
+        shares += odds / (odds.sum(axis=0) * len(voters))
+    return shares
 
 
 def _arrays(layers: Sequence[Layer], inputs: int, outputs: int) -> Layers:
