@@ -162,7 +162,7 @@ def test_recording_1_replays_and_reports(samples):
     assert (sources, answer.action, reply.text) == (["fallback", "cache", "cache"], "left", "Good day.")
     assert many.probabilities.tolist() == [[0.6, 0.1, 0.3]]
     CliRunner().invoke(main, ["report", str(samples / "recording-1.db"), "-o", str(samples / "report.html")])
-    assert "on time and right in all" in (samples / "report.html").read_text("utf-8")
+    assert "agrees with the model, in all" in (samples / "report.html").read_text("utf-8")
 
 
 def test_matrix_1_reads(samples):

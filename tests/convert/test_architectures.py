@@ -27,12 +27,14 @@ CONFIGS = {
     "llama": {"rope_parameters": {"rope_type": "llama3", "rope_theta": 500.0, **STRETCHED}},
     "qwen2": {"tie_word_embeddings": True, "vocab_size": 49_184},
     "qwen3": {"head_dim": 32},
+    "smollm3": {"num_hidden_layers": 4, "pad_token_id": None, "bos_token_id": 1, "eos_token_id": 2},
 }
 TURNS = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content | trim }}<|im_end|>\n{% endfor %}"
 TEMPLATES = {
     "llama": "{{ bos_token }}" + TURNS + "<|im_start|>assistant\n\n",
     "qwen2": TURNS + "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}",
     "qwen3": TURNS + "<|im_start|>assistant\n{% if enable_thinking is false %}<think>\n\n</think>\n\n{% endif %}",
+    "smollm3": "{{ strftime_now('%Y')[:2] }}" + TURNS + "{% generation %}<|im_start|>assistant\n{% endgeneration %}",
 }
 RUNTIMES = {"onnx": "onnxruntime", "onnx-standard": "onnxruntime", "gguf": "llama_cpp", "mlx": "mlx_lm"}
 MOST_ERROR = {"fp32": 1e-5, "fp16": 1e-4, "int8": 3e-3, "int4": 0.12}

@@ -13,6 +13,10 @@ from tickmind.demos.goalkeeper.play import open_window, play
 from tickmind.demos.goalkeeper.shots import SPEEDS_M_S, Chance, Shot, shots
 
 
+def dive_or_shrug(decision, state):
+    return rule(decision, state) if "ball" in state else "shrug"
+
+
 def result(shot, action):
     attempt = Attempt(shot)
     while not attempt.last_moment:
@@ -23,9 +27,16 @@ def result(shot, action):
     return attempt.result
 
 
-def test_decision_is_mostly_left_to_the_model():
-    decision = keeper.decision()
-    assert decision._grid.size >= max(100, 10 * len(decision.examples) + 1)
+def test_every_shot_gets_a_reaction_from_a_decision_that_is_large_enough_for_a_student():
+    match = Match(lockstep(lambda decision, _: next(iter(decision.actions))), shots(None, seed=0), blocking=False)
+    while match.results.total() < 5:
+        match.frame()
+    assert len(match.reactions) == 5
+    assert match.mind.stats()["by_decision"]["reaction"]["student"]
+
+
+def test_examples_are_what_the_prompt_means():
+    assert all(keeper.right_dive(shot) == action for shot, action in keeper._EXAMPLES)
 
 
 @pytest.mark.parametrize("speed", [12, 40])
@@ -57,10 +68,10 @@ def test_keeper_saves_more_with_a_model_than_without():
             match.frame()
         return match.count("save")
 
-    assert saves(lockstep(rule, latency=0.5)) > 1.4 * saves(tm.Mind([]))
+    assert saves(lockstep(dive_or_shrug, latency=0.5)) > 1.4 * saves(tm.Mind([]))
 
 
-def test_check_after_the_run_catches_wrong_dives():
+def test_dives_are_scored_by_what_the_prompt_means():
     chances = [Chance(3, 0, False, "left", "low")]
     options = {"seconds": 0.8, "window": None, "seed": 0}
     model = tm.FunctionModel(lambda *_: "right", latency=0.4)

@@ -51,7 +51,8 @@ def test_regression_is_named_and_fails_but_noise_does_not(tmp_path):
 
 
 def test_default_model_fits_the_memory_and_follows_this_machines_matrix(tmp_path, monkeypatch, warnings):
-    assert (default_model(1.6e9).model.name, default_model(1.6e9).model.precision) == (DEFAULT_MODEL, "int4")
+    assert ("1.7B" in default_model(1.6e9).model.name, default_model(1.6e9).model.precision) == (True, "int4")
+    assert DEFAULT_MODEL not in {default_model(memory).model.name for memory in (1e9, 2e9, 3.9e9)}
     assert ("360M" in default_model(0).model.name, type(default_model(0).model)) == (True, ReducedModel)
     monkeypatch.setenv("TICKMIND_MATRIX", str(saved(tmp_path / "m", BIG, SMALL, PHONE)))
     assert default_model(1e9).model.name == "a/small"

@@ -77,7 +77,7 @@ def test_answers_belong_to_one_decision_and_one_model(path):
     fill(path)
     fill(path, saying("left"))
     assert source(path, decision=keeper(fallback="left", max_error=0.2)) == source(path, saying("left")) == "cache"
-    changed = keeper(prompt="Dive!"), keeper(calibrate=False), keeper(features={"ball": tm.Number([0])}), keeper(ttl=9)
+    changed = keeper(prompt="Dive!"), keeper(name="other"), keeper(features={"ball": tm.Number([0])}), keeper(ttl=9)
     assert {source(path, decision=decision) for decision in changed} == {"fallback"}
     fill(path, lambda _, state: "left" if state["shooter"] in {1, 10} else "stay")
     assert source(path, lambda _, state: "left" if state["shooter"] in {5, 6} else "stay") == "fallback"
@@ -105,7 +105,7 @@ def test_student_speaks_from_the_first_frame_of_the_second_launch(path):
         assert mind.stats()["cache"]["size"] == cached
         assert standing(mind)["learning"]["training_set"] == before["learning"]["training_set"]
     with lockstep(thirds, store=path) as mind:
-        assert mind.decide(field(max_error=0.001), spot(random.Random(1))).source == "fallback"
+        assert mind.decide(field(max_error=0.001), spot(random.Random(1))).source == "guess"
 
 
 def sql(path, statement):
@@ -123,7 +123,7 @@ def spoil_middle(path):
     [
         (lambda path: path.write_text("my notes"), "no database"),
         (lambda path: (path.unlink(), sql(path, "CREATE TABLE scores (n)")), "another program"),
-        (lambda path: sql(path, "PRAGMA user_version = 2"), "version 2"),
+        (lambda path: sql(path, "PRAGMA user_version = 3"), "version 3"),
         (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
         (spoil_middle, "damaged"),
     ],

@@ -46,7 +46,7 @@ def goalkeeper(
     seed: int,
     model: Model,
 ) -> None:
-    """A goalkeeper at 60 frames a second, whose dives the model decides."""
+    """A goalkeeper at 60 frames a second, who dives by rules that the model reads, and reacts as it judges."""
     need_extra("demo", "the demo", "pymunk", "pygame")
     from tickmind.demos.goalkeeper.play import open_window, play
 
@@ -70,11 +70,12 @@ def goalkeeper(
         store=store,
         record=record,
     )
+    model_error = result.pop("model_error")
     click.echo(
         json.dumps(result) if as_json else "\n".join(f"{key:20}{_plain(value)}" for key, value in result.items())
     )
-    if result["decisions"] and result["on_time_and_right"] is None:
-        raise click.ClickException("the fallback kept goal alone, and there is no model to check it against")
+    if model_error:
+        raise click.ClickException(f"the keeper had no model: {model_error}")
 
 
 def read_chances(path: Path) -> list[Chance]:

@@ -67,65 +67,72 @@ class Readings:
             if client in self._caches and (entry := self._caches[client].get(decision)):
                 lookup.adopt(replace(entry.reading, model=client.name))
                 break
-        reading = lookup.reading
-        if not readers or (reading and (reading.model, reading.content) == (readers[0].name, decision._content)):
+        if not readers or _is_final(lookup.reading, readers[0], decision):
             self._cancel(lookup)
         elif afresh or lookup.reading_status != "pending":
             self._cancel(lookup)
             self._waiting[decision._key], lookup.reading_status = _Task(lookup, afresh), "pending"
+            self._note_reader(lookup)
             self._begin_next()
 
     def advance(self) -> list[Lookup]:
-        """Returns the lookups whose readings have come."""
-        arrived = []
+        """Returns the lookups that have got new rules."""
+        changed = []
         for key, task in list(self._begun.items()):
             assert task.request
-            lookup, request = task.lookup, task.request
-            if not request.is_over:
-                reader = first_not_out(self._registry.on(request.route))
-                lookup.is_being_read = reader is self._registry.serving(lookup.decision)
-                continue
-            del self._begun[key]
-            lookup.is_being_read = False
-            if request.reading:
-                self._adopt(lookup, request.reading)
-                arrived.append(lookup)
-            elif task.tries < _MOST_TRIES and (request.failure is None or request.failure.fault):
-                self._waiting[key] = task
-            else:
-                lookup.reading_status = "failed"
-                lookup.reading_error = request.failure.cause if request.failure else None
+            lookup, request, reading = task.lookup, task.request, task.request.reading
+            if reading and not (reading.is_preliminary and lookup.reading):
+                lookup.adopt(reading)
+                changed.append(lookup)
+            if request.is_over:
+                self._end(self._begun.pop(key), request)
+            self._note_reader(lookup)
         if self._waiting:
             self._begin_next()
-        return arrived
+        return changed
 
     def _begin_next(self) -> None:
         key, task = next(iter(self._waiting.items()))
         decision = task.lookup.decision
-        reader = first_not_out(self.readers(decision))
+        reader = self._note_reader(task.lookup)
         if reader is None or self._is_worth_waiting_for(reader, decision):
             self._waiting.move_to_end(key)
         elif len(self._begun) < reader.spec.slots:
             query = ReadingQuery(afresh=task.afresh, in_slices=self._clock.overlaps_work)
             task.request, task.tries = self._queue.add_reading(decision, query, _route(decision)), task.tries + 1
-            task.lookup.is_being_read = reader is self._registry.serving(decision)
             self._begun[key] = self._waiting.pop(key)
+
+    def _note_reader(self, lookup: Lookup) -> ModelClient | None:
+        reader = first_not_out(self.readers(lookup.decision))
+        is_pending = lookup.reading_status == "pending"
+        lookup.is_being_read = is_pending and reader is not None and reader is self._registry.serving(lookup.decision)
+        return reader
 
     def _is_worth_waiting_for(self, reader: ModelClient, decision: Decision) -> bool:
         """In a running game, the scheduler would pass over a model that is loading."""
         return reader.status == "loading" and self._clock.overlaps_work and len(self.readers(decision)) > 1
 
-    def _adopt(self, lookup: Lookup, reading: Reading) -> None:
-        lookup.reading_status = "done"
-        lookup.adopt(reading)
-        name, doubtful = lookup.decision.name, sum(rule.doubtful for rule in reading.rules)
-        log.info("%s: its prompt gave %d rules, %d of them doubtful", name, len(reading.rules), doubtful)
+    def _end(self, task: _Task, request: Request) -> None:
+        lookup, name, failure = task.lookup, task.lookup.decision.name, request.failure
+        if request.status == "answered":
+            lookup.reading_status, rules = "done", lookup.rules.read
+            log.info("%s: its prompt gave %d rules, %d doubtful", name, len(rules), sum(r.doubtful for r in rules))
+        elif task.tries < _MOST_TRIES and (failure is None or failure.fault):
+            self._waiting[lookup.decision._key] = task
+        else:
+            lookup.reading_status, lookup.reading_error = "failed", failure.cause if failure else None
 
     def _cancel(self, lookup: Lookup) -> None:
         self._waiting.pop(lookup.decision._key, None)
         if (task := self._begun.pop(lookup.decision._key, None)) and task.request:
             self._queue.cancel(task.request)
         lookup.is_being_read, lookup.reading_status = False, "done" if lookup.reading else "none"
+
+
+def _is_final(reading: Reading | None, reader: ModelClient, decision: Decision) -> bool:
+    if reading is None or reading.is_preliminary:
+        return False
+    return (reading.model, reading.content) == (reader.name, decision._content)
 
 
 def _route(decision: Decision) -> Route:

@@ -48,9 +48,12 @@ class Router:
             request.group_answers = [each and replace(each, model=client.name) for each in result.answers]
             self._queue.finish(request)
         elif result.reading:
-            client.counts["readings"] += 1
             request.reading = replace(result.reading, model=client.name)
-            self._queue.finish(request)
+            if result.reading.is_preliminary:
+                self._queue.put_back(request)
+            else:
+                client.counts["readings"] += 1
+                self._queue.finish(request)
         elif result.failure:
             # With the breaker open the request backs off, in case it is what the server chokes on.
             attempts = FAILURES_TO_OPEN if result.failure.fault and not client.breaker.is_open else 1

@@ -11,8 +11,9 @@ from tickmind.inference.local_model import DEFAULT_MODEL, MODEL_MEMORY, LocalMod
 log = logging.getLogger("tickmind")
 
 _PEAK_BYTES = {
-    (DEFAULT_MODEL, "int8"): 2.3e9,
-    (DEFAULT_MODEL, "int4"): 1.6e9,
+    (DEFAULT_MODEL, "int8"): 4.0e9,
+    ("HuggingFaceTB/SmolLM2-1.7B-Instruct", "int8"): 2.3e9,
+    ("HuggingFaceTB/SmolLM2-1.7B-Instruct", "int4"): 1.6e9,
     ("HuggingFaceTB/SmolLM2-360M-Instruct", "int8"): 0.7e9,
 }
 """Best first. The 135M model is left out, since it decides at chance."""

@@ -11,7 +11,7 @@ from tickmind.convert.files import MANIFEST_FILE, PRECISIONS, stamp
 from tickmind.decision import checks
 from tickmind.inference.backends import AUTO, BACKENDS
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 MODEL_MEMORY = 4e9
 LOOKUP = "lookup"
 _SCORING_VERSION = 1  # answers in a store are filed under it, so raise it when the words or the calibration change

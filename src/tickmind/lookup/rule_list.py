@@ -58,7 +58,7 @@ class RuleList(list[Rule]):
         if self.status == "done":
             return f"{counted}, and {len(self) - written} read by {self.model}"
         if self.status == "pending":
-            return f"{counted}; the prompt is being read"
+            return f"{counted}; the prompt is being read, so any other rules may still change"
         if self.status == "failed":
             return f"{counted}; the prompt could not be read: {self._error}"
         cause = why_unreadable(self._decision) or "no language model may read it"

@@ -32,6 +32,8 @@ class Policy:
         read = [rule for rule in baked.rules if rule.sentence is not None]
         if len(read) > MAX_RULES or not all(rule.fits(decision._grid, decision.actions) for rule in read):
             raise DefinitionError(f"it may have {MAX_RULES} rules, which name only its own actions, features and bins")
+        if baked.rules and [rule for rule in baked.rules if rule.sentence is None] != [*decision._rules]:
+            raise DefinitionError('the written rules in "rules" differ from those of its decision; bake it again')
         self._rules = Rules(decision, read, baked.model)
         self._table = {cell: self._answer(cell, row, baked.model) for cell, row in baked.table.items()}
         self._table |= {cell: answer for cell, answer in decision._forced.items() if isinstance(cell, int)}

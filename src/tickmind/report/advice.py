@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import fmean
 
+from tickmind.decision.answer import SOURCES
 from tickmind.decision.features import Number
 from tickmind.report.run import DecisionLog, RecordedRun
 from tickmind.store.recording import Heard
@@ -30,18 +31,20 @@ def _of_decision(log: DecisionLog, run: RecordedRun) -> Iterator[str]:
     decision, grid = log.decision, log.decision._grid
     late = [each.sources for each in log.counts if each.at_s > run.game_s * 2 / 3]
     calls = sum(map(sum, late))
-    share = sum(each[-1] for each in late) / calls if calls >= _ENOUGH else 0.0
+    share = sum(each[SOURCES.index("fallback")] for each in late) / calls if calls >= _ENOUGH else 0.0
     if share > 0.2:
         yield (
             f"the fallback still gave {share:.0%} of the answers in the last third of the run. "
             f"Keep a store, let prepare finish while loading, or make do with fewer than {grid.size:,} cells."
         )
+    if doubtful := [str(number) for number, rule in enumerate(log.rules.all, 1) if rule.doubtful]:
+        yield f"the reading of its prompt is doubtful, in rule {', '.join(doubtful)}. Run `tickmind teach` on it."
     answers = {tuple(grid.bins(heard.cell)): heard for heard in log.heard}
     if grid.texts or len(answers) < _LEAST_CELLS:
         return
     chosen = {heard.action for heard in answers.values()} | {answer.action for answer in decision._forced.values()}
     for place, action in enumerate(decision.actions):
-        if action in chosen:
+        if action in chosen or any(rule.action == action for rule in log.rules.all):
             continue
         most = max(heard.shares[place] if heard.shares else 0 for heard in answers.values())
         if most < _NEGLIGIBLE:
@@ -51,7 +54,7 @@ def _of_decision(log: DecisionLog, run: RecordedRun) -> Iterator[str]:
                 f'"{action}" was never the likeliest in {len(answers):,} cells, and reached {most:.0%} at most. '
                 "Unless vary or a mask is to bring it out, give examples of it."
             )
-    if len(chosen) <= 1:
+    if len(chosen) <= 1 or log.rules.all:  # the model sees only the cells that the rules leave
         return
     for axis, (key, feature) in enumerate(grid.binned.items()):
         if not decision.params and (comparisons := _idle_comparisons(answers, axis)):

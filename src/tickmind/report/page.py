@@ -12,6 +12,7 @@ from jinja2 import Environment, StrictUndefined, Template, TemplateError
 from tickmind.errors import StoreError, TickmindError
 from tickmind.files import whole_file
 from tickmind.report import charts
+from tickmind.report.actions import count_taken
 from tickmind.report.advice import advise
 from tickmind.report.rightness import Curve, curve
 from tickmind.report.run import OUTCOMES, DecisionLog, RecordedRun, read_run
@@ -19,6 +20,7 @@ from tickmind.telemetry.export import export
 from tickmind.telemetry.rows import Frame
 
 _COLUMNS = 400
+_AGREEMENT = "On time, and by a rule or agrees with the model"
 _MOST_DECISIONS, _MOST_MIX_UPS, _MOST_DAYS, _MOST_ADVICE = 50, 8, 366, 100
 
 
@@ -28,7 +30,7 @@ def write_report(recording: Path, output: Path) -> None:
     try:
         if output.suffix.lower() not in (".html", ".htm"):
             return export(output, run.frames, run.spans)
-        page = render(run, recording.name)
+        page = render(run, recording)
     except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, TemplateError) as error:
         if isinstance(error, TickmindError):
             raise
@@ -41,12 +43,12 @@ def write_report(recording: Path, output: Path) -> None:
     return None
 
 
-def render(run: RecordedRun, title: str) -> str:
+def render(run: RecordedRun, recording: Path) -> str:
     rightness, whole = curve(run), curve(run, 1)
     has_curve = run.game_s > 0 and len(rightness.answers) > 0
     busiest = sorted(run.logs, key=lambda log: -sum(log.outcomes.values()))
     return _template().render(
-        title=title,
+        title=recording.name,
         run=run,
         box=charts,
         outcomes=OUTCOMES,
@@ -56,6 +58,7 @@ def render(run: RecordedRun, title: str) -> str:
         rightness=_rightness_charts(rightness) if has_curve else [],
         frames=_frame_charts(run.frames) if run.frames else [],
         logs=busiest[:_MOST_DECISIONS],
+        taken=[each for each in count_taken(recording, busiest[:_MOST_DECISIONS]) if each.actions.total()],
         disagreements=[found for log in busiest[:_MOST_DECISIONS] if (found := _disagreement(log))],
         days=run.days[-_MOST_DAYS:],
     )
@@ -73,7 +76,7 @@ def _rightness_charts(rightness: Curve) -> list[charts.Chart]:
     times, band = rightness.middles_s / per, (100 * rightness.low, 100 * rightness.high)
     shares = {source: 100 * share for source, share in rightness.shares.items() if share.any()}
     return [
-        charts.chart("On time and right", times, {"estimate": 100 * rightness.estimate}, units, top=100, band=band),
+        charts.chart(_AGREEMENT, times, {"estimate": 100 * rightness.estimate}, units, top=100, band=band),
         charts.chart("Who answered", times, shares, units, top=100),
     ]
 

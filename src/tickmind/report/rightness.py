@@ -1,8 +1,8 @@
-"""On time and right, estimated from the audits.
+"""How many answers were on time and followed a rule or agreed with the model, estimated from the audits.
 
-An answer of the model's own, cached or forced, is right. Guesses and fallbacks are right as often as the audits of the
-same decision in the same stretch were. With no audits they count as wrong, and the interval allows for either.
-A ticket that got no answer in time is wrong.
+A rule's answer, a forced one and the model's own count as right. Guesses and fallbacks are right as often as the
+audits of the same decision in the same stretch were. With no audits they count as wrong, and the interval allows for
+either. A ticket that got no answer in time is wrong.
 """
 
 from typing import NamedTuple

@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from tickmind.decision.answer import SOURCES
 from tickmind.decision.decision import Decision
 from tickmind.decision.file import read_arguments
+from tickmind.decision.rule import BinRule
 from tickmind.errors import DefinitionError, StoreError
+from tickmind.policy.rules import Rules
 from tickmind.store import recording
 from tickmind.store.recording import Audited, Counted, Heard
 from tickmind.telemetry.rows import Frame, Span
@@ -29,6 +31,9 @@ class DecisionLog:
     decision: Decision
     fallback: str | None
     """`None` if it was a function."""
+    key: str
+    rules: Rules
+    """As they were at the end."""
     heard: list[Heard] = field(default_factory=list)
     audits: list[Audited] = field(default_factory=list)
     counts: list[Counted] = field(default_factory=list)
@@ -57,6 +62,7 @@ class RecordedRun:
 def read_run(path: Path) -> RecordedRun:
     run, rows = RecordedRun(), 0
     tables: dict[str, dict[str, Any]] = {}
+    read_rules: dict[str, list[BinRule]] = {}
     noted = defaultdict[str, tuple[list[Any], list[Any], list[Any]]](lambda: ([], [], []))
     for notes in recording.read(path, recording.Notes):
         run.frames += map(_with_all_sources, notes.frames)
@@ -64,6 +70,7 @@ def read_run(path: Path) -> RecordedRun:
         run.days += notes.days
         run.stats, run.telemetry = notes.stats or run.stats, notes.telemetry or run.telemetry
         tables |= notes.decisions
+        read_rules |= notes.read_rules
         kinds: list[list[Any]] = [notes.heard, notes.audits, list(map(_with_all_sources, notes.counts))]
         for place, some in enumerate(kinds):
             for row in some:
@@ -72,7 +79,10 @@ def read_run(path: Path) -> RecordedRun:
         if rows > MAX_ROWS:
             raise StoreError(f"the recording {path} has over {MAX_ROWS:,} frames and notes, which is a report's limit")
     try:
-        run.logs = [DecisionLog(_decision(table), table.get("fallback"), *noted[key]) for key, table in tables.items()]
+        for key, table in tables.items():
+            decision = _decision(table)
+            read = [rule for rule in read_rules.get(key, []) if rule.fits(decision._grid, decision.actions)]
+            run.logs.append(DecisionLog(decision, table.get("fallback"), key, Rules(decision, read), *noted[key]))
     except DefinitionError as error:
         raise StoreError(f"the recording {path} is damaged ({error})") from None
     return run

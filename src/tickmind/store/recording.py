@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from msgspec import MsgspecError, Raw, Struct, msgpack
 
 from tickmind.decision.decision import Allowed
+from tickmind.decision.rule import BinRule
 from tickmind.distill.progress import StoredCell
 from tickmind.errors import StoreError
 from tickmind.store.format import Format
@@ -81,6 +82,8 @@ class Notes(Struct, omit_defaults=True):
     seed: int | None = None
     decisions: dict[str, dict[str, Any]] = {}
     """By the hash of its content, which is how all else names it."""
+    read_rules: dict[str, list[BinRule]] = {}
+    """Whenever they have changed."""
     frames: list[Frame] = []
     spans: list[Span] = []
     heard: list[Heard] = []

@@ -1,6 +1,7 @@
 """The three things that a worker process can be. Each imports its libraries only once it is chosen."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
@@ -40,7 +41,7 @@ class LocalRole:
         )
         self._batcher: Batcher | None = None
         self._drafts = Drafts(description._identity(), lambda text: report(wire.Notice(text)))
-        self._paused: tuple[dict[str, Any], Generator[None, None, Reading]] | None = None
+        self._paused: tuple[dict[str, Any], Generator[Reading | None, None, Reading]] | None = None
         """A decision, and how far its reading has come."""
         self._current = self._stopped = -1
         self._halting = Lock()
@@ -97,26 +98,30 @@ class LocalRole:
     def _go_on_reading(self, request: wire.ReadingJob) -> None:
         paused, self._paused = self._paused, None
         steps = paused[1] if paused and paused[0] == request.decision else self._read(request)
-        network, outcome = self._model.network, None
+        network, slice_s = self._model.network, _SLICE_S if request.query.in_slices else math.inf
+        outcome: Reading | Failure | None
         tokens_before, start = network.tokens_read, time.perf_counter()
         try:
-            while not request.query.in_slices or time.perf_counter() < start + _SLICE_S:
-                next(steps)
+            while not (outcome := next(steps)) and time.perf_counter() < start + slice_s:
+                pass
             self._paused = request.decision, steps
         except StopIteration as end:
             outcome = end.value
         except Exception as error:
             outcome = Failure(cause(error), lasting=True)
-        usage = Usage(int(outcome is not None), network.tokens_read - tokens_before)
+        usage = Usage(int(self._paused is None), network.tokens_read - tokens_before)
         self._report(Result.of(request.job, 0, outcome, 0.0, usage))
 
-    def _read(self, request: wire.ReadingJob) -> Generator[None, None, Reading]:
-        from tickmind.inference.reading.evidence import Evidence, fitted_weights
+    def _read(self, request: wire.ReadingJob) -> Generator[Reading | None, None, Reading]:
+        from tickmind.inference.reading.evidence import Evidence, Weigher, fitted_weights
+        from tickmind.inference.reading.preliminary import preliminary_reading
 
         decision, draft = self._drafts.kept(request)
         if draft is None:
+            if request.query.in_slices:
+                yield preliminary_reading(decision)
             tags = yield from self._model.reader.tag(decision)
-            draft = Evidence(decision, tags).draft(fitted_weights())
+            draft = Weigher(Evidence(decision, tags), fitted_weights()).draft()
         return self._drafts.finish(decision, draft)
 
     def _answer(self, request: wire.QueryJob) -> None:

@@ -11,11 +11,13 @@ from tickmind.demos.goalkeeper.shots import Shot
 
 FRAME_S = 1 / 60
 DECIDERS = {
+    "rule": "rule",
+    "forced": "rule",
     "model": "model",
     "cache": "model",
-    "forced": "model",
     "student": "student",
-    "near": "near",
+    "near": "student",
+    "guess": "student",
     "fallback": "fallback",
 }
 
@@ -24,16 +26,19 @@ class Match:
     def __init__(self, mind: tm.Mind, shots: Iterator[Shot], *, blocking: bool) -> None:
         self.mind = mind
         self.blocking = blocking
-        self.decision = keeper.decision()
+        self.decision, self.reaction = keeper.decision(), keeper.reaction()
         self.attempt = Attempt(next(shots))
         self.answer: tm.Answer | None = None
         """The answer that the keeper acted on in this attempt."""
         self.dives: list[tuple[Shot, tm.Answer]] = []
+        self.reactions: list[tm.Answer] = []
+        self.has_reacted = False
+        self._outcomes: list[str] = []
         self.results = Counter[tuple[str, str]]()
         """By who decided, and by save or goal."""
         self._shots = shots
-        self.uncached = keeper.decision("uncached keeper")
-        """A twin with no answers of its own, for asking the model afresh."""
+        self.uncached = keeper.decision("uncached keeper", read=False)
+        """A twin with no rules and no answers of its own, for asking the model afresh."""
         self._waited_for: tm.Answer | None = None
 
     @property
@@ -59,9 +64,14 @@ class Match:
                 self.answer = answer
                 self.dives.append((attempt.shot, answer))
         attempt.step(FRAME_S)
+        if (attempt.result or attempt.over) and self.answer and not self.has_reacted:
+            self._outcomes.append(attempt.result or "goal")
+            self.reactions.append(self.mind.decide(self.reaction, keeper.aftermath(attempt.shot, self._outcomes)))
+            self.has_reacted = True
         if attempt.over:
             self.results[DECIDERS[self.dives[-1][1].source], attempt.result or "goal"] += 1
             self.attempt, self.answer, self._waited_for = Attempt(next(self._shots)), None, None
+            self.has_reacted = False
 
     def _answer(self, state: dict[str, Any]) -> tm.Answer:
         if self.blocking and self.model["status"] == "ready":

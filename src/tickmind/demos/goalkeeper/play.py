@@ -1,13 +1,12 @@
 """The loop at 60 frames a second, and the summary after it."""
 
 import contextlib
-import logging
 import os
-import random
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 import tickmind as tm
@@ -18,10 +17,7 @@ from tickmind.demos.goalkeeper.shots import Chance, shots
 if TYPE_CHECKING:
     from tickmind.demos.goalkeeper.window import Window
 
-log = logging.getLogger("tickmind")
-
 PREPARED_CELLS = 300
-_MOST_CHECKED = 100
 
 
 def open_window(*, real_shots: bool) -> "Window | None":
@@ -51,21 +47,24 @@ def play(
         else:
             with contextlib.suppress(tm.TickmindError):  # it is in the log, and the fallback plays
                 mind.wait()
-                # Calibration is part of loading. The twin shares it, and gives the keeper no answer in advance.
-                mind.ask_and_wait(warm_up.uncached, [keeper.sight(warm_up.attempt.shot)])
         if prepare:
-            mind.prepare(warm_up.decision, max_cells=PREPARED_CELLS)
+            mind.rules(warm_up.decision)  # so that the dive is read first
+            mind.prepare(warm_up.reaction, max_cells=PREPARED_CELLS)
         match = Match(mind, shots(chances, seed), blocking=warm_up.blocking)
         frames, late_frames = run(match, window, lambda elapsed_s: elapsed_s < seconds)
         if window:
             window.close()
+        right = [answer.action == keeper.right_dive(shot) for shot, answer in match.dives]
         return {
             "frames": frames,
             "late_frames": late_frames,
             "decisions": len(match.dives),
-            "on_time_and_right": _on_time_and_right(match),
+            "on_time_and_right": fmean(right) if right else None,
             "sources": dict(Counter(answer.source for _, answer in match.dives)),
+            "reactions": dict(Counter(answer.action for answer in match.reactions)),
+            "reaction_sources": dict(Counter(answer.source for answer in match.reactions)),
             "model": model.name,
+            "model_error": match.model["error"] if match.model["status"] == "unavailable" else None,
             "saves": match.count("save"),
             "goals": match.count("goal"),
             "save_rate": match.save_rates(),
@@ -89,18 +88,3 @@ def run(match: Match, window: "Window | None", going: Callable[[float], bool]) -
             due = max(due + FRAME_S, now)
             time.sleep(due - now)
     return frames, late_frames
-
-
-def _on_time_and_right(match: Match) -> float | None:
-    """Asks the model afresh, so that the cache does not vouch for itself. Of a long run, a random sample is checked."""
-    if not (dives := random.Random(0).sample(match.dives, min(len(match.dives), _MOST_CHECKED))):
-        return None
-    log.info("checking %d dives against the model", len(dives))
-    match.mind.reset()
-    match.mind.forget(match.uncached)
-    try:
-        truths = match.mind.ask_and_wait(match.uncached, [keeper.sight(shot) for shot, _ in dives])
-    except tm.TickmindError:
-        return None
-    pairs = zip(dives, truths, strict=True)
-    return sum(truth.source != "fallback" and truth.action == acted.action for (_, acted), truth in pairs) / len(truths)

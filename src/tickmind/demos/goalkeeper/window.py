@@ -14,8 +14,8 @@ from tickmind.demos.goalkeeper.pitch import HEIGHT, WIDTH, Colour, Pitch
 _PANEL = 240
 _INK, _DIM, _BACK, _WELL = (238, 241, 247), (146, 156, 178), (15, 19, 32), (28, 34, 52)
 _GOOD, _BAD = (92, 214, 138), (255, 104, 96)
-_COLOURS = {"model": (110, 176, 255), "student": (206, 148, 255), "near": (96, 214, 214), "fallback": (255, 176, 72)}
-_RECENT_DIVES = 44
+_COLOURS = {"model": (110, 176, 255), "student": (206, 148, 255), "rule": (96, 214, 214), "fallback": (255, 176, 72)}
+_RECENT = 44
 _GRAPH = pygame.Rect(WIDTH - 384, HEIGHT + 40, 360, 76)
 _GRAPH_TOP_S = 2 * FRAME_S
 
@@ -72,6 +72,12 @@ class Window:
             self._write(model["name"][-48:], WIDTH - 24, 22, 22, _DIM, align=1)
         else:
             self._write("no model: the terminal says why", WIDTH - 24, 22, 22, _BAD, align=1)
+        if reading := match.mind.stats()["reading"]:
+            self._write(f"reading the prompt of the {reading[0]}", WIDTH - 24, 48, 22, _COLOURS["rule"], align=1)
+        if match.has_reacted:
+            reaction = match.reactions[-1]
+            words = f"I {match.reaction.actions[reaction.action]}.  ({reaction.source})"
+            self._write(words, WIDTH / 2, 56, 28, _COLOURS[DECIDERS[reaction.source]], align=0.5)
         if result := match.attempt.result:
             self._write(result.upper(), WIDTH / 2, 12, 52, _GOOD if result == "save" else _BAD, align=0.5)
 
@@ -89,26 +95,24 @@ class Window:
             self._write("" if share is None else f"{share:.0%}", 564, top, 22, _DIM)
 
     def _takeover(self, match: Match) -> None:
-        """Who decided the latest dives, how near the student is to taking over, and who saves how much."""
+        """Who decided the latest reactions, how near the student is to taking over, and who saves how much."""
         top = HEIGHT + 132
-        student = (match.mind.stats()["by_decision"].get(match.decision.name) or {}).get("student")
+        student = (match.mind.stats()["by_decision"].get(match.reaction.name) or {}).get("student")
         if student and student["speaking"]:
-            standing = (
-                f"the student answers: it agrees on {student['agreement']:.0%}, with error under {student['bound']:.1%}"
-            )
+            standing = f"the student answers: it agrees with the model on {student['agreement']:.0%}, error under {student['bound']:.1%}"
         elif student:
             standing = f"the student is on trial: {student['audits']} of at least {student['audits_needed']} audits"
         else:
             standing = ""
-        self._write("who decided the latest dives", 24, top, 20, _DIM)
-        recent = match.dives[-_RECENT_DIVES:]
-        for place in range(_RECENT_DIVES):
-            colour = _COLOURS[DECIDERS[recent[place][1].source]] if place < len(recent) else _WELL
+        self._write("who decided his latest reactions", 24, top, 20, _DIM)
+        recent = match.reactions[-_RECENT:]
+        for place in range(_RECENT):
+            colour = _COLOURS[DECIDERS[recent[place].source]] if place < len(recent) else _WELL
             draw.rect(self._screen, colour, (24 + 13 * place, top + 22, 10, 18), border_radius=2)
         self._write(standing, 24, top + 48, 21, _COLOURS["student"])
         self._write("save rate when decided by", _GRAPH.left, top, 20, _DIM)
         rates = match.save_rates()
-        for column, who in enumerate(("model", "student", "fallback")):
+        for column, who in enumerate(("rule", "model", "fallback")):
             left = _GRAPH.left + 126 * column
             self._write(f"{rates[who]:.0%}" if who in rates else "-", left, top + 21, 32, _COLOURS[who])
             self._write(who, left, top + 48, 21, _COLOURS[who])

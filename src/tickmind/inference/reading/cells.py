@@ -12,8 +12,9 @@ from tickmind.inference.reading.variables import Variable
 from tickmind.policy.rules import Rules
 
 Bits = NDArray[np.uint64]
+Counts = NDArray[np.float32]
 
-_MOST_CELLS, _MOST_EXAMPLES = 640, 1024
+_MOST_CELLS, _MOST_EXAMPLES = 384, 1024
 _CELLS_PER_CANDIDATE = 4
 _TYPICAL_PER_ACTION = 2  # later ones tend to be corrections, which lie at the edges
 
@@ -59,8 +60,10 @@ class Cells:
         return np.unpackbits(bits.view(np.uint8), axis=-1, count=len(self.numbers)).view(np.bool_)
 
 
-def count(bits: Bits) -> NDArray[np.int64]:
-    return np.asarray(np.bitwise_count(bits).sum(axis=-1, dtype=np.int64))
+def count(bits: Bits) -> Counts:
+    """Along the last axis. A product is several times as fast as a sum over so few words."""
+    ones = np.bitwise_count(bits).astype(np.float32).reshape(-1, bits.shape[-1]) @ np.ones(bits.shape[-1], np.float32)
+    return np.asarray(ones.reshape(bits.shape[:-1]))
 
 
 def _spread(decision: Decision, variables: list[Variable], draft: Draft) -> list[int]:

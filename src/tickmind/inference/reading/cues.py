@@ -1,67 +1,92 @@
 """What can be told from a phrase's English words alone. In another language, the model's tags have to do."""
 
 import re
-from os.path import commonprefix
+from functools import lru_cache
+from itertools import takewhile
+from operator import eq
 
 from tickmind.inference.reading.variables import Variable
 
+# Each cue's patterns, which match whole words.
 _CUES = {
-    "condition": r"^(?:\w+ ){0,2}(?:if|when|whenever|while|once|provided|providing|as long as|as soon as|who|with|that)\b",
-    "exception": r"\b(?:unless|except|until|other than|apart from|save when|but not|but never)\b",
-    "negation": r"\b(?:not|no|never|none|nobody|nothing|without|cannot|neither|nor|out of|off|outside|lacks?)\b|n't\b",
-    "ban": r"\b(?:never|cannot|must not|may not|do not|does not|will not|no circumstances|forbidden)\b"
-    r"|\b(?:can|don|doesn|won|mustn)'t\b",
-    "indifference": r"\b(?:whatever|regardless|no matter|whether|however \w+|or not|even (?:if|when|with|in|at|on|while)"
-    r"|at any|in any)\b",
-    "alternative": r"\bor\b|/",
-    "any": r"\b(?:any|anyone|anything|either|some|someone|something|at all|every)\b",
-    "onwards": r"\b(?:at least|at most|or (?:more|less|\w+er|worse|above|below|beyond|over|under)|and (?:up|above)|within)\b",
-    "default": r"\b(?:otherwise|else|default|by default|normally|usually|the rest|rest of|(?:all|every|any) other"
-    r"|nothing (?:to|else)|is left|left over|spare time|failing (?:that|all)|fall ?back|none of)\b",
-    "first": r"\b(?:above (?:all|every)|over(?:rides?|rules?)|trumps?|top|first|highest|most (?:important|urgent)|always"
-    r"|before (?:any|every|all)\w*|no matter|whatever|regardless|none of th\w+ appl\w+|at once|drops? everything)\b",
-    "earlier": r"\b(?:before|more (?:urgent|important)|matters more|instead|rather than|however|ahead of|beats|outranks"
-    r"|above|precedence|priority over|even)\b",
-    "later": r"\b(?:last|least|lowest|only (?:as|when there)|after (?:every|all)\w*|nothing else)\b",
-    "reference": r"\b(?:instead|them|that|those|these|the others|there|then|too|as well|though|also)\b|^(?:and |but )?if\b",
-    "judgement": r"\b(?:sees? fit|judge?ment|your gut|instincts?|up to (?:you|him|her|them|the)|in character|feels? (?:like|right)"
-    r"|improvis\w+|personality|your (?:own )?call|as you (?:like|please|think)|would|play (?:him|her|it|them))\b",
-    "trait": r"\b(?:lov|hat|despis|fear|ador|want|dream|enjoy|lik|car|believ|valu|long|hop)(?:e|es|s)?\b"
-    r"|\byou(?:'re| are) an?\b|\b(?:proud|loyal|greedy|timid|afraid|fond|nosy|generous|lonely|curious|vain|lazy)\b",
+    "condition": [
+        r"^(\w+ ){0,2}(if|when|whenever|while|once|provided|providing|as long as|as soon as|who|whoever|with|without)",
+        r"^(that|which|during|on|in|at)",
+    ],
+    "exception": ["unless|except|until|other than|apart from|save when|(but|though) (not|never)"],
+    "negation": [
+        r"not|no|never|none|nobody|nothing|without|cannot|neither|nor|out of|short of|off|outside|lacks?|\w+n't"
+    ],
+    "ban": ["never|cannot|(must|may|do|does|will|should) not|no circumstances|(can|don|doesn|won|mustn)'t|forbidden"],
+    "indifference": [
+        r"whatever|regardless|no matter|whether|however \w+|or not|(at|in) any|ignores?|irrelevant",
+        "even (if|when|with|in|at|on|while)|(not|n't|never) matters?|no difference",
+    ],
+    "alternative": ["or|either"],
+    "any": ["any|anyone|anything|either|some|someone|something|at all|every"],
+    "onwards": [
+        r"at (least|most)|or (more|less|\w+er|worse|above|below|beyond)|and (up|above)|within|onwards?|from \w+ on",
+    ],
+    "default": [
+        "otherwise|else|default|normally|usually|the rest|(all|every|any) other|nothing to|is left|left over",
+        "spare time|failing (that|all)|fall ?back|none of",
+    ],
+    "first": [
+        r"above (all|every\w*)|over(rides?|rules?)|trumps?|top|first|highest|most (important|urgent)|always",
+        r"before (any|every|all)\w*|no matter|whatever|regardless|none of th\w+ appl\w+|at once|drops? everything",
+    ],
+    "earlier": [
+        "before|more (urgent|important)|matters more|instead|rather than|however|ahead of|beats|outranks",
+        "precedence|priority over|even",
+    ],
+    "later": [r"last|least important|lowest|only (as|when there)|after (every|all)\w*|nothing else"],
+    "reference": ["instead|them|that|those|these|the others|there|then|too|as well|though|also|^((and|but) )?if"],
+    "judgement": [
+        "sees? fit|judge?ment|your gut|instincts?|up to (you|him|her|them|the)|in character|feels? (like|right)",
+        r"improvis\w+|personality|your (own )?call|as you (like|please|think|wish)|play (him|her|it|them|by ear)",
+        r"the way .* would|be yourself|use your head|temperament|decide for \w+self|discretion",
+    ],
+    "trait": [
+        "(lov|hat|despis|fear|ador|want|dream|enjoy|lik|car|believ|valu|long|hop|remind|remember|wish)(e|es|s)?",
+        "you('re| are) an?|proud|loyal|greedy|timid|afraid|fond|nosy|generous|lonely|curious|vain|lazy|years",
+    ],
 }
-_PATTERNS = {name: re.compile(pattern) for name, pattern in _CUES.items()}
-_SMALL_WORDS = frozenset(
-    "a an the of to in on at is are be been has have had you your you're i my me it its it's he his him she her they "  # noqa: SIM905
-    "their them there and or for with by as that this if when s t no not".split()
+_PATTERNS = {name: re.compile(rf"\b({'|'.join(patterns)})\b") for name, patterns in _CUES.items()}
+_SMALL_WORD = re.compile(
+    "a|an|the|of|to|in|on|at|is|are|be|been|has|have|had|you|your|re|i|my|me|it|its|he|his|him|she|her|they|their"
+    "|them|there|and|or|for|with|by|as|that|this|if|when|s|t|no|not"
 )
-_EMPTY = re.compile(r"\b(?:no|not|none|nobody|nothing|nowhere|empty|absent|out of|unseen|without|used up|run out)\b")
-_NUMBER = re.compile(r"(?<![\w.])-?\d+(?:,\d{3})*(?:\.\d+)?")
-_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
-_BELOW = re.compile(
-    r"(?:below|under|(?:less|fewer|lower|closer|nearer|shorter|slower) than|within|up to|at most|<=?|≤)\W*$"
+_EMPTY = re.compile(r"\b(no|not|none|nobody|nothing|nowhere|empty|absent|out of|unseen|without|used up|run out)\b")
+_NEGATION_REACH = 4  # words
+
+_NUMBER = re.compile(r"(?<![\w.])-?\d+(,\d{3})*(\.\d+)?")
+_NUMBER_WORDS = "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"
+_LESS = "less|fewer|lower|closer|nearer|shorter|slower|colder"
+_BEFORE_UPPER_END = re.compile(
+    rf"(below|under|beneath|({_LESS}) than|within|inside|up to|down to|at most|no more than|<=?|≤)\W*$"
+    r"|(between [\d.,]+\D{0,12} and|\d\S* (\w+ )?to|\d\s?[-\u2013])\s?$"
 )
-_OR_BELOW = re.compile(r"[^,;\d]{0,16}?\b(?:or|and) (?:less|fewer|lower|below|under|closer|nearer)\b")
-_RANGE_END = re.compile(r"(?:between [\d.,]+\D{0,12} and|\d\S* (?:\w+ )?to|\d\s?[-–])\s?$")
+_AFTER_UPPER_END = re.compile(rf"[^,;\d]{{0,16}}?\b(or|and) ({_LESS}|below|under)\b")
 
 
 def cues_of(text: str) -> set[str]:
-    plain = text.lower().replace("’", "'")
-    return {name for name, pattern in _PATTERNS.items() if pattern.search(plain)}
+    return {name for name, pattern in _PATTERNS.items() if pattern.search(_plain(text))}
 
 
 def words_of(text: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", text.lower())) - _SMALL_WORDS
+    return {word for word in _words(text) if not _SMALL_WORD.fullmatch(word)}
+
+
+def words_after(cue: str, text: str) -> set[str]:
+    """Those that a negation or a ban bears on."""
+    plain = _plain(text)
+    reached = (_words(plain[found.end() :])[:_NEGATION_REACH] for found in _PATTERNS[cue].finditer(plain))
+    return words_of(" ".join(word for some in reached for word in some))
 
 
 def overlap(wanted: set[str], words: set[str]) -> float:
     """The share of the wanted words that are among the others, in any inflection."""
     return sum(any(_are_alike(one, other) for other in words) for one in wanted) / max(len(wanted), 1)
-
-
-def distinctive_words(texts: list[str]) -> list[set[str]]:
-    """Of each text, those that not all of them have."""
-    each = list(map(words_of, texts))
-    return [words - set.intersection(*each) for words in each]
 
 
 def empty_values(variable: Variable) -> int:
@@ -71,21 +96,28 @@ def empty_values(variable: Variable) -> int:
 
 def threshold_mask(text: str, variable: Variable) -> int:
     """The values that the phrase's numbers mark out, where those lie at the variable's edges. Else 0."""
-    plain = re.sub(rf"\b({'|'.join(_NUMBER_WORDS)})\b", lambda word: str(_NUMBER_WORDS.index(word[0])), text.lower())
+    plain = re.sub(rf"\b({'|'.join(_NUMBER_WORDS)})\b", lambda word: str(_NUMBER_WORDS.index(word[0])), _plain(text))
     mask = variable.full
     for found in _NUMBER.finditer(plain):
         number, before, after = float(found[0].replace(",", "")), plain[: found.start()], plain[found.end() :]
-        is_upper = bool(_BELOW.search(before) or _RANGE_END.search(before) or _OR_BELOW.match(after))
+        is_upper_end = _BEFORE_UPPER_END.search(before) or _AFTER_UPPER_END.match(after)
         # "Up to 39" and "more than 2" name the whole number before an edge, and "30%" may stand for 0.3.
         meant = (edge for edge in (number, number / 100, number + 1) if edge in variable.edges)
         if (edge := next(meant, None)) is not None:
             lower_values = (2 << variable.edges.index(edge)) - 1
-            mask &= lower_values if is_upper else ~lower_values
+            mask &= lower_values if is_upper_end else ~lower_values
     return 0 if mask == variable.full else mask
 
 
+def _plain(text: str) -> str:
+    return text.lower().replace("\u2019", "'")
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.lower())
+
+
+@lru_cache(maxsize=65_536)
 def _are_alike(one: str, other: str) -> bool:
-    shared, shorter = len(commonprefix([one, other])), min(len(one), len(other))
-    return one == other or (
-        shared >= 3 and shared >= shorter - (shorter > 3) and max(len(one), len(other)) - shared <= 4
-    )
+    shared, (shorter, longer) = sum(takewhile(bool, map(eq, one, other))), sorted((len(one), len(other)))
+    return one == other or (shared >= max(shorter - 1, 3) and longer - shared <= 4)

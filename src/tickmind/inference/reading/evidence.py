@@ -6,12 +6,14 @@ from importlib.resources import files
 
 import numpy as np
 from msgspec import json
+from msgspec.structs import replace
 from scipy.special import expit, logsumexp, softmax
 
 from tickmind.decision.decision import Decision
 from tickmind.inference.reading import cues
 from tickmind.inference.reading.draft import MAX_CANDIDATES, Candidate, Draft, Options
 from tickmind.inference.reading.heads import Head, Heads
+from tickmind.inference.reading.links import Links
 from tickmind.inference.reading.mentions import Mentions, Signs, word_matches
 from tickmind.inference.reading.phrases import phrases_of, sentences_of
 from tickmind.inference.reading.tags import Floats, Tags
@@ -20,9 +22,10 @@ from tickmind.inference.reading.variables import variables_of
 Weights = Mapping[str, Mapping[str, float]]
 """By what is being judged, and then by sign."""
 
-_LEAST_PRESENCE, _SPARE_PRESENCE = 0.03, 0.03
+_LEAST_PRESENCE, _MOST_PRESENCE = 0.03, 0.995
+_LEAST_PRESENCE_BESIDE_JUDGEMENT = 0.5  # there, nothing shows up a rule that is made up
+_SPARE_PRESENCE = 0.05
 _MOST_OPTIONS = 10
-_MOST_PRESENCE = 0.995
 
 
 @cache
@@ -35,88 +38,99 @@ def weighed(signs: Signs, weights: Mapping[str, float]) -> Floats:
 
 
 class Evidence:
+    """All the signs in a prompt and its tags."""
+
     def __init__(self, decision: Decision, tags: Tags) -> None:
-        self._sentences = sentences_of(decision.prompt)
-        self.phrases, self.variables = phrases_of(self._sentences), variables_of(decision._grid)
-        self.heads, self._tags = Heads(self.phrases, dict(decision.actions), tags), tags
-        texts, actions = [phrase.text for phrase in self.phrases], list(decision.actions.values())
-        matches = word_matches(texts, self.variables)
-        self.mentions = [Mentions(self.variables, index) for index in range(len(self.variables))]
-        self.in_phrases = [each.in_phrases(texts, tags.phrases, matches) for each in self.mentions]
-        self.in_actions = [each.in_actions(actions, tags.actions) for each in self.mentions]
+        self.sentences, self.variables, self.tags = sentences_of(decision.prompt), variables_of(decision._grid), tags
+        self.phrases = phrases_of(self.sentences)
+        matches = word_matches(self.phrases, self.variables)
+        self.heads = Heads(self.phrases, dict(decision.actions), tags, matches.max(axis=1))
+        self.presences = {head: self.heads.presence(head) for head in self.heads.all}
+        self.mentions = [Mentions(variable, index) for index, variable in enumerate(self.variables)]
+        self.in_phrases = [each.in_phrases(self.phrases, tags.phrases, matches) for each in self.mentions]
+        self.in_actions = [each.in_actions(list(decision.actions.values()), tags.actions) for each in self.mentions]
 
-    def draft(self, weights: Weights) -> Draft:
-        heads, likely = self.heads.all, self.presences(weights)
-        whole = self.of_the_whole(likely)
-        if weighed(whole, weights["has rules"]) < 0:
-            return Draft(self._sentences, [], 0.0)
-        completeness = float(expit(weighed(whole, weights["is complete"])))
-        kept = [index for index in np.argsort(likely)[::-1][:MAX_CANDIDATES] if likely[index] >= _LEAST_PRESENCE]
-        in_phrases = [weighed(signs, weights["phrase"]) for signs in self.in_phrases]
-        candidates = [self._candidate(heads[each], likely[each], likely, in_phrases, weights) for each in sorted(kept)]
-        for action in range(len(self._tags.actions)) if completeness > 0.5 else ():
-            own = [index for index, head in enumerate(heads) if head.action == action and not head.never]
-            best = self._candidate(heads[max(own, key=likely.__getitem__)], 0, likely, in_phrases, weights)
-            candidates.append(_spare(best))
-        return Draft(self._sentences, candidates, completeness)
 
-    def presences(self, weights: Weights) -> list[float]:
-        return [float(expit(weighed(self.heads.presence(head), weights["presence"]))) for head in self.heads.all]
+class Weigher:
+    def __init__(self, evidence: Evidence, weights: Weights) -> None:
+        self._evidence, self._weights = evidence, weights
+        self.presences = {head: self._chance(signs, "presence") for head, signs in evidence.presences.items()}
+        self.links = Links(evidence.phrases, evidence.tags, self.presences)
+        self._in_phrases = [weighed(signs, weights["phrase"]) for signs in evidence.in_phrases]
+        self._in_actions = [weighed(signs, weights["action"]) for signs in evidence.in_actions]
 
-    def of_the_whole(self, likely: list[float]) -> Signs:
+    def draft(self) -> Draft:
+        whole, sentences = self.of_the_whole(), self._evidence.sentences
+        if self._chance(whole, "has rules") < 0.5:
+            return Draft(sentences, [], 0.0)
+        completeness = self._chance(whole, "is complete")
+        least = _LEAST_PRESENCE if completeness > 0.5 else _LEAST_PRESENCE_BESIDE_JUDGEMENT
+        ranked = sorted(self.presences, key=lambda head: -self.presences[head])
+        candidates = [self._candidate(head) for head in ranked[:MAX_CANDIDATES] if self.presences[head] >= least]
+        if completeness > 0.5:
+            likeliest = {head.action: head for head in reversed(ranked) if not head.never}
+            candidates += [_spare(self._candidate(head)) for head in likeliest.values()]
+        return Draft(sentences, candidates, completeness)
+
+    def of_the_whole(self) -> Signs:
         """That the prompt has any rules, and that they are meant to cover all cases."""
-        by_action = np.zeros(len(self._tags.actions))
-        np.maximum.at(by_action, [head.action for head in self.heads.all], likely)
-        found = [cues.cues_of(phrase.text) for phrase in self.phrases]
+        tags, found = self._evidence.tags, [cues.cues_of(phrase.text) for phrase in self._evidence.phrases]
+        by_action = np.zeros(len(tags.actions))
+        np.maximum.at(by_action, [head.action for head in self.presences], list(self.presences.values()))
         return {
             "base": 1,
-            "model finds orders": np.clip(self._tags.kind[0] - self._tags.kind[1], -3, 3),
-            "likeliest rule": by_action.max(),
+            "model finds orders": np.clip(tags.kind[0] - tags.kind[1], -3, 3),
+            "likeliest rule": 2 * by_action.max() - 1,
             "actions named": 2 * by_action.mean() - 1,
-            "has a condition": any(own & {"condition", "exception"} for own in found),
+            "least named action": 2 * by_action.min() - 1,
+            "has a condition": any(own & {"condition", "exception", "ban"} for own in found),
             "has a default": any("default" in own for own in found),
             "traits": 2 * np.mean(["trait" in own for own in found]) ** 0.5,
             "leaves it to judgement": any("judgement" in own for own in found),
         }
 
-    def condition_scores(self, head: Head, links: Floats, in_phrases: list[Floats], weights: Weights) -> list[Floats]:
-        """For each variable: the log odds of each mask, against its not being tested. Some one phrase must hold it."""
-        scores = []
-        for mentioned, signs in zip(in_phrases, self.in_actions, strict=True):
-            ways = np.concatenate((mentioned + links[:, :1], mentioned[:, ::-1] + links[:, 1:]))
-            scores.append(logsumexp(ways, axis=0) + weighed(signs, weights["action"])[head.action])
-        return scores
+    def condition_shares(self, head: Head) -> list[Floats]:
+        """For each variable: the probability that it is not tested, and then of each mask. One phrase must hold it."""
+        links, shares = weighed(self.links.of(head), self._weights["link"]), []
+        for in_phrases, in_actions in zip(self._in_phrases, self._in_actions, strict=True):
+            ways = np.concatenate((in_phrases + links[:, :1], in_phrases[:, ::-1] + links[:, 1:]))
+            shares.append(softmax([0, *(logsumexp(ways, axis=0) + in_actions[head.action])]))
+        return shares
 
-    def _candidate(
-        self, head: Head, presence: float, likely: list[float], in_phrases: list[Floats], weights: Weights
-    ) -> Candidate:
-        heads = self.heads
-        links = weighed(heads.links(head, heads.all, likely), weights["link"])
-        each_variable = zip(
-            self.variables, self.mentions, self.condition_scores(head, links, in_phrases, weights), strict=True
+    def default_chance(self, head: Head) -> float:
+        return 0.0 if head.never else self._chance(self.links.default(head), "default")
+
+    def _candidate(self, head: Head) -> Candidate:
+        evidence, conditions = self._evidence, []
+        for variable, mentions, shares in zip(
+            evidence.variables, evidence.mentions, self.condition_shares(head), strict=True
+        ):
+            conditions.append(_likeliest([variable.full, *mentions.masks], shares))
+        return Candidate(
+            head.action,
+            evidence.phrases[head.phrase].sentence,
+            head.never,
+            min(self.presences[head], _MOST_PRESENCE),
+            self.default_chance(head),
+            conditions,
+            float(weighed(evidence.heads.rank(head), self._weights["rank"])),
         )
-        conditions = [
-            _likeliest([variable.full, *mentions.masks], softmax([0, *scores]))
-            for variable, mentions, scores in each_variable
-        ]
-        default = (
-            0.0 if head.never else float(expit(weighed(heads.default(head, heads.all, likely), weights["default"])))
-        )
-        rank, sentence = float(weighed(heads.rank(head), weights["rank"])), self.phrases[head.phrase].sentence
-        return Candidate(head.action, sentence, head.never, min(presence, _MOST_PRESENCE), default, conditions, rank)
+
+    def _chance(self, signs: Signs, group: str) -> float:
+        return float(expit(weighed(signs, self._weights[group])))
 
 
-def _likeliest(masks: list[int], probabilities: Floats) -> Options:
+def _likeliest(masks: list[int], shares: Floats) -> Options:
     """The first, which leaves the variable untested, is always among them."""
-    places = [0, *(np.argsort(-probabilities[1:])[: _MOST_OPTIONS - 1] + 1)]
-    return [(masks[place], float(f"{max(probabilities[place], 1e-4):.3g}")) for place in places]
+    places = [0, *(np.argsort(-shares[1:])[: _MOST_OPTIONS - 1] + 1)]
+    return [(masks[place], float(f"{max(shares[place], 1e-4):.3g}")) for place in places]
 
 
 def _spare(like: Candidate) -> Candidate:
     """A vaguer one for the same action, for a case that was overlooked and that the examples show."""
     conditions = []
     for options in like.conditions:
-        masks, probabilities = zip(*options, strict=True)
-        vaguer = np.array(probabilities) ** 0.7
+        masks, shares = zip(*options, strict=True)
+        vaguer = np.array(shares) ** 0.6
         conditions.append(_likeliest(list(masks), (vaguer / vaguer.sum() + np.eye(len(masks))[0]) / 2))
-    return Candidate(like.action, like.sentence, False, _SPARE_PRESENCE, 0.2, conditions, like.rank)
+    return replace(like, presence=_SPARE_PRESENCE, default=0.2, conditions=conditions)

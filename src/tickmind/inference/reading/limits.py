@@ -1,5 +1,6 @@
 """Which decisions are read."""
 
+import re
 from functools import lru_cache
 
 from tickmind.decision.decision import Decision
@@ -20,6 +21,8 @@ def why_unreadable(decision: Decision) -> str | None:
         return "it has params, which a rule cannot set"
     if len(decision.actions) < 2 or decision._grid.size < 2:
         return "it has only one action, or only one cell"
+    if not re.search(r"[^\W\d_]", decision.prompt):
+        return "its prompt has no words"
     if len(decision.prompt) > MAX_PROMPT_CHARS:
         return f"its prompt has {len(decision.prompt):,} characters, and the limit is {MAX_PROMPT_CHARS:,}"
     if sum(decision._grid.shape) > MAX_VALUES:

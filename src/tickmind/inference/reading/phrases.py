@@ -3,24 +3,21 @@
 import re
 from typing import NamedTuple
 
-_LIST_MARK = re.compile(
-    r"^\s*(?:[-*•–]|\(?(?:\d{1,2}|[a-z])[.)]|(?:rule|step|priority) \d{1,2}[.:)])\s+", re.IGNORECASE
-)
+_LIST_MARK = re.compile(r"(?i)^\s*(?:[-*•\u2013]|\(?(?:\d{1,2}|[a-z])[.)]|(?:rule|step|priority) \d{1,2}[.:)])\s+")
 _SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bMr\.)(?<!\bDr\.)(?<=[.!])[\"”')]*\s+|(?<=[.!][\"”)])\s+")
 _LINKS = (
     r"(?:(?:but|and|or|though|only|even|except) )*"
     r"(?:if|when|whenever|while|unless|except|provided|providing|as long as|so long as|as soon as|until|without)"
-    r"|(?<!\bat )(?<!never )(?<!you )once(?! too| more| again| in a)|and(?! (?:beyond|above|below|up|over|under)(?:[,.:;]|$))"
+    r"|(?<!\bat )(?<!never )(?<!you )once(?! too| more| again| in a)"
+    r"|and(?! (?:beyond|above|below|up|over|under)(?:[,.:;]|$))"
     r"|but|though|whatever|regardless|no matter|in which case|who(?:'s)?"
     r"|(?<!\bof )(?<!\bto )that(?:'s| is| are| has| have)"
     r"|(?<!used )with|or(?= (?:you|your|it|he|she|they|there|the|on|in|else)\b)"
 )
 _BREAK = re.compile(
-    rf"\s*(?P<mark>[,;:?](?=\s|$)|[()—→]|\s(?:-+>|=>|=|\+|&|[-–]+)\s|->)\s*|\s+(?=(?:{_LINKS})\b)", re.IGNORECASE
+    rf"(?i)\s*(?P<mark>[,;:?](?=\s|$)|[()—→]|\s(?:-+>|=>|=|\+|&|[-\u2013]+)\s|->)\s*|\s+(?=(?:{_LINKS})\b)"
 )
-_ONLY_LINKS = re.compile(
-    r"(?:(?:and|but|or|so|then|though|only|even|except|not|as|if|when|while|unless|once)\b\s*)*", re.IGNORECASE
-)
+_ONLY_LINKS = re.compile(r"(?i)((and|but|or|so|then|though|only|even|except|not|as|if|when|while|unless|once)\b\s*)*")
 
 
 class Phrase(NamedTuple):
@@ -28,6 +25,10 @@ class Phrase(NamedTuple):
     sentence: int
     mark: str
     """The punctuation before it. A sentence's first has a full stop."""
+
+    @property
+    def is_alternative(self) -> bool:
+        return self.text.lower().startswith("or ")
 
 
 def sentences_of(prompt: str) -> list[str]:

@@ -15,6 +15,8 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     questions: list[int] = []
     """Cells on which the likely readings disagree, the most telling first."""
     model: str = ""
+    is_preliminary: bool = False
+    """It is from the prompt's words and the examples alone, and serves only until the model has read it."""
 
     def fits(self, decision: Decision) -> bool:
         """For one that comes from a file."""

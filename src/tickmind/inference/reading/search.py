@@ -4,20 +4,22 @@ Each sample is a guess at what the designer meant. All start as draws from the d
 step by step: samples that fit them are copied, and each tries small changes (Metropolis-Hastings).
 """
 
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from tickmind.inference.reading.cells import Bits, Cells, count
+from tickmind.inference.reading.cells import Bits, Cells, Counts, count
 from tickmind.inference.reading.draft import Candidate, Draft
+from tickmind.inference.reading.tags import Floats
 
 ABSENT, CONDITIONAL, DEFAULT = range(3)
-SAMPLES = 256
-_STAGES, _CHANGES_PER_STAGE = 24, 48
+SAMPLES = 192
+_STAGES, _REFINING_STAGES, _CHANGES_PER_STAGE = 18, 3, 36
 _LAST = 1e6
+_REDRAWN_VARIABLES, _REDRAWN_SHARE = 1.5, 0.3
 _BOLDNESS = 0.5  # changes are drawn from the draft's probabilities to this power, so that unlikely ones get tried
 
 # What each flaw takes from a sample's log probability.
@@ -27,11 +29,8 @@ _IDLE_RULE = 4.0
 _UNUSED_ACTION = 4.0
 _SIZE_WEIGHT = 0.8
 
-Floats = NDArray[np.float64]
 
-
-@dataclass(slots=True)
-class Samples:
+class Samples(NamedTuple):
     """Arrays of samples by candidates."""
 
     kinds: NDArray[np.intp]
@@ -41,8 +40,9 @@ class Samples:
     covers: Bits
     """The cells in which each holds."""
 
-    def take(self, rows: Any) -> "Samples":
-        return Samples(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+Judge = Callable[[Samples], Floats]
+"""Gives each sample a log probability."""
 
 
 class Search:
@@ -50,6 +50,10 @@ class Search:
         self._draft, self._cells, self._rng = draft, cells, np.random.default_rng(0)
         candidates = draft.candidates
         self._actions = np.array([candidate.action for candidate in candidates])
+        self._named = np.zeros(len(cells.written))
+        """For each action, how surely the prompt calls for it. One that it never names need not be taken."""
+        np.maximum.at(self._named, self._actions, [each.presence * (not each.never) for each in candidates])
+        self._open_to = cells.open_to[self._actions]
         self._nevers = [index for index, candidate in enumerate(candidates) if candidate.never]
         self._kind_priors = np.array([_kind_prior(candidate) for candidate in candidates])
         widest = max(len(options) for candidate in candidates for options in candidate.conditions)
@@ -62,28 +66,27 @@ class Search:
                     self._option_cells[index, variable, place] = cells.where(variable, mask)
 
     def run(self) -> Samples:
-        samples = self._draw()
-        fit, earlier = self.fit(samples), 0.0
-        attention = np.sqrt(1 - self._kind_priors[:, ABSENT]) + 0.1
-        for weight in np.minimum(np.linspace(0, 1.15, _STAGES + 1)[1:], 1) ** 2:
-            rows = self._resample(softmax((weight - earlier) * fit))
-            samples, fit, earlier = samples.take(rows), fit[rows], weight
-            for index in self._rng.choice(len(attention), _CHANGES_PER_STAGE, p=attention / attention.sum()):
-                self._try_change(samples, fit, index, weight)
-        return samples
+        return self._temper(self._draw(), self.fit, _STAGES)
+
+    def refine(self, samples: Samples, judge: Judge) -> Samples:
+        """Copies of them, changed to do well by that judge instead."""
+        return self._temper(samples, judge, _REFINING_STAGES, first_weight=1.0)
 
     def regions(self, samples: Samples) -> Bits:
         """The cells that each candidate answers, or in which it forbids its action."""
-        covers = samples.covers & self._cells.open_to[self._actions]
+        covers: Bits = samples.covers & self._open_to
         forbidden = covers[:, self._nevers]
         covers[:, self._nevers] = 0
         for place, index in enumerate(self._nevers):
             covers[:, self._actions == self._actions[index]] &= ~forbidden[:, place, None]
-        rows, taken = np.arange(len(covers)), np.zeros_like(covers[:, 0])
-        for indices in self.order(samples).T:
-            own = covers[rows, indices]
-            covers[rows, indices] = own & ~taken
+        rows = covers.reshape(-1, self._cells.words)
+        places = self.order(samples).T + np.arange(0, len(rows), len(self._actions))
+        in_order = rows.take(places, axis=0)
+        taken = in_order[0].copy()
+        for own in in_order[1:]:
+            own &= ~taken
             taken |= own
+        covers = in_order.reshape(rows.shape).take(_inverse(places.ravel()), axis=0).reshape(covers.shape)
         covers[:, self._nevers] = forbidden
         return covers
 
@@ -91,88 +94,114 @@ class Search:
         return np.argsort(samples.ranks + _LAST * (samples.kinds == DEFAULT), axis=-1)
 
     def outcomes(self, regions: Bits) -> Bits:
-        """Samples by actions: the cells in which each is taken, by a written rule too."""
-        outcomes = np.repeat(self._cells.written[None], len(regions), axis=0)
+        """Actions by samples: the cells in which each is taken, by a written rule too."""
+        outcomes = np.repeat(self._cells.written[:, None], len(regions), axis=1)
         for index, action in enumerate(self._actions):
             if index not in self._nevers:
-                outcomes[:, action] |= regions[:, index]
+                outcomes[action] |= regions[:, index]
         return outcomes
 
     def fit(self, samples: Samples) -> Floats:
-        """Log probabilities: of the examples, and of a designer's writing rules that are all of some use."""
-        cells, regions = self._cells, self.regions(samples)
+        """Log probabilities: of a designer's writing rules that are all of some use, and of the examples."""
+        cells, complete, regions = self._cells, self._draft.completeness, self.regions(samples)
         outcomes = self.outcomes(regions)
-        sizes, unanswered = count(outcomes), cells.all & ~np.bitwise_or.reduce(outcomes, axis=1)
-        is_idle = (samples.kinds != ABSENT) & ~regions.any(axis=-1)
-        is_idle |= (samples.kinds == CONDITIONAL) & (samples.covers == cells.all).all(axis=-1)
-        complete = self._draft.completeness
-        unused = _UNUSED_ACTION * (sizes == 0).sum(axis=1)
-        fit = np.where(unanswered.any(axis=1), np.log(1.001 - complete), np.log(complete + 0.001) - unused)
+        sizes, size = count(outcomes), len(cells.numbers)
+        is_idle = (samples.kinds != ABSENT) & (count(regions) == 0)
+        is_idle |= (samples.kinds == CONDITIONAL) & (count(samples.covers) == size)
+        if_complete = np.log(complete + 0.001) - _UNUSED_ACTION * self._named @ (sizes == 0)
+        fit = np.where(sizes.sum(axis=0) < size, np.log(1.001 - complete), if_complete)
         fit -= _IDLE_RULE * is_idle.sum(axis=1)
         if cells.examples.any():
-            right, left_open = count(outcomes & cells.examples), count(unanswered[:, None] & cells.examples)
-            broken = count(cells.examples).sum() - right.sum(axis=1) - left_open.sum(axis=1)
-            for index in self._nevers:
-                broken += count(regions[:, index] & cells.examples[self._actions[index]])
-            open_cost = _OPEN_EXAMPLE + complete * (_BROKEN_EXAMPLE - _OPEN_EXAMPLE)
-            fit -= _BROKEN_EXAMPLE * broken + open_cost * left_open.sum(axis=1)
+            broken, left_open = self.missed_examples(regions, outcomes)
+            fit -= _BROKEN_EXAMPLE * broken + (_OPEN_EXAMPLE + complete * _BROKEN_EXAMPLE) * left_open
             # An example says more for a rule that is narrow, since it could as well have lain anywhere in a wide one.
-            typical = count(outcomes & cells.typical_examples)
-            fit -= _SIZE_WEIGHT * (typical * np.log((sizes + 1) / count(cells.all))).sum(axis=1)
+            typical = count(outcomes & cells.typical_examples[:, None])
+            fit -= _SIZE_WEIGHT * (typical * np.log((sizes + 1) / size)).sum(axis=0)
         return np.asarray(fit)
+
+    def missed_examples(self, regions: Bits, outcomes: Bits) -> tuple[Counts, Counts]:
+        """For each sample: how many it goes against, and how many it leaves to the model."""
+        examples = self._cells.examples
+        every, answered = np.bitwise_or.reduce(examples), np.bitwise_or.reduce(outcomes)
+        wrong = answered & every & ~np.bitwise_or.reduce(outcomes & examples[:, None])
+        for index in self._nevers:
+            wrong |= regions[:, index] & examples[self._actions[index]]
+        return count(wrong), count(every & ~answered)
 
     def prior(self, samples: Samples) -> Floats:
         """Log probabilities in the draft."""
-        indices, variables = np.indices(samples.options.shape[1:], sparse=True)
+        indices, variables = np.arange(samples.options.shape[1])[:, None], np.arange(samples.options.shape[2])
         conditions = np.log(self._option_priors[indices, variables, samples.options]).sum(axis=-1)
         kinds = np.log(self._kind_priors[indices[:, 0], samples.kinds])
         return np.asarray((kinds + conditions * (samples.kinds == CONDITIONAL)).sum(axis=1))
 
     def _draw(self) -> Samples:
-        kinds = self._choose(np.broadcast_to(self._kind_priors, (SAMPLES, *self._kind_priors.shape)))
-        options = self._choose(np.broadcast_to(self._option_priors, (SAMPLES, *self._option_priors.shape)))
+        kinds = np.stack([self._choose(priors, SAMPLES) for priors in self._kind_priors], axis=1)
+        options = np.array([[self._choose(priors, SAMPLES) for priors in own] for own in self._option_priors])
+        options = options.transpose(2, 0, 1).copy()
         ranks = self._rng.logistic([candidate.rank for candidate in self._draft.candidates], size=kinds.shape)
         covers = [self._cover(index, kinds[:, index], options[:, index]) for index in range(kinds.shape[1])]
         return Samples(kinds, options, ranks, np.stack(covers, axis=1))
 
-    def _try_change(self, samples: Samples, fit: Floats, index: int, weight: float) -> None:
-        """Each sample draws some parts of that candidate anew, and keeps them or not. Updates both arguments."""
-        changed, rng = samples.take(np.arange(SAMPLES)), self._rng
-        kinds, options = changed.kinds[:, index], changed.options[:, index]
-        variables = np.arange(options.shape[1])
-        is_redrawn = rng.random(options.shape) < 1.5 / len(variables)
-        option_priors, kind_priors = self._option_priors[index], self._kind_priors[index]
-        drawn = self._choose(np.broadcast_to(option_priors**_BOLDNESS, (SAMPLES, *option_priors.shape)))
-        options[is_redrawn] = drawn[is_redrawn]
-        is_redrawn = rng.random(SAMPLES) < 0.3
-        kinds[is_redrawn] = self._choose(np.broadcast_to(kind_priors**_BOLDNESS, (SAMPLES, 3)))[is_redrawn]
-        is_redrawn = rng.random(SAMPLES) < 0.3
-        changed.ranks[is_redrawn, index] = rng.logistic(self._draft.candidates[index].rank, size=is_redrawn.sum())
-        changed.covers[:, index] = self._cover(index, kinds, options)
+    def _temper(self, samples: Samples, judge: Judge, stages: int, first_weight: float = 0.0) -> Samples:
+        """The judge's weight rises to 1."""
+        fit, earlier = judge(samples), 0.0
+        attention = np.sqrt(1 - self._kind_priors[:, ABSENT]) + 0.1
+        for weight in np.minimum(np.linspace(first_weight, 1.15, stages + 1)[1:], 1) ** 2:
+            rows = self._resample(softmax((weight - earlier) * fit))
+            samples, fit, earlier = Samples(*(part[rows] for part in samples)), fit[rows], weight
+            for index in self._choose(attention, _CHANGES_PER_STAGE):
+                self._try_change(samples, fit, index, judge, weight)
+        return samples
 
-        odds = (option_priors[variables, options] / option_priors[variables, samples.options[:, index]]).prod(axis=1)
-        odds *= kind_priors[kinds] / kind_priors[samples.kinds[:, index]]
-        new_fit = self.fit(changed)
-        is_kept = np.log(rng.random(SAMPLES)) < weight * (new_fit - fit) + (1 - _BOLDNESS) * np.log(odds)
+    def _try_change(self, samples: Samples, fit: Floats, index: int, judge: Judge, weight: float) -> None:
+        """Each sample draws some parts of that candidate anew, and keeps them or not. Updates `samples` and `fit`."""
+        own = Samples(*(part[:, index] for part in samples))
+        before = Samples(*(part.copy() for part in own))
+        option_priors, kind_priors = self._option_priors[index], self._kind_priors[index]
+        for variable, priors in enumerate(option_priors):
+            rows = self._some(_REDRAWN_VARIABLES / len(option_priors))
+            own.options[rows, variable] = self._choose(priors**_BOLDNESS, len(rows))
+        rows = self._some(_REDRAWN_SHARE)
+        own.kinds[rows] = self._choose(kind_priors**_BOLDNESS, len(rows))
+        rows = self._some(_REDRAWN_SHARE)
+        own.ranks[rows] = self._rng.logistic(self._draft.candidates[index].rank, size=len(rows))
+        own.covers[:] = self._cover(index, own.kinds, own.options)
+
+        variables = np.arange(len(option_priors))
+        odds = (option_priors[variables, own.options] / option_priors[variables, before.options]).prod(axis=1)
+        odds *= kind_priors[own.kinds] / kind_priors[before.kinds]
+        new_fit = judge(samples)
+        is_kept = np.log(self._rng.random(SAMPLES)) < weight * (new_fit - fit) + (1 - _BOLDNESS) * np.log(odds)
         fit[is_kept] = new_fit[is_kept]
-        for field in fields(samples):
-            getattr(samples, field.name)[is_kept, index] = getattr(changed, field.name)[is_kept, index]
+        for part, earlier in zip(own, before, strict=True):
+            part[~is_kept] = earlier[~is_kept]
 
     def _cover(self, index: int, kinds: NDArray[np.intp], options: NDArray[np.intp]) -> Bits:
-        cover = np.bitwise_and.reduce(self._option_cells[index, np.arange(options.shape[1]), options], axis=1)
+        cover = np.repeat(self._cells.all[None], len(kinds), axis=0)
+        for option_cells, chosen in zip(self._option_cells[index], options.T, strict=True):
+            cover &= option_cells.take(chosen, axis=0)
         cover[kinds == DEFAULT], cover[kinds == ABSENT] = self._cells.all, 0
-        return np.asarray(cover)
+        return cover
 
-    def _choose(self, weights: Floats) -> NDArray[np.intp]:
-        """An index along the last axis, in proportion to the weights."""
-        ends = weights.cumsum(axis=-1)
-        return np.asarray((ends < self._rng.random((*ends.shape[:-1], 1)) * ends[..., -1:]).sum(axis=-1))
+    def _some(self, share: float) -> NDArray[np.intp]:
+        return np.flatnonzero(self._rng.random(SAMPLES) < share)
+
+    def _choose(self, weights: Floats, times: int) -> NDArray[np.intp]:
+        """Indices, in proportion to the weights."""
+        ends = weights.cumsum()
+        return ends.searchsorted(self._rng.random(times) * ends[-1], "right")
 
     def _resample(self, shares: Floats) -> NDArray[np.intp]:
         """Systematically, which loses less variety than drawing each by itself."""
-        return np.minimum(
-            shares.cumsum().searchsorted((np.arange(SAMPLES) + self._rng.random()) / SAMPLES), SAMPLES - 1
-        )
+        points = (np.arange(SAMPLES) + self._rng.random()) / SAMPLES
+        return np.minimum(shares.cumsum().searchsorted(points), SAMPLES - 1)
+
+
+def _inverse(permutation: NDArray[np.intp]) -> NDArray[np.intp]:
+    inverse = np.empty_like(permutation)
+    inverse[permutation] = np.arange(len(permutation))
+    return inverse
 
 
 def _kind_prior(candidate: Candidate) -> list[float]:

@@ -3,9 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import log_softmax
 
 Floats = NDArray[np.float64]
+
+_FLOOR = -7.0  # below this, they are noise
 
 
 class Tested(NamedTuple):
@@ -26,3 +29,8 @@ class Tags(NamedTuple):
     """For each phrase: that it orders each action, and last none."""
     phrases: list[Tested]
     actions: list[Tested]
+
+
+def normalised(scores: ArrayLike) -> Floats:
+    """As log probabilities among those along the last axis."""
+    return np.asarray(np.maximum(log_softmax(scores, axis=-1), _FLOOR))
