@@ -22,6 +22,7 @@ scout = partial(
     features={name: tm.Number(range(5, 100, 5)) for name in ("danger", "health", "stamina", "light")},
     actions={"run": "run away", "explore": "explore"},
     fallback="explore",
+    read=False,  # so that the model is always busy
 )
 
 

@@ -68,6 +68,24 @@ def warm():
     figure("  the same, just after other work has emptied the CPU's caches", bare_s / first_many_s, "x")
 
 
+def ruled():
+    """Against a cache hit of the same decision, which has a million million cells."""
+    features = {key: tm.Number(range(1, 100)) for key in "abcdef"}
+    parts = {"prompt": "Go.", "features": features, "actions": {"go": "go", "no": "stop"}, "fallback": "no"}
+    rules = [tm.Rule("no", when={key: {"below": 5}}, unless={"a": {"from": 90}}) for key in features] + [tm.Rule("go")]
+    cached, written = tm.Decision("cached", **parts, max_error=0), tm.Decision("ruled", **parts, rules=rules)
+    rows = np.random.default_rng(0).uniform(0, 100, (AGENTS, len(features))).tolist()
+    states = [dict(zip(features, row, strict=True)) for row in rows]
+    with tm.Mind(tm.FunctionModel(lambda *_: "go")) as mind:
+        mind.ask_and_wait(cached, states)
+        (cached_s, ruled_s), _ = best_of(
+            lambda: [mind.decide(cached, state) for state in states],
+            lambda: [mind.decide(written, state) for state in states],
+        )
+    figure("decide by one of seven rules, six features, 10^12 cells", ruled_s / AGENTS * 1e6, "us")
+    figure("  over a cache hit", ruled_s / cached_s, "x", most=1)
+
+
 def misses():
     features = {name: tm.Number(range(100)) for name in "abc"}
     decision = tm.Decision("wide", prompt="Go.", features=features, actions={"go": "go", "no": "stop"}, fallback="no")
@@ -113,6 +131,7 @@ def start_up():
 if __name__ == "__main__":
     hardware()
     warm()
+    ruled()
     misses()
     student()
     start_up()

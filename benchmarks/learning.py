@@ -4,7 +4,6 @@ The model is a scripted stand-in that takes 500 ms and gives one answer at a tim
 """
 
 import argparse
-import json
 import random
 from collections import OrderedDict
 from pathlib import Path
@@ -88,17 +87,13 @@ def outcomes(way, rule, states):
     return np.array(kinds), np.array([(action or "wait") == truth for action, truth in pairs])
 
 
-def plot(curves, real, path):
-    _, axes = plt.subplots(1, len(curves) + bool(real), figsize=(13, 3.3), sharey=True, layout="constrained")
+def plot(curves, path):
+    _, axes = plt.subplots(1, len(curves), figsize=(10, 3.3), sharey=True, layout="constrained")
     minutes = np.arange(1, MINUTES + 1)
-    for panel, (name, (right, sent)) in zip(axes, curves.items(), strict=False):
+    for panel, (name, (right, sent)) in zip(axes, curves.items(), strict=True):
         panel.plot(minutes, right, label="on time and right")
         panel.plot(minutes, sent, label="sent to the model")
         panel.set(title=f'stand-in, rule "{name}"', xlabel="game minutes")
-    for name, dives in real.items():
-        right = np.convolve([dive[2] for dive in dives], np.full(30, 100 / 30), "valid")
-        axes[-1].plot([dive[0] for dive in dives[29:]], right, label=name, color="C2" if "no" in name else "C0")
-        axes[-1].set(title="1.7B model, real shots", xlabel="minutes, over the last 30 dives")
     for panel in axes:
         panel.grid(alpha=0.3)
         panel.legend(loc=(0.33, 0.14), frameon=False)
@@ -109,9 +104,6 @@ def plot(curves, real, path):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--plot", type=Path)
-    parser.add_argument(
-        "--real", type=Path, nargs=2, default=(), help="curves of real_shots.py, with prepare and without"
-    )
     options, curves = parser.parse_args(), {}
     hardware()
     for rule in worlds.RULES:
@@ -136,5 +128,4 @@ if __name__ == "__main__":
         figure("  sent to the model", 100 * (asked[-1] - asked[-6]) / LAST, "%", most=3)
         curves[rule.__name__] = 100 * (kinds == RIGHT).reshape(MINUTES, -1).mean(1), 100 * np.diff(asked) / PER_MINUTE
     if options.plot:
-        names = "with prepare", "no prepare"
-        plot(curves, {n: json.loads(p.read_text()) for n, p in zip(names, options.real, strict=False)}, options.plot)
+        plot(curves, options.plot)

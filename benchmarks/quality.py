@@ -1,4 +1,4 @@
-"""How often the model follows the rule in the prompt, on the cells that are not examples."""
+"""How often the model follows a simple rule when it judges each cell, with no reading. Examples are left out."""
 
 import argparse
 

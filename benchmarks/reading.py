@@ -5,6 +5,7 @@ the true rules answer the questions of `tickmind teach`. A cell that is left to 
 """
 
 import argparse
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -39,7 +40,7 @@ def tag_all(decisions, model, folder):
         except StopIteration as end:
             save_tags(folder, decision, end.value)
         costs.append((time.perf_counter() - start, embedded.network.tokens_read - tokens))
-        print(f"tagged {decision.name}: {costs[-1][0]:.1f} s, {costs[-1][1]} tokens", flush=True)
+        print(f"tagged {decision.name}: {costs[-1][0]:.1f} s, {costs[-1][1]} tokens", file=sys.stderr)
     return costs
 
 
@@ -88,10 +89,9 @@ def measure(labelled_set, folder, *, teach):
         after += [taught(labelled, draft, examples, mended[-1])] if teach else []
         if (behaviour(labelled.truth) < 0).any():
             judged.append(mended[-1].made_up)
-        scores = (
-            f"{each[-1].score:4.0%}{'?' if each[-1].is_doubted else ' '}" for each in (bare, mended, after) if each
-        )
-        print(f"{labelled.bare.name:28}{labelled.voice:30}", *scores, flush=True)
+        latest = [trials[-1] for trials in (bare, mended, after) if trials]
+        scores = [f"{each.score:4.0%}{'?' if each.is_doubted else ' '}" for each in latest]
+        print(f"{labelled.bare.name:28}{labelled.voice:30}", *scores, file=sys.stderr, flush=True)
     figure(f"no examples, {len(bare)} decisions", 100 * np.mean([each.score for each in bare]), "%", least=75)
     figure("two examples an action", 100 * np.mean([each.score for each in mended]), "%", least=90)
     if teach:
@@ -110,17 +110,15 @@ def main():
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--precision", default="int8")
     parser.add_argument("--set", choices=["held_out", "tuning"], default="held_out")
-    parser.add_argument("--every", type=int, default=1, help="take only every so-manieth decision")
+    parser.add_argument("--every", type=int, default=1, help="take only one decision in this many")
     parser.add_argument("--tags", type=Path, help="keep the model's tags in this folder, and use those that are there")
     parser.add_argument("--no-teach", action="store_true", help="which takes most of the time that the model does not")
     options = parser.parse_args()
     hardware()
     labelled_set = load_set(options.set)[:: options.every]
     with tempfile.TemporaryDirectory() as scratch:
-        model, folder = (
-            tm.LocalModel(options.model, threads=1, precision=options.precision),
-            options.tags or Path(scratch),
-        )
+        model = tm.LocalModel(options.model, threads=1, precision=options.precision)
+        folder = options.tags or Path(scratch)
         costs = tag_all([each.bare for each in labelled_set], model, folder)
         mending_s = measure(labelled_set, folder, teach=not options.no_teach)
     figure("mending, median", mending_s, "s")

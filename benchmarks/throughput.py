@@ -29,7 +29,7 @@ if __name__ == "__main__":
     hardware()
     demo = keeper.decision()
     parts = {"prompt": demo.prompt, "features": demo.features, "actions": demo.actions, "fallback": "stay"}
-    decision = tm.Decision("keeper", **parts, calibrate=False)
+    decision = tm.Decision("keeper", **parts, calibrate=False, read=False)
     grid = decision._grid
     folder, manifest = ensure_built(name, "int8", lambda *_: None, print)
     chat = Chat(FileTokenizer(folder), manifest.chat)

@@ -15,6 +15,7 @@ def decision(**options) -> tm.Decision:
     """400,000 cells."""
     features = {name: tm.Number(range(1, BINS)) for name in NAMES} | {"ground": tm.Category(GROUNDS)}
     actions = {action: action for action in ("wait", "attack", "flee", "call")}
+    options = {"read": False} | options
     return tm.Decision("soldier", prompt="Survive.", features=features, actions=actions, fallback="wait", **options)
 
 

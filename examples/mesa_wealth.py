@@ -14,6 +14,7 @@ give = tm.Decision(  # tickmind
         "theirs": tm.Number([2, 5], ["They are poor.", "They get by.", "They are rich."]),
     },
     actions={"give": "give a coin", "keep": "keep my money"},
+    read=False,  # vary needs the model's probabilities
     fallback="keep",
 )
 

@@ -1,4 +1,4 @@
-"""What the README and the tutorial say will happen does, with the default model. It takes 3.4 GB to download."""
+"""What the README and the tutorial say will happen does, with the default model. It takes 6.2 GB to download."""
 
 import csv
 import io
@@ -8,16 +8,13 @@ import shlex
 import subprocess
 import sys
 
-import numpy as np
 import pytest
-from quality import agreement
 
 import tickmind as tm
 from cases import ROOT, shared, snippets
 from tickmind.convert.built import ensure_built
 from tickmind.convert.hub import fetch
 from tickmind.convert.manifest import size_bytes
-from tickmind.evaluate.suite import HELD_OUT
 from tickmind.inference.local_model import DEFAULT_MODEL
 
 pytestmark = pytest.mark.slow
@@ -37,22 +34,23 @@ def test_download_and_build_have_the_sizes_in_the_readme():
     assert f"**{download}**, from which it builds {build}" in " ".join(README.read_text("utf-8").split())
 
 
-def test_readme_example_prints_what_its_comment_says_and_dives_rightly_at_every_ball():
+def test_readme_example_prints_what_its_comment_says_and_its_guard_does_what_his_prompt_says():
     (example,) = snippets(README, "python")
-    before, after = re.search(r'# "(.*)" until the model has answered, then "(.*)"', example).groups()
-    assert python("-c", example).splitlines() == [before, after, after]
+    before, after = re.search(r'# "(.*)" until the prompt has been read, then "(.*)"', example).groups()
+    assert python("-c", example).splitlines()[:3] == [before, after, after]
     exec(example.partition("with tm.Mind")[0], names := {})
-    with tm.Mind() as mind:
-        answers = mind.ask_and_wait(names["keeper"], [{"ball": ball} for ball in (-2.5, 0, 2.5)])
-    assert [answer.action for answer in answers] == ["left", "stay", "right"]
-    assert min(answer.confidence for answer in answers) > 0.7  # so that another CPU's rounding changes nothing
+    guard = names["guard"]
 
+    def meant(state):
+        if state["health"] < 30:
+            return "flee"
+        if state["thief"] == "in sight":
+            return "chase" if state["weapon"] else "alarm"
+        return "search" if state["noise"] >= 60 else "patrol"
 
-def test_model_follows_the_rule_as_often_as_the_readme_says():
-    stated = int(re.search(r"follows the rule in the prompt on (\d+)%", README.read_text("utf-8"))[1])
-    with tm.Mind(tm.LocalModel(DEFAULT_MODEL, threads=2)) as mind:
-        measured = np.mean([agreement(mind, task, *task.split(0)) for task in HELD_OUT])
-    assert measured >= stated - 2  # the 8-bit kernels of CPUs differ by a cell or two
+    states = [guard._grid.sample(cell) for cell in range(guard._grid.size)]
+    with tm.Mind() as mind:  # the next launch, in its first frame
+        assert [mind.decide(guard, state).action for state in states] == list(map(meant, states))
 
 
 def test_goalkeeper_plays_real_shots():
@@ -71,20 +69,19 @@ def test_tutorial_goes_as_it_says(tmp_path):
         return python("-m", *commands.pop(name), folder=tmp_path)
 
     assert DEFAULT_MODEL in run("doctor")
+    assert "flee when health is badly hurt" in run("rules")
     cells = [(row["health"], row["action"]) for row in csv.DictReader(io.StringIO(run("decide")))]
-    assert cells == [("badly hurt", "flee")] * 3 + [("healthy", "attack")] * 3
+    assert cells == [("badly hurt", "flee")] * 3 + [("healthy", "attack")] + [("healthy", "wait")] * 2
 
     program = "\n".join(snippets(TUTORIAL, "python"))
-    first, second = (python("-X", "utf8", "-c", program, folder=tmp_path) for _ in range(2))
-    changes = [re.findall(r"^\d+ (\w+ \w+)$", output, re.MULTILINE) for output in (first, second)]
-    assert changes[0][0] == "wait fallback"
-    assert set(changes[0]) <= {"wait fallback", "attack cache", "flee cache"}
-    assert (set(changes[1]), changes[1][-1]) == ({"attack cache", "flee cache"}, "flee cache")
-    assert re.search(r"flee cache\n(?!guard, cell)\S+ \S+", second), "the guard speaks after the loop"
+    output = python("-X", "utf8", "-c", program, folder=tmp_path)
+    changes = re.findall(r"^\d+ (\w+ \w+)$", output, re.MULTILINE)
+    assert changes == ["wait rule", "flee rule"]
+    assert re.search(r"flee rule\n(?!guard, cell)\S+ \S+", output), "the guard speaks after the loop"
 
     run("report")
     assert "guard" in (tmp_path / "report.html").read_text("utf-8")
     run("bake")
     policy = tm.Policy.load(tmp_path / "guard" / "policy.json")
-    assert [policy.decide({"health": health, "intruder": 9}).action for health in (5, 95)] == ["flee", "attack"]
+    assert [policy.decide({"health": health, "intruder": 9}).action for health in (5, 95)] == ["flee", "wait"]
     assert not commands, "every command of the tutorial is run"

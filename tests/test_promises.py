@@ -4,6 +4,8 @@ import inspect
 import json
 import re
 import shutil
+import sqlite3
+from contextlib import closing
 from itertools import product
 from operator import attrgetter
 from pathlib import Path
@@ -14,7 +16,7 @@ import pytest
 from click.testing import CliRunner
 
 import tickmind as tm
-from cases import ROOT, lockstep, lunch, shot, town
+from cases import ROOT, keeper, lockstep, lunch, shot, town
 from tickmind.cli import main
 from tickmind.inference.matrix import read_matrix
 from tickmind.server import messages, openapi
@@ -62,6 +64,8 @@ def offered():
     with lockstep() as mind:
         objects = [
             KEEPER,
+            tm.Rule("left"),
+            mind.rules(KEEPER),
             mind.decide(KEEPER, shot()),
             mind.ask(KEEPER, shot(), within=1),
             mind.talk("Odo", moderation=False).reply_to("Hi."),
@@ -137,6 +141,24 @@ def test_store_1_answers_for_decision_1_with_no_model(samples):
         mind.wait()
         answer = mind.decide(KEEPER, shot(-2, 20))
     assert (answer.source, answer.probabilities) == ("cache", {"left": 0.6, "stay": 0.1, "right": 0.3})
+
+
+def test_store_1_becomes_version_2_and_keeps_its_answers(samples):
+    with lockstep(store=samples / "store-1.db") as mind:
+        mind.ask_and_wait(keeper(name="another"), [shot()])
+    with closing(sqlite3.connect(samples / "store-1.db")) as sql:
+        assert sql.execute("PRAGMA user_version").fetchone() == (2,)
+    test_store_1_answers_for_decision_1_with_no_model(samples)
+
+
+def test_store_2_and_recording_2_have_the_rules_that_were_read(samples):
+    for source in {"store": samples / "store-2.db"}, {"replay": samples / "recording-2.db"}:
+        with tm.Mind([], strict=True, **source) as mind:
+            mind.wait()
+            answers = [mind.decide(KEEPER, shot(ball, 20)) for ball in (-2, 2)]
+        assert [(answer.action, answer.source) for answer in answers] == [("left", "rule"), ("right", "cache")]
+    CliRunner().invoke(main, ["report", str(samples / "recording-2.db"), "-o", str(samples / "report.html")])
+    assert "left when ball is heading left" in (samples / "report.html").read_text("utf-8")
 
 
 def test_checkpoint_1_resumes(samples):

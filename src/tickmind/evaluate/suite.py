@@ -24,7 +24,7 @@ class Task:
 
     def decision(self, **options: Any) -> tm.Decision:
         parts: dict[str, Any] = {"prompt": self.prompt, "features": self.features, "actions": self.actions}
-        return tm.Decision(self.name, fallback=next(iter(self.actions)), **parts | options)
+        return tm.Decision(self.name, fallback=next(iter(self.actions)), read=False, **parts | options)
 
     def states(self) -> list[State]:
         grid = self.decision()._grid

@@ -30,9 +30,8 @@ class Taken:
             self.rules[self.log.rules.all.index(rule)] += 1
 
     def add_batch(self, columns: AnswerColumns) -> None:
-        self.actions.update(
-            {name: columns.actions.count(place) for place, name in enumerate(self.log.decision.actions)}
-        )
+        for place, action in enumerate(self.log.decision.actions):
+            self.actions[action] += columns.actions.count(place)
 
     def _rule(self, question: Any) -> BinRule | None:
         """A question is a cell, or a cell and a mask. A cell with texts is a list too."""

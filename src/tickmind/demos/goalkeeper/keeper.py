@@ -79,9 +79,7 @@ def reaction() -> tm.Decision:
         "is ever your own fault.",
         features={
             "saved": tm.Flag(yes="You have saved it.", no="You have let in a goal."),
-            "form": tm.Number(
-                [1, 2, 3, 4, 5], ["dreadful", "poor", "shaky", "fair", "good", "superb"], label="your form"
-            ),
+            "form": tm.Number(range(1, 6), ["dreadful", "poor", "shaky", "fair", "good", "superb"], label="your form"),
             "pace": _PACE,
             "shooter": _SHOOTER,
             "kick": _KICK,

@@ -99,7 +99,7 @@ class Window:
         top = HEIGHT + 132
         student = (match.mind.stats()["by_decision"].get(match.reaction.name) or {}).get("student")
         if student and student["speaking"]:
-            standing = f"the student answers: it agrees with the model on {student['agreement']:.0%}, error under {student['bound']:.1%}"
+            standing = "the student agrees with the model on {agreement:.0%}, error under {bound:.1%}".format(**student)
         elif student:
             standing = f"the student is on trial: {student['audits']} of at least {student['audits_needed']} audits"
         else:

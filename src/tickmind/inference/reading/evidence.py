@@ -102,10 +102,8 @@ class Weigher:
 
     def _candidate(self, head: Head) -> Candidate:
         evidence, conditions = self._evidence, []
-        for variable, mentions, shares in zip(
-            evidence.variables, evidence.mentions, self.condition_shares(head), strict=True
-        ):
-            conditions.append(_likeliest([variable.full, *mentions.masks], shares))
+        for index, shares in enumerate(self.condition_shares(head)):
+            conditions.append(_likeliest([evidence.variables[index].full, *evidence.mentions[index].masks], shares))
         return Candidate(
             head.action,
             evidence.phrases[head.phrase].sentence,

@@ -8,7 +8,7 @@ from tickmind.inference.reading import cues
 from tickmind.inference.reading.heads import Head
 from tickmind.inference.reading.mentions import Signs
 from tickmind.inference.reading.phrases import Phrase
-from tickmind.inference.reading.tags import Tags, normalised
+from tickmind.inference.reading.tags import Floats, Tags, normalised
 
 _BREAK_STRENGTHS = {";": 4.0, ",": 1.0, ":": 0.5}
 
@@ -42,7 +42,7 @@ class Links:
     def of(self, head: Head) -> Signs:
         """That each phrase holds a condition of this head. Arrays of phrases by two: as it stands, and negated."""
         clause, count = self._clause(head), len(self._phrases)
-        signs = defaultdict[str, np.typing.NDArray[np.float64]](lambda: np.zeros((count, 2)))
+        signs = defaultdict[str, Floats](lambda: np.zeros((count, 2)))
         for phrase in range(count):
             for name, value in self._place(head, phrase, clause).items():
                 signs[name][phrase] = value

@@ -104,7 +104,7 @@ def _best(search: Search, samples: Samples, votes: _Votes) -> Samples:
 
     refined = search.refine(samples, judge)
     place = (judge(refined) + search.prior(refined)).argmax()
-    return Samples(*(part[place : place + 1] for part in refined))
+    return refined.at([place])
 
 
 def _with_stated_condition(decision: Decision, rules: list[BinRule], when: Condition) -> list[BinRule]:

@@ -47,9 +47,8 @@ class Mentions:
     def __init__(self, variable: Variable, index: int) -> None:
         self._variable, self._index = variable, index
         self.masks = np.array(masks_of(variable), object)
-        self._has = np.array(
-            [[mask >> value & 1 for value in range(len(variable.words))] for mask in self.masks], float
-        )
+        values = range(len(variable.words))
+        self._has = np.array([[mask >> value & 1 for value in values] for mask in self.masks], float)
         self._sizes = self._has.sum(axis=1)
         each = list(map(cues.words_of, variable.words))
         self._value_words = [words - set.intersection(*each) for words in each]

@@ -33,6 +33,5 @@ def blank_tags(decision: Decision) -> Tags:
     sizes, actions = [len(variable.words) for variable in variables_of(decision._grid)], len(decision.actions)
     tested = Tested(np.zeros(len(sizes) + 1), [np.zeros(2 * size if size > 2 else size) for size in sizes])
     phrases = len(phrases_of(sentences_of(decision.prompt)))
-    return Tags(
-        np.zeros(2), np.zeros(actions), [np.zeros(actions + 1)] * phrases, [tested] * phrases, [tested] * actions
-    )
+    orders = np.zeros(actions + 1)
+    return Tags(np.zeros(2), np.zeros(actions), [orders] * phrases, [tested] * phrases, [tested] * actions)

@@ -5,7 +5,8 @@ step by step: samples that fit them are copied, and each tries small changes (Me
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from copy import deepcopy
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +40,10 @@ class Samples(NamedTuple):
     ranks: Floats
     covers: Bits
     """The cells in which each holds."""
+
+    def at(self, index: Any) -> "Samples":
+        """As NumPy indexes each array."""
+        return Samples(self.kinds[index], self.options[index], self.ranks[index], self.covers[index])
 
 
 Judge = Callable[[Samples], Floats]
@@ -149,15 +154,15 @@ class Search:
         attention = np.sqrt(1 - self._kind_priors[:, ABSENT]) + 0.1
         for weight in np.minimum(np.linspace(first_weight, 1.15, stages + 1)[1:], 1) ** 2:
             rows = self._resample(softmax((weight - earlier) * fit))
-            samples, fit, earlier = Samples(*(part[rows] for part in samples)), fit[rows], weight
+            samples, fit, earlier = samples.at(rows), fit[rows], weight
             for index in self._choose(attention, _CHANGES_PER_STAGE):
                 self._try_change(samples, fit, index, judge, weight)
         return samples
 
     def _try_change(self, samples: Samples, fit: Floats, index: int, judge: Judge, weight: float) -> None:
         """Each sample draws some parts of that candidate anew, and keeps them or not. Updates `samples` and `fit`."""
-        own = Samples(*(part[:, index] for part in samples))
-        before = Samples(*(part.copy() for part in own))
+        own = samples.at(np.s_[:, index])
+        before = deepcopy(own)
         option_priors, kind_priors = self._option_priors[index], self._kind_priors[index]
         for variable, priors in enumerate(option_priors):
             rows = self._some(_REDRAWN_VARIABLES / len(option_priors))
@@ -190,12 +195,12 @@ class Search:
     def _choose(self, weights: Floats, times: int) -> NDArray[np.intp]:
         """Indices, in proportion to the weights."""
         ends = weights.cumsum()
-        return ends.searchsorted(self._rng.random(times) * ends[-1], "right")
+        return np.asarray(ends.searchsorted(self._rng.random(times) * ends[-1], "right"))
 
     def _resample(self, shares: Floats) -> NDArray[np.intp]:
         """Systematically, which loses less variety than drawing each by itself."""
         points = (np.arange(SAMPLES) + self._rng.random()) / SAMPLES
-        return np.minimum(shares.cumsum().searchsorted(points), SAMPLES - 1)
+        return np.asarray(np.minimum(shares.cumsum().searchsorted(points), SAMPLES - 1))
 
 
 def _inverse(permutation: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -33,4 +33,4 @@ class Tags(NamedTuple):
 
 def normalised(scores: ArrayLike) -> Floats:
     """As log probabilities among those along the last axis."""
-    return np.asarray(np.maximum(log_softmax(scores, axis=-1), _FLOOR))
+    return np.asarray(np.maximum(log_softmax(np.asarray(scores, np.float64), axis=-1), _FLOOR))
