@@ -24,16 +24,19 @@ PRIOR = {
     "presence": {
         "base": -4, "ordered": 0.3, "words match": 2, "some word matches": 1, "best for the action": 1.5,
         "best for the sentence": 1, "against other actions": 0.5, "sentence names a variable": 1,
-        "sentence has a trait": -1, "ordered, though banned": -4, "forbidden, though not banned": -4, "alternative": -3,
+        "sentence has a trait": -1, "ordered, though banned": -4, "never, with no word": -3, "alternative": -3,
     },
     "link": {
         "itself": 1.5, "before, in the clause": 1.5, "after, in the clause": 1.5, "before, in the sentence": -1,
         "after, in the sentence": -2, "opens the sentence": 1, "past an or": -2, "earlier sentence": -4, "later": -5,
         "next, with no head": 2, "against its link": -4.5, "indifference": -3, "a ranking word alone": -4,
+        "a ban on another": -2,
     },
     "phrase": {
         "variable": 0.6, "values, against other texts": 1, "words match": 1, "some word matches": 1, "named": 3,
-        "threshold": 4, "opposite threshold, in a negation": 3, "there is some": 2, "there is none, in a negation": 1,
+        "values, where one is named": -0.7,
+        "other than the threshold": -2, "another claims its words": -3,
+        "threshold": 4, "opposite threshold, in a negation": 3, "there is some": 3, "there is none, in a negation": 1,
         "several, onwards from the named": 3, "variable, where a value is named": -0.3,
         "several, scattered": -1.5, "several, onwards": 1.5, "many masks": -0.5, "no variable": -1,
     },

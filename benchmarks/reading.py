@@ -1,7 +1,8 @@
 """How often the rules that the embedded model reads from a prompt take the action that the designer meant.
 
 The prompts and their true rules are model-written. Examples are cells drawn evenly from each action's true region, and
-the true rules answer the questions of `tickmind teach`. A cell that is left to the model counts as wrong.
+the true rules answer the questions of `tickmind teach`. Examples' own cells are left out of every score, and a
+cell that is left to the model counts as wrong.
 """
 
 import argparse
@@ -53,11 +54,12 @@ class Trial:
         self.reading = mend(decision, draft)
         self.seconds = time.perf_counter() - start
         self._taken = behaviour(decision, self.reading.rules)
+        self._is_example = np.isin(np.arange(len(self._right)), examples)
         self.is_doubted = any(rule.doubtful for rule in self.reading.rules)
 
     @property
     def score(self):
-        return agreement(self._right, self._taken)
+        return agreement(self._right[~self._is_example], self._taken[~self._is_example])
 
     @property
     def made_up(self):

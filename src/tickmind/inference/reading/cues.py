@@ -13,11 +13,14 @@ _CUES = {
         r"^(\w+ ){0,2}(if|when|whenever|while|once|provided|providing|as long as|as soon as|who|whoever|with|without)",
         r"^(that|which|during|on|in|at)",
     ],
-    "exception": ["unless|except|until|other than|apart from|save when|(but|though) (not|never)"],
+    "exception": [r"unless|except|until|other than|apart from|save when|(but|though) (\w+ )?(not|never)"],
     "negation": [
         r"not|no|never|none|nobody|nothing|without|cannot|neither|nor|out of|short of|off|outside|lacks?|\w+n't"
     ],
-    "ban": ["never|cannot|(must|may|do|does|will|should) not|no circumstances|(can|don|doesn|won|mustn)'t|forbidden"],
+    "ban": [
+        "never|cannot|(must|may|do|does|will|should) not|no circumstances|(can|don|doesn|won|mustn)'t",
+        "forbidden|not even",
+    ],
     "indifference": [
         r"whatever|regardless|no matter|whether|however \w+|or not|(at|in) any|ignores?|irrelevant",
         "even (if|when|with|in|at|on|while)|(not|n't|never) matters?|no difference",
@@ -40,7 +43,7 @@ _CUES = {
         "precedence|priority over|even",
     ],
     "later": [r"last|least important|lowest|only (as|when there)|after (every|all)\w*|nothing else"],
-    "reference": ["instead|them|that|those|these|the others|there|then|too|as well|though|also|^((and|but) )?if"],
+    "reference": ["instead|them|that|those|these|the others|there|then|though|^((and|but) )?if"],
     "judgement": [
         "sees? fit|judge?ment|your gut|instincts?|up to (you|him|her|them|the)|in character|feels? (like|right)",
         r"improvis\w+|personality|your (own )?call|as you (like|please|think|wish)|play (him|her|it|them|by ear)",

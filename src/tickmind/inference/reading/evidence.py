@@ -14,16 +14,16 @@ from tickmind.inference.reading import cues
 from tickmind.inference.reading.draft import MAX_CANDIDATES, Candidate, Draft, Options
 from tickmind.inference.reading.heads import Head, Heads
 from tickmind.inference.reading.links import Links
-from tickmind.inference.reading.mentions import Mentions, Signs, word_matches
+from tickmind.inference.reading.mentions import Mentions, Signs, claimed_by_others, word_matches
 from tickmind.inference.reading.phrases import phrases_of, sentences_of
-from tickmind.inference.reading.tags import Floats, Tags
+from tickmind.inference.reading.tags import Floats, Tags, normalised
 from tickmind.inference.reading.variables import variables_of
 
 Weights = Mapping[str, Mapping[str, float]]
 """By what is being judged, and then by sign."""
 
 _LEAST_PRESENCE, _MOST_PRESENCE = 0.03, 0.995
-_LEAST_PRESENCE_BESIDE_JUDGEMENT = 0.5  # there, nothing shows up a rule that is made up
+_PLAIN = 0.75
 _SPARE_PRESENCE = 0.05
 _MOST_OPTIONS = 10
 
@@ -47,7 +47,9 @@ class Evidence:
         self.heads = Heads(self.phrases, dict(decision.actions), tags, matches.max(axis=1))
         self.presences = {head: self.heads.presence(head) for head in self.heads.all}
         self.mentions = [Mentions(variable, index) for index, variable in enumerate(self.variables)]
-        self.in_phrases = [each.in_phrases(self.phrases, tags.phrases, matches) for each in self.mentions]
+        by_model = np.exp(normalised([each.variables for each in tags.phrases]))[:, :-1]
+        claimed = claimed_by_others(self.phrases, self.variables, matches + by_model / 2)
+        self.in_phrases = [each.in_phrases(self.phrases, tags.phrases, matches, claimed) for each in self.mentions]
         self.in_actions = [each.in_actions(list(decision.actions.values()), tags.actions) for each in self.mentions]
 
 
@@ -64,13 +66,14 @@ class Weigher:
         if self._chance(whole, "has rules") < 0.5:
             return Draft(sentences, [], 0.0)
         completeness = self._chance(whole, "is complete")
-        least = _LEAST_PRESENCE if completeness > 0.5 else _LEAST_PRESENCE_BESIDE_JUDGEMENT
         ranked = sorted(self.presences, key=lambda head: -self.presences[head])
-        candidates = [self._candidate(head) for head in ranked[:MAX_CANDIDATES] if self.presences[head] >= least]
-        if completeness > 0.5:
-            likeliest = {head.action: head for head in reversed(ranked) if not head.never}
-            candidates += [_spare(self._candidate(head)) for head in likeliest.values()]
-        return Draft(sentences, candidates, completeness)
+        likely = [head for head in ranked[:MAX_CANDIDATES] if self.presences[head] >= _LEAST_PRESENCE]
+        candidates = list(map(self._candidate, likely))
+        if completeness < 0.5:
+            return Draft(sentences, list(filter(_is_plainly_stated, candidates)), completeness)
+        likeliest = {head.action: head for head in reversed(ranked) if not head.never}
+        spares = [_spare(self._candidate(head)) for head in likeliest.values()]
+        return Draft(sentences, candidates + spares, completeness)
 
     def of_the_whole(self) -> Signs:
         """That the prompt has any rules, and that they are meant to cover all cases."""
@@ -122,6 +125,12 @@ def _likeliest(masks: list[int], shares: Floats) -> Options:
     """The first, which leaves the variable untested, is always among them."""
     places = [0, *(np.argsort(-shares[1:])[: _MOST_OPTIONS - 1] + 1)]
     return [(masks[place], float(f"{max(shares[place], 1e-4):.3g}")) for place in places]
+
+
+def _is_plainly_stated(candidate: Candidate) -> bool:
+    """Where cells may be left to judgement, nothing else would show up a rule that was made from a trait."""
+    surest = max(share for options in candidate.conditions for _, share in options[1:])
+    return min(candidate.presence, surest) >= _PLAIN
 
 
 def _spare(like: Candidate) -> Candidate:

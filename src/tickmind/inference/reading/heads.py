@@ -40,7 +40,7 @@ class Heads:
             for action in range(len(actions)):
                 best = self._best_phrase(own, action)
                 self.all.append(Head(best, action))
-                self.all += [Head(each, action, never=True) for each in own if "ban" in self._cues[each]]
+                self.all += [Head(each, action, never=True) for each in own if self._is_banned(each, action)]
                 others = (each for each in own if each != best and phrases[each].is_alternative)
                 self.all += [Head(each, action, is_alternative=True) for each in others]
 
@@ -48,7 +48,7 @@ class Heads:
         action, sentence = head.action, self._sentence(head.phrase)
         phrase = self._best_phrase(sentence, action) if head.is_alternative else head.phrase
         own, score, words = self._cues[phrase], self._scores[phrase, action], self._words[phrase, action]
-        is_banned = "ban" in own and (self._banned[phrase, action] > 0 or words == 0)
+        is_best = score >= self._scores[sentence].max()
         return {
             "base": 1,
             "ordered": self._among_actions[phrase, action],
@@ -57,7 +57,8 @@ class Heads:
             "words match": words,
             "some word matches": words > 0,
             "best for the action": score >= self._scores[:, action].max(),
-            "best for the sentence": score >= self._scores[sentence].max(),
+            "best for the sentence": is_best,
+            "best for a sentence that names a variable": is_best * self._mentions[sentence].max(),
             "against other phrases": max(score - self._scores[:, action].max(), -5),
             "against other actions": np.clip(score - np.delete(self._scores[phrase], action).max(), -3, 3),
             "is a condition": "condition" in own,
@@ -68,8 +69,8 @@ class Heads:
             "sentence has a default": "default" in self._cues_of(sentence),
             "sentence has a trait": "trait" in self._cues_of(sentence),
             "prompt gives orders": expit(self._tags.kind[0] - self._tags.kind[1]),
-            "ordered, though banned": is_banned and not head.never,
-            "forbidden, though not banned": head.never and not is_banned,
+            "ordered, though banned": self._is_banned(phrase, action) and not head.never,
+            "never, with no word": head.never and words == 0,
             "never": head.never,
             "alternative": head.is_alternative,
             "alternative, after a comma": head.is_alternative and self._phrases[head.phrase].mark == ",",
@@ -84,6 +85,10 @@ class Heads:
             "position, with no ranking words": position * is_in_order,
             "urgent": normalised(self._tags.urgent)[head.action],
         }
+
+    def _is_banned(self, phrase: int, action: int) -> bool:
+        """The ban's own words name the action, or the phrase names none."""
+        return "ban" in self._cues[phrase] and bool(self._banned[phrase, action] or not self._words[phrase].any())
 
     def _best_phrase(self, sentence: list[int], action: int) -> int:
         return max(sentence, key=lambda phrase: self._scores[phrase, action] - 3 * self._banned[phrase, action])

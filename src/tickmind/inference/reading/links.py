@@ -55,7 +55,8 @@ class Links:
         names = "condition", "exception", "indifference", "default", "earlier"
         signs: dict[str, float] = {name: name in self._cues[phrase] for name in names}
         signs["a ranking word alone"] = "first" in self._cues[phrase] and " " not in self._phrases[phrase].text
-        signs["a ban on another"] = "ban" in self._cues[phrase] and phrase != head.phrase
+        is_ban = self._cues[phrase] & {"ban", "exception", "condition"} == {"ban"}
+        signs["a ban on another"] = is_ban and phrase != head.phrase
         sentence = self._sentence(phrase)
         opens = self._headedness[sentence[0] : phrase + 1].sum() < 0.5
         distance = self._sentences[head.phrase] - self._sentences[phrase]

@@ -17,7 +17,7 @@ from tickmind.inference.reading.tags import Floats
 from tickmind.inference.reading.variables import Variable, variables_of
 from tickmind.policy.rules import Rules
 
-_SURE = 0.9
+_SURE = 0.93
 _WORTH_ASKING, _MOST_QUESTIONS = 0.01, 10
 _AGREEMENT_WEIGHT = 150.0  # against log probabilities, which thus settle only near ties
 _BROKEN_EXAMPLE = 50.0

@@ -41,6 +41,19 @@ def word_matches(phrases: list[Phrase], variables: list[Variable]) -> Floats:
     return matches
 
 
+def claimed_by_others(phrases: list[Phrase], variables: list[Variable], strengths: Floats) -> Floats:
+    """Phrases by variables: the share of the words that match each which a stronger one matches too."""
+    vocabularies = [cues.words_of(" ".join((each.name, each.label or "", *each.words))) for each in variables]
+    claimed = np.zeros_like(strengths)
+    for row, phrase in enumerate(phrases):
+        words, taken = cues.words_of(phrase.text), set[str]()
+        for column in np.argsort(-strengths[row]):
+            own = {word for word in words if cues.overlap({word}, vocabularies[column])}
+            claimed[row, column] = len(own & taken) / max(len(own), 1)
+            taken |= own
+    return claimed
+
+
 class Mentions:
     """Of one variable. Each sign is an array of texts by masks."""
 
@@ -54,18 +67,24 @@ class Mentions:
         self._value_words = [words - set.intersection(*each) for words in each]
         self._all_words = cues.words_of(f"{variable.name} {variable.label or ''}").union(*each)
 
-    def in_phrases(self, phrases: list[Phrase], tags: list[Tested], matches: Floats) -> Signs:
+    def in_phrases(self, phrases: list[Phrase], tags: list[Tested], matches: Floats, claimed: Floats) -> Signs:
         own, best = matches[:, self._index, None], matches.max(axis=1, keepdims=True)
         words = self._joined(phrases, self._values_in([phrase.text for phrase in phrases]))
-        by_model = self._by_model(tags)
+        by_model, by_words = self._by_model(tags), self._by_words(phrases, words, own)
+        has_threshold = np.any(by_words["threshold"], axis=1, keepdims=True)
+        is_named = np.maximum(words.max(axis=1, keepdims=True), has_threshold)
+        is_plain = np.maximum(is_named, own >= 0.75) * (1 - claimed[:, self._index, None])
         of_the_variable: Signs = {
             "words match": own,
             "some word matches": own > 0,
             "words match best": (own > 0) & (own >= best),
-            "another's words match better": (best - own) * (words.max(axis=1, keepdims=True) < 1),
-            "variable, where a value is named": by_model["variable"] * words.max(axis=1, keepdims=True),
+            "another's words match better": (best - own) * (is_plain < 1),
+            "another claims its words": claimed[:, self._index, None],
+            "other than the threshold": has_threshold & ~np.asarray(by_words["threshold"]),
+            "variable, where a value is named": by_model["variable"] * is_plain,
+            "values, where one is named": by_model["values, against other texts"] * is_named,
         }
-        return of_the_variable | by_model | self._by_words(phrases, words, own) | self._shapes(phrases, words)
+        return of_the_variable | by_model | by_words | self._shapes(phrases, words)
 
     def in_actions(self, texts: list[str], tags: list[Tested]) -> Signs:
         return self._by_model(tags) | {"words inside": self._values_in(texts) @ self._has.T / self._sizes}

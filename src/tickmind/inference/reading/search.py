@@ -28,7 +28,7 @@ _BROKEN_EXAMPLE = 10.0
 _OPEN_EXAMPLE = 1.5
 _IDLE_RULE = 4.0
 _UNUSED_ACTION = 4.0
-_SIZE_WEIGHT = 0.8
+_SIZE_WEIGHT = 1.0
 
 
 class Samples(NamedTuple):
