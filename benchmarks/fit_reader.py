@@ -30,7 +30,7 @@ PRIOR = {
         "itself": 1.5, "before, in the clause": 1.5, "after, in the clause": 1.5, "before, in the sentence": -1,
         "after, in the sentence": -2, "opens the sentence": 1, "past an or": -2, "earlier sentence": -4, "later": -5,
         "next, with no head": 2, "against its link": -4.5, "indifference": -3, "a ranking word alone": -4,
-        "a ban on another": -2,
+        "a ban on another": -2, "passed on": 3, "before a consequence": 2,
     },
     "phrase": {
         "variable": 0.6, "values, against other texts": 1, "words match": 1, "some word matches": 1, "named": 3,

@@ -65,7 +65,6 @@ def offered():
         objects = [
             KEEPER,
             tm.Rule("left"),
-            mind.rules(KEEPER),
             mind.decide(KEEPER, shot()),
             mind.ask(KEEPER, shot(), within=1),
             mind.talk("Odo", moderation=False).reply_to("Hi."),
@@ -76,6 +75,7 @@ def offered():
         results = {"stats": mind.stats(), "telemetry": mind.telemetry(), "explain": mind.explain(KEEPER, shot())}
     for call, result in results.items():
         pairs.update(of_data(call, result))
+    pairs.update(("Mind.rules", member) for member in dir(tm.Mind([]).rules(KEEPER)))
     for each in objects:
         pairs.update((type(each).__name__, member) for member in dir(each))
     for module in tm, tm.foresight:

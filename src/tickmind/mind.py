@@ -138,7 +138,7 @@ class Mind:
             agent = self._agents.key(agent)
         # The warm paths are `Requester.decide` written out for a plain hit: each call would add a tenth to their cost.
         ruled = (shortcut := lookup.shortcut) and allowed is None and self._is_plain and shortcut(state)
-        if ruled and not (hold and lookup.written.forbids):
+        if ruled and not (hold and lookup.rules.forbids):
             answer = self._holds.keep(decision, agent, ruled, None, hold, self._clock.game_s) if hold else ruled
             lookup.counts[answer.source] += 1
             return answer
@@ -166,8 +166,8 @@ class Mind:
                 self._engine.predictor.note(agent, decision, cell, state, self._clock.game_s)
             if vary:
                 answer = self._variation.vary(decision, agent, cell, answer)
-            if hold and lookup.written.forbids:  # not the rules that were read, which a replay does not have
-                mask = lookup.written.narrow(cell, mask)
+            if hold:
+                mask = lookup.rules.narrow(cell, mask)
         if hold:
             answer = self._holds.keep(decision, agent, answer, mask, hold, self._clock.game_s)
         lookup.counts[answer.source] += 1
@@ -324,7 +324,8 @@ class Mind:
         """
         from tickmind.lookup.rule_list import RuleList
 
-        return RuleList(self._lookup(decision))
+        self._game.note_reading(lookup := self._lookup(decision))
+        return RuleList(lookup)
 
     def reset(self) -> None:
         """For when a save is loaded: drops tickets, replies, expectations and holds, and keeps what was learned."""

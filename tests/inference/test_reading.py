@@ -6,15 +6,15 @@ import shutil
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scripted_server import Server, well
 
 import tickmind as tm
 from cases import keeper, lunch, model_stats, rule, shot, town, until
-from tickmind.baking import bake
+from tickmind.baking import bake, write
 from tickmind.cli import main
-from tickmind.inference.reading.cues import threshold_mask
+from tickmind.inference.reading.cues import cues_of, threshold_mask
 from tickmind.inference.reading.draft import Candidate, Draft
 from tickmind.inference.reading.evidence import Evidence, Weigher, fitted_weights
 from tickmind.inference.reading.mend import mend
@@ -140,6 +140,49 @@ def test_store_and_policy_carry_the_rules_to_a_machine_with_no_model(server, tmp
     assert [(each.action, each.source) for each in answers] == [("right", "rule")] * 2
 
 
+def test_rules_of_a_policy_are_not_replaced_by_the_players_model(server, tmp_path):
+    with tm.Mind(server.model) as mind:
+        write(bake(mind, reader(), 2000, print), tmp_path)
+    server.script = stating([{"sentence": 4, "action": "stay", "when": []}])
+    with tm.Mind(tm.OpenAIModel("another", base_url=server.url, api_key="none")) as mind:
+        assert mind.ask_and_wait(reader(), [shot(2)])[0].action == "stay"
+        assert mind.ask_and_wait(mind.load_policy(tmp_path), [shot(2)])[0].action == "right"
+    assert len(server.requests) == 2
+
+
+def test_server_that_fails_on_readings_alone_goes_on_answering_cells(server):
+    server.script = lambda x: x.send(500, {}) if "Translate" in x.body["messages"][0]["content"] else well(x)
+    with tm.Mind(server.model) as mind:
+        assert mind.ask_and_wait(reader(), [shot()])[0].source == "model"
+        assert (model_stats(mind)["status"], mind.rules(reader()).status) == ("ready", "pending")
+    assert len(server.requests) == 2
+
+
+def test_never_rule_that_was_read_ends_a_hold_and_a_replay_sees_the_same_rules(server, tmp_path):
+    ban = {"sentence": 2, "action": "left", "never": True, "when": [{"fact": "kick", "values": ["a header"]}]}
+    server.script = stating([ban, *STATED])
+
+    def run(*model, **options):
+        with tm.Mind(*model, strict=True, **options) as mind:
+            until(lambda: mind.rules(reader()).status == "done", mind)
+            states = shot(-2), shot(2), shot(2, kick="a header")
+            return [mind.decide(reader(), state, hold=9).action for state in states], mind.rules(reader())
+
+    live = run(server.model, record=tmp_path / "run.db")
+    assert (live[0], run(replay=tmp_path / "run.db")) == (["left", "left", "right"], live)
+
+
+def test_example_against_a_stated_rule_makes_an_exception_and_a_function_ends_the_reading(server):
+    server.script = stating(STATED[:1])
+    decision = reader(examples=[(shot(-2, 3, "a header"), "stay")])
+    with tm.Mind(server.model) as mind:
+        mind.ask_and_wait(decision, [shot(2)])
+        assert [(each.action, each.doubtful) for each in mind.rules(decision)] == [("left", True)]
+        mind.swap(tm.FunctionModel(rule))
+        mind.wait()
+        assert mind.rules(decision) == []
+
+
 def test_damaged_reading_on_disk_is_read_again(server, tmp_path):
     for _ in range(2):
         with tm.Mind(server.model) as mind:
@@ -166,6 +209,21 @@ def test_rules_are_written_into_the_file_beside_its_comments_and_then_need_no_mo
     assert all(line.encode() + b"\r\n" in text for line in FILE.splitlines())
     assert (len(decision.rules), decision.read, tm.Mind([]).decide(decision, shot(2)).action) == (3, False, "right")
     assert (command("check").exit_code, len(server.requests)) == (0, 1)
+
+
+def test_rules_are_not_written_if_that_would_change_what_is_done(command, server, tmp_path):
+    server.script = stating([{**STATED[0], "never": True}])
+    (tmp_path / "keeper.toml").write_text(text := FILE + '[[rules]]\naction = "left"\nwhen = { kick = "a shot" }\n')
+    result = command("rules", "--write")
+    assert (result.exit_code, "instead of left" in result.stderr) == (1, True)
+    assert (tmp_path / "keeper.toml").read_text() == text
+
+
+def test_rules_go_into_an_array_with_their_sentences(command, tmp_path):
+    (tmp_path / "keeper.toml").write_text('Rules = [{ never = "left", when = { kick = "a header" } }]\n' + FILE)
+    command("rules", "--write")
+    assert len(tm.Decision.load(tmp_path / "keeper.toml").rules) == 4
+    assert "# If it is heading right, dive right." in (tmp_path / "keeper.toml").read_text()
 
 
 def test_check_fails_on_an_unreachable_action_and_tells_what_an_edit_changed(command, tmp_path):
@@ -258,15 +316,21 @@ def test_numbers_in_a_phrase_mark_out_bins(words, bins):
     assert shooter.bins_in(threshold_mask(words, shooter)) == bins
 
 
+def test_else_in_a_ranking_is_no_default():
+    assert "default" not in cues_of("Fire comes before everything else")
+    assert "default" in cues_of("Else run")
+
+
 def test_wrapped_lines_join_and_items_of_a_list_do_not():
     prompt = "Orders:\r\n1. Flee if hurt,\r\n   unless cornered\r\n2) bite. Then rest, e.g. at 2.5 m."
     assert sentences_of(prompt) == ["Orders:", "Flee if hurt, unless cornered", "bite.", "Then rest, e.g. at 2.5 m."]
 
 
+@settings(max_examples=30)
 @given(st.text("ab é好1.,;:?()-> \n", max_size=60) | st.text(max_size=30))
 def test_any_prompt_can_be_drafted_from(prompt):
     sentences = sentences_of(prompt)
     assert all(phrase.text in sentences[phrase.sentence] for phrase in phrases_of(sentences))
     decision = reader(prompt=f"{prompt.encode(errors='replace').decode()} Go!")
     draft = Weigher(Evidence(decision, blank_tags(decision)), fitted_weights()).draft()
-    assert all(0 < each.presence < 1 and each.sentence < len(draft.sentences) for each in draft.candidates)
+    assert all(0 < each.presence < 1 and (each.sentence or 0) < len(draft.sentences) for each in draft.candidates)

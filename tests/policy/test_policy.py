@@ -100,7 +100,7 @@ def test_student_that_fails_its_examination_is_left_out(tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "named"),
     [
-        (lambda baked: baked.update(version=2, table=None), "version 2"),
+        (lambda baked: baked.update(version=3, table=None), "version 3"),
         (lambda baked: baked.pop("format"), "a policy from `tickmind bake`.*format"),
         (lambda baked: baked.update(table=[]), "table"),
         (lambda baked: baked["table"].update({"5": {"action": "fly", "params": [1]}}), "cell 5"),

@@ -7,6 +7,7 @@ import click
 from tickmind.cli.options import Model, existing_file, model_options
 from tickmind.decision.decision import Decision
 from tickmind.errors import ModelError
+from tickmind.evaluate.changes import changes
 from tickmind.inference.reading.limits import why_unreadable
 from tickmind.lookup.lookup import Lookup
 from tickmind.lookup.rule_list import RuleList
@@ -28,10 +29,11 @@ def rules(decision_file: Path, write: bool, model: Model) -> None:
 
     decision = Decision.load(decision_file)
     with _mind_for(model, decision) as mind:
-        found = RuleList(_read(mind, decision))
+        found = RuleList(lookup := _read(mind, decision))
     click.echo(found)
     read = found[len(decision.rules) :]
     if write and read:
+        _refuse_a_change(lookup)
         add_rules(decision_file, read)
         click.echo(f"Wrote {len(read)} of them into {decision_file}, and set read = false.")
     elif write:
@@ -56,7 +58,7 @@ def teach(decision_file: Path, questions: int, model: Model) -> None:
             reading = _read(mind, decision).reading
             cell = next((each for each in reading.questions if each not in skipped), None) if reading else None
             if cell is None:
-                click.echo("The likely readings agree, so there is nothing more to ask.")
+                click.echo("There is no other state on which the likely readings disagree.")
                 break
             if (answer := _ask(decision, cell, number)) == _QUIT:
                 break
@@ -75,9 +77,8 @@ def teach(decision_file: Path, questions: int, model: Model) -> None:
 @model_options
 def check(decision_file: Path, old_file: Path | None, model: Model) -> None:
     """Exit with 1 if an example is broken or an action is unreachable."""
-    from tickmind.evaluate.changes import changes
-
-    decision, old = Decision.load(decision_file), Decision.load(old_file) if old_file else None
+    decision = Decision.load(decision_file)
+    old = Decision._load(old_file, name=decision.name) if old_file else None  # a copy's file may have any name
     with _mind_for(model, decision, old or decision) as mind:
         lookup = _read(mind, decision)
         if old:
@@ -96,7 +97,7 @@ def check(decision_file: Path, old_file: Path | None, model: Model) -> None:
 
 def _mind_for(model: Model, *decisions: Decision) -> Mind:
     """No model is loaded for decisions whose rules are all written."""
-    return Mind([] if all(map(why_unreadable, decisions)) else model)
+    return Mind(model if any(not why_unreadable(each) and Rules(each).open_share() for each in decisions) else [])
 
 
 def _read(mind: Mind, decision: Decision) -> Lookup:
@@ -109,6 +110,14 @@ def _read(mind: Mind, decision: Decision) -> Lookup:
     if lookup.reading_status in ("pending", "failed"):
         raise ModelError(f"{decision.name}: the prompt could not be read: {lookup.reading_error}")
     return lookup
+
+
+def _refuse_a_change(lookup: Lookup) -> None:
+    """A `never` rule that was read gives way to the written rules. Once it is written, it does not."""
+    all_written = Rules(lookup.decision._changed(_rules=lookup.rules.all))
+    if lines := changes(lookup.decision, lookup.rules, lookup.decision, all_written):
+        advice = "The prompt forbids what a written rule orders, so change one of them. Written out, it would take"
+        raise click.ClickException("\n  ".join([f"nothing was written. {advice}", *map(printable, lines)]))
 
 
 def _ask(decision: Decision, cell: int, number: int) -> str:

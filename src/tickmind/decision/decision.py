@@ -129,8 +129,12 @@ class Decision:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The decision in a TOML file. Reads the disk, so call it while loading."""
+        return cls._load(path)
+
+    @classmethod
+    def _load(cls, path: str | os.PathLike[str], **changes: object) -> Self:
         try:
-            return cls(**read_arguments(parse_file(Path(path)), Path(path).stem))
+            return cls(**read_arguments(parse_file(Path(path)), Path(path).stem) | changes)
         except DefinitionError as error:
             raise DefinitionError(f"{os.fspath(path)}: {error}") from None
 

@@ -1,5 +1,6 @@
 """Adding to a decision file, and keeping its comments and its layout."""
 
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import Array, Item, Table
+from tomlkit.items import Array, Item
 
 from tickmind.decision.decision import Decision
 from tickmind.decision.file import MAX_FILE_BYTES, parse_text, read_arguments, rule_table
@@ -29,7 +30,7 @@ def add_rules(path: Path, rules: Sequence[Rule]) -> Decision:
     file = _File(path)
     for rule in rules:
         file.append("rules", rule_table(rule), printable(f"{'Doubtful: ' * rule.doubtful}{rule.sentence}"))
-    file.document[file.spelling("read")] = False
+    file.turn_off("read")
     return file.save()
 
 
@@ -38,32 +39,40 @@ class _File:
         self._path = path
         try:
             text = read_text(path, MAX_FILE_BYTES)
-            self.document = tomlkit.parse(unix_lines(text).rstrip("\n") + "\n")
+            self._text = unix_lines(text).rstrip("\n") + "\n"
+            tomlkit.parse(self._text)
         except (ValueError, TOMLKitError) as error:
             raise DefinitionError(f"{path} cannot be read: {error}") from None
         self._newline = "\r\n" if "\r\n" in text else "\n"
 
-    def spelling(self, key: str) -> str:
-        return next((own for own in self.document if own.lower() == key), key)
-
     def append(self, key: str, fields: Mapping[str, Any], comment: str = "") -> None:
-        """In the form that the file has for that list, whether tables or one array."""
-        entries = self.document.get(self.spelling(key))
-        if isinstance(entries, Array):
-            entries.append(_inline(fields))
-            entries.multiline(True)
+        """To the file's array, if it has one. A table goes at the very end, where it parts no comment from its line."""
+        document, key = self._parsed(key)
+        if isinstance(entries := document.get(key), Array):
+            entries.add_line(_inline(fields), comment=comment or None)
+            entries.add_line(indent="")
+            self._text = tomlkit.dumps(document)
             return
-        table: Table = tomlkit.table()
-        table.update({name: _inline(value) for name, value in fields.items()})
-        if comment:
-            table.comment(comment)
-        if entries is None:
-            self.document[key] = tomlkit.aot()
-        self.document[self.spelling(key)].append(table)
+        lines = [f"# {comment}"] * bool(comment) + [f"[[{key}]]"]
+        lines += [f"{name} = {_inline(value).as_string()}" for name, value in fields.items()]
+        self._text += "\n".join(["", *lines, ""])
+
+    def turn_off(self, key: str) -> None:
+        document, key = self._parsed(key)
+        if key in document:
+            document[key] = False
+            self._text = tomlkit.dumps(document)
+        else:
+            self._text = re.sub(r"\A(?:#.*\n)*", lambda title: f"{title[0]}{key} = false\n", self._text, count=1)
+
+    def _parsed(self, key: str) -> tuple[tomlkit.TOMLDocument, str]:
+        """With the key as the file spells it."""
+        document = tomlkit.parse(self._text)
+        return document, next((own for own in document if own.lower() == key), key)
 
     def save(self) -> Decision:
         """Only if it is still a good decision. A link to the file stays a link."""
-        text, path = tomlkit.dumps(self.document), self._path.resolve()
+        text, path = self._text, self._path.resolve()
         try:
             decision = Decision(**read_arguments(parse_text(text), self._path.stem))
             path.open("ab").close()  # a rename would replace a file that is read-only

@@ -117,7 +117,8 @@ def in_words(condition: Mapping[str, Any]) -> str:
 
 def _value_in_words(value: object) -> str:
     if isinstance(value, Mapping):
-        return " and ".join(f"{'at least' if side == 'from' else side} {edge:.12g}" for side, edge in value.items())
+        sides = {"from": "at least"}
+        return " and ".join(f"{sides.get(side.lower(), side.lower())} {edge:.12g}" for side, edge in value.items())
     if isinstance(value, bool | None):
         return str(value).lower()
     return value.name if isinstance(value, Enum) else str(value)

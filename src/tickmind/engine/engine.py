@@ -129,6 +129,7 @@ class Engine:
         if self.store:
             self.learning.save_all()
             self.store.begin_closing()
+        self.readings.close()
         self.trainer.close()
         self.registry.close()
         join_briefly(filter(None, [self.trainer.host, *(client.host for client in self.registry.all)]))

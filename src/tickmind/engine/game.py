@@ -51,7 +51,7 @@ class GameInterface(Requester):
         engine, tickets, outdated = self.engine, dict[Cell, Ticket](), dict[Cell, Answer]()
         engine.load_store(None)
         engine.learning.align(lookup)
-        while engine.readings.is_under_way(lookup):
+        while engine.readings.is_awaited(lookup):
             self.step(0.0, Wait())
         distinct = iter(dict(calls).items())
         try:
@@ -104,6 +104,9 @@ class GameInterface(Requester):
         registry = self.engine.registry
         in_use = {*registry.usual, *registry.strong}
         self.engine.learning.open_store(client for client in registry.swap(models) if client not in in_use)
+
+    def note_reading(self, lookup: Lookup) -> None:
+        """The game is about to look at its rules. The engine has no use for that."""
 
     def note_days(self, days: list[dict[str, Any]]) -> None:
         """A crowd has ended those days of its ledger. The engine has no use for them."""

@@ -93,7 +93,7 @@ class Learning:
         if not lookup.teacher.name:
             self._resume(lookup)
             self._readings.review(lookup)
-            if self._registry.all and lookup.reading_status == "none" and lookup.rules.open_share():
+            if self._registry.all and lookup.reading_status == "none" and not decision.rules:
                 why = "it must stay on the device, and no model is there" if decision.on_device else "it is not hard"
                 log.warning("%s: no model may answer it, since %s", decision.name, why)
         return lookup
@@ -122,16 +122,17 @@ class Learning:
 
     def save_reading(self, lookup: Lookup) -> None:
         decision = lookup.decision
-        if self._store and self.has_store_loaded and lookup.reading and decision.ttl is None:
+        is_stored = self.has_store_loaded and decision.ttl is None
+        if self._store and is_stored and lookup.reading and not lookup.reading.is_baked:
             self._store.put(Change(_name_in_store(lookup), decision._prompt_key, decision.name, reading=lookup.reading))
 
     def start_from(self, policy: Policy) -> None:
-        """Takes in its rules, its table and its student. What the mind knows already is newer, and stays."""
+        """Takes in its rules, its table and its student. Answers that the mind has already are newer, and stay."""
         lookup = self.lookup(policy.decision)
         if not lookup.teacher.name:
             lookup.follow(Teacher(policy._model))
-        if policy._rules.read and not lookup.reading:
-            lookup.adopt(Reading(list(policy._rules.read), policy.decision._content, model=policy._model))
+        if policy._is_baked:
+            lookup.adopt(Reading([*policy._rules.read], policy.decision._content, model=policy._model, is_baked=True))
             self._readings.review(lookup)
         for cell, answer in policy._table.items():
             if not lookup.has(cell):
@@ -182,7 +183,8 @@ class Learning:
         is_new = teacher.name != lookup.teacher.name
         if is_new:
             self._save_progress(lookup)
-            if lookup.teacher.current and not self._readings.readers(decision):  # a function has taken over
+            is_baked = lookup.reading and lookup.reading.is_baked
+            if lookup.teacher.current and not (is_baked or self._readings.readers(decision)):  # a function takes over
                 lookup.adopt(None)
         lookup.follow(teacher)
         if is_new:

@@ -1,6 +1,7 @@
 """Working through the cells that `prepare` has asked for, and those whose answers need calibrating again."""
 
 from collections.abc import Container, Iterator
+from statistics import fmean
 
 from tickmind.engine.queue import RequestQueue
 from tickmind.engine.registry import ModelRegistry
@@ -12,6 +13,7 @@ from tickmind.lookup.lookups import Lookups
 
 _QUEUED = 32
 _TRIES_PER_CELL = 20
+_SAMPLED = 64  # cells, to see how many of all the rules leave
 
 
 class Preparation:
@@ -68,8 +70,7 @@ class Preparation:
     def _plan(self, lookup: Lookup, max_cells: int) -> Iterator[int | None]:
         """Cells to prepare, with `None` while the next ones depend on a student that is still being trained."""
         grid, distiller = lookup.decision._grid, lookup.distiller
-        if not (open_share := lookup.rules.open_share()):
-            return
+        open_share = fmean(not lookup.rules.settle(cell) for cell in grid.spread(_SAMPLED)) if lookup.rules.all else 1
         if grid.size * max(open_share, 1 / _TRIES_PER_CELL) <= max_cells:
             yield from exploration.every_cell(grid)
             return

@@ -2,6 +2,7 @@
 
 import logging
 from collections import OrderedDict
+from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -20,14 +21,17 @@ from tickmind.lookup.lookup import Lookup
 
 log = logging.getLogger("tickmind")
 
-_MOST_TRIES = 3
+_MOST_TRIES, _REST_S = 3, 10.0
 
 
 @dataclass(slots=True)
 class _Task:
     lookup: Lookup
     afresh: bool
-    tries: int = 0
+    failures: int = 0
+    """While its model was not out as a whole."""
+    rests_until_s: float | None = None
+    """In real time, once it has failed. From then on nothing waits for it."""
     request: Request | None = None
 
 
@@ -39,8 +43,11 @@ class Readings:
         self._queue, self._registry, self._clock = queue, registry, clock
         self._waiting: OrderedDict[str, _Task] = OrderedDict()
         self._begun: dict[str, _Task] = {}
-        readers = [client for client in registry.all if client.spec.reads and clock.overlaps_work]
-        self._caches = {client: ReadingCache(client.spec.model._identity()).load() for client in readers}
+        self._caches: dict[ModelClient, ReadingCache] = {}
+        for client in registry.all if clock.overlaps_work else ():
+            with suppress(OSError, RuntimeError):  # the worker says what is wrong with such a path
+                if client.spec.reads:
+                    self._caches[client] = ReadingCache(client.spec.model._identity()).load()
 
     @property
     def names(self) -> list[str]:
@@ -48,16 +55,22 @@ class Readings:
 
     @property
     def is_busy(self) -> bool:
-        """Those that no model can be had for do not count."""
-        return any(self.is_under_way(task.lookup) for tasks in (self._begun, self._waiting) for task in tasks.values())
+        return any(self.is_awaited(task.lookup) for tasks in (self._begun, self._waiting) for task in tasks.values())
 
-    def is_under_way(self, lookup: Lookup) -> bool:
-        return lookup.reading_status == "pending" and first_not_out(self.readers(lookup.decision)) is not None
+    def is_awaited(self, lookup: Lookup) -> bool:
+        """Whether its reading is yet to come, has not failed so far, and has a model."""
+        task = self._begun.get(lookup.decision._key) or self._waiting.get(lookup.decision._key)
+        return bool(task and task.rests_until_s is None and first_not_out(self.readers(lookup.decision)))
 
     def readers(self, decision: Decision) -> list[ModelClient]:
         """In order of preference."""
-        readers = self._registry.on(_route(decision))
+        current = self._registry.current(decision)
+        readers = [each for each in self._registry.on(_route(decision)) if each in current and each.status != "closed"]
         return readers if readers and not why_unreadable(decision) else []
+
+    def close(self) -> None:
+        for task in *self._begun.values(), *self._waiting.values():
+            self._cancel(task.lookup)
 
     def review(self, lookup: Lookup, *, afresh: bool = False) -> None:
         """Gives it the best reading at hand. That serves for now, if another model or other examples call for more."""
@@ -93,20 +106,19 @@ class Readings:
 
     def _begin_next(self) -> None:
         key, task = next(iter(self._waiting.items()))
-        decision = task.lookup.decision
-        reader = self._note_reader(task.lookup)
-        if reader is None or self._is_worth_waiting_for(reader, decision):
+        decision, real_s = task.lookup.decision, self._clock.real_s
+        self._note_reader(task.lookup)
+        reader = next((client for client in self.readers(decision) if client.is_worth_trying(real_s)), None)
+        if reader is None or real_s < (task.rests_until_s or 0) or self._is_worth_waiting_for(reader, decision):
             self._waiting.move_to_end(key)
         elif len(self._begun) < reader.spec.slots:
             query = ReadingQuery(afresh=task.afresh, in_slices=self._clock.overlaps_work)
-            task.request, task.tries = self._queue.add_reading(decision, query, _route(decision)), task.tries + 1
+            task.request = self._queue.add_reading(decision, query, _route(decision))
             self._begun[key] = self._waiting.pop(key)
 
-    def _note_reader(self, lookup: Lookup) -> ModelClient | None:
+    def _note_reader(self, lookup: Lookup) -> None:
         reader = first_not_out(self.readers(lookup.decision))
-        is_pending = lookup.reading_status == "pending"
-        lookup.is_being_read = is_pending and reader is not None and reader is self._registry.serving(lookup.decision)
-        return reader
+        lookup.is_being_read = self.is_awaited(lookup) and reader is self._registry.serving(lookup.decision)
 
     def _is_worth_waiting_for(self, reader: ModelClient, decision: Decision) -> bool:
         """In a running game, the scheduler would pass over a model that is loading."""
@@ -117,10 +129,17 @@ class Readings:
         if request.status == "answered":
             lookup.reading_status, rules = "done", lookup.rules.read
             log.info("%s: its prompt gave %d rules, %d doubtful", name, len(rules), sum(r.doubtful for r in rules))
-        elif task.tries < _MOST_TRIES and (failure is None or failure.fault):
+            return
+        lookup.reading_error = failure.cause if failure else "its request was lost"
+        task.failures += first_not_out(self.readers(lookup.decision)) is not None
+        task.rests_until_s = self._clock.real_s + _REST_S
+        may_pass = task.failures < _MOST_TRIES and (failure is None or failure.fault)
+        if may_pass and self._clock.overlaps_work:
             self._waiting[lookup.decision._key] = task
-        else:
-            lookup.reading_status, lookup.reading_error = "failed", failure.cause if failure else None
+            return
+        lookup.reading_status = "failed"
+        if may_pass or (failure and failure.fault):  # the router has logged the other kinds
+            log.warning("%s: its prompt could not be read: %s", name, lookup.reading_error)
 
     def _cancel(self, lookup: Lookup) -> None:
         self._waiting.pop(lookup.decision._key, None)
@@ -132,7 +151,7 @@ class Readings:
 def _is_final(reading: Reading | None, reader: ModelClient, decision: Decision) -> bool:
     if reading is None or reading.is_preliminary:
         return False
-    return (reading.model, reading.content) == (reader.name, decision._content)
+    return reading.content == decision._content and (reading.is_baked or reading.model == reader.name)
 
 
 def _route(decision: Decision) -> Route:

@@ -56,7 +56,8 @@ class Router:
                 self._queue.finish(request)
         elif result.failure:
             # With the breaker open the request backs off, in case it is what the server chokes on.
-            attempts = FAILURES_TO_OPEN if result.failure.fault and not client.breaker.is_open else 1
+            may_retry = result.failure.fault and not (client.breaker.is_open or request.reading_query)
+            attempts = FAILURES_TO_OPEN if may_retry else 1
             self._retry(client, request, result.failure, attempts)
         return None
 

@@ -27,6 +27,7 @@ log = logging.getLogger("tickmind")
 
 _MAX_FORESEEN = 4096
 
+ReadingStatus = Literal["none", "pending", "done", "failed"]
 Need = Literal["nothing", "background", "miss", "unsure miss"]
 """What a lookup wants from the model. In the background, it asks about a guess whose true answer would teach the
 student. An unsure miss is one from which the student has most to learn."""
@@ -61,7 +62,7 @@ class Lookup:
         """The second has the rules that were read too."""
         self.shortcut = self.rules.shortcut()
         self.reading: Reading | None = None
-        self.reading_status: Literal["none", "pending", "done", "failed"] = "none"
+        self.reading_status: ReadingStatus = "none"
         self.reading_error: str | None = None
         self.is_being_read = False
         """By the model that would answer its cells, which is spared those meanwhile."""

@@ -18,21 +18,29 @@ class RuleList(list[Rule]):
         """Of the reading: "pending", "done", "failed", or "none" if there is to be none."""
         self.model = reading.model if reading else None
         self.unused_sentences = list(reading.unused) if reading else []
-        self.left_to_model = rules.open_share()
-        """The share of the cells."""
-        self.unreachable_actions = rules.unreachable_actions()
-        self.broken_examples = [
-            number
-            for number, (state, action, *_) in enumerate(decision.examples, 1)
-            if rules.contradict(decision._grid.locate(state), action)
-        ]
+        self._decision, self._rules, self._error = decision, rules, lookup.reading_error
+
+    @property
+    def left_to_model(self) -> float:
+        """The share of the cells. This and the next two go through the whole grid, so they are not for every frame."""
+        return self._rules.open_share()
+
+    @property
+    def unreachable_actions(self) -> list[str]:
+        return self._rules.unreachable_actions()
+
+    @property
+    def broken_examples(self) -> list[int]:
         """The numbers, from 1, of those that the rules which were read go against."""
-        self._decision, self._error = decision, lookup.reading_error
+        numbered, locate = enumerate(self._decision.examples, 1), self._decision._grid.locate
+        return [number for number, (state, action, *_) in numbered if self._rules.contradict(locate(state), action)]
 
     def __str__(self) -> str:
         lines = [f"{self._decision.name}: {self._summary()}"]
-        for number, rule in enumerate(self, 1):
-            lines.append(f"{number:3}. {rule}{'   [doubtful]' * rule.doubtful}")
+        idle = self._rules.idle()
+        for place, rule in enumerate(self):
+            marks = "   [doubtful]" * rule.doubtful + "   [never answers]" * (place in idle)
+            lines.append(f"{place + 1:3}. {rule}{marks}")
             lines.append("       written" if rule.sentence is None else f'       from "{rule.sentence}"')
         if self.unused_sentences:
             lines += ["Sentences that gave no rule:", *(f'       "{each}"' for each in self.unused_sentences)]
@@ -41,13 +49,13 @@ class RuleList(list[Rule]):
         return "\n".join(map(printable, lines))
 
     def _faults(self) -> list[str]:
-        decision, faults = self._decision, []
-        for number in self.broken_examples[:_MOST_SHOWN]:
+        decision, broken, faults = self._decision, self.broken_examples, []
+        for number in broken[:_MOST_SHOWN]:
             state, action, *_ = decision.examples[number - 1]
             words = decision._grid.describe(decision._grid.locate(state))
             faults.append(f'Broken example {number}: it says "{action}", and the rules do not. {words}')
-        if len(self.broken_examples) > _MOST_SHOWN:
-            faults.append(f"Broken examples in all: {len(self.broken_examples)}")
+        if len(broken) > _MOST_SHOWN:
+            faults.append(f"Broken examples in all: {len(broken)}")
         if self.unreachable_actions:
             faults.append(f"Unreachable actions: {', '.join(self.unreachable_actions)}")
         return faults

@@ -41,6 +41,8 @@ class Policy:
         if baked.student:
             self._student = Student(decision, Encoding.of(decision._grid), baked.student, baked.model)
             self._student.threshold = max(baked.threshold or 0.0, LEAST_CONFIDENCE)
+        self._is_baked = bool(read or baked.table)
+        """It is more than a definition."""
         self._model, self._complained = baked.model, False
 
     @classmethod

@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -120,20 +120,26 @@ class Rules:
         model = None if rule.sentence is None else self.model
         return Answer(rule.action, "rule", shares, 1.0, self._decision._defaults, rule.sentence, model)
 
-    def regions(self) -> list[tuple[Ruling, Region]]:
+    @cached_property
+    def _regions(self) -> list[tuple[Ruling, Region]]:
         """What the rules say all over the grid, leaving the examples aside."""
         return [(self._rule_on(self._matcher.met(each.cell), None, None), each) for each in self._matcher.regions()]
 
     def open_share(self) -> float:
         """Of the cells, those that are left to the model."""
-        return sum(region.share for ruling, region in self.regions() if not ruling.is_settled)
+        return sum(region.share for ruling, region in self._regions if not ruling.is_settled)
 
     def unreachable_actions(self) -> list[str]:
         """Those that no rule takes, and that are nowhere left to the model."""
         reached = set[str]()
-        for ruling, _ in self.regions():
+        for ruling, _ in self._regions:
             reached.update([ruling.answer.action] if ruling.answer else ruling.allowed or self._actions)
         return [action for action in self._actions if action not in reached]
+
+    def idle(self) -> list[int]:
+        """The places of those that answer nowhere, since earlier ones or `never` rules always come first."""
+        answering = {id(ruling.rule) for ruling, _ in self._regions}
+        return [place for place, rule in enumerate(self.all) if not rule.never and id(rule) not in answering]
 
     def contradict(self, cell: Cell, action: str) -> bool:
         """Whether they would rule that action out there, were it not for an example."""

@@ -44,6 +44,7 @@ class Recorder(EngineWrapper):
         self._numbers, self._rows = count(), 0
         self._tickets = WeakKeyDictionary[Ticket, int]()
         self._replies: dict[int, tuple[Reply, object]] = {}
+        self._readings = WeakKeyDictionary[Lookup, wrapper.ReadingState]()
         self._models: dict[str, Any] = {}
         self._due_s, self._unsaved_s, self._is_closed = 0.0, 0.0, False
 
@@ -63,6 +64,8 @@ class Recorder(EngineWrapper):
 
     def decide(self, lookup: Lookup, decision: Decision, cell: Cell, allowed: Allowed, state: State) -> Answer:
         question, bad_states = cell if allowed is None else (cell, allowed), lookup.bad_states
+        if lookup.rules.forbids or self._readings:  # a hold depends on them
+            self.note_reading(lookup)
         try:
             answer = super().decide(lookup, decision, cell, allowed, state)
         except StateError as error:
@@ -120,6 +123,12 @@ class Recorder(EngineWrapper):
 
     def wait(self, timeout_s: float | None) -> bool:
         return self._blocking("wait", None, partial(super().wait, timeout_s))
+
+    def note_reading(self, lookup: Lookup) -> None:
+        state = lookup.reading_status, lookup.reading, lookup.reading_error
+        if state != self._readings.get(lookup, ("none", None, None)):
+            self._readings[lookup] = state
+            self._add(wrapper.READING, lookup.decision._key, state)
 
     def note_days(self, days: list[dict[str, Any]]) -> None:
         self._notes.add_days(days)

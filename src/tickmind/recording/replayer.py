@@ -63,6 +63,7 @@ class Replayer(EngineWrapper):
         self._tickets = WeakValueDictionary[int, Ticket]()
         self._replies = WeakValueDictionary[int, Reply]()
         self._models: dict[str, Any] = {}
+        self._readings: dict[str, wrapper.ReadingState] = {}
         self._frame, self._status = 0, "playing"
         self._cause: str | None = None
 
@@ -80,6 +81,7 @@ class Replayer(EngineWrapper):
 
     def decide(self, lookup: Lookup, decision: Decision, cell: Cell, allowed: Allowed, state: State) -> Answer:
         question, describe = cell if allowed is None else (cell, allowed), partial(_in_words, decision, cell, allowed)
+        self.note_reading(lookup)
         with suppress(_Over):
             self._take_refusal(lookup, question, describe)
             return self._checked(self._take(decision._content, question, Answer, describe), decision, allowed)
@@ -137,6 +139,12 @@ class Replayer(EngineWrapper):
         with suppress(_Over):
             return bool(self._take_blocking(None, "wait", None, bool))
         return super().wait(timeout_s)
+
+    def note_reading(self, lookup: Lookup) -> None:
+        self._take_news()
+        if state := self._readings.pop(lookup.decision._key, None):
+            lookup.reading_status, reading, lookup.reading_error = state
+            lookup.adopt(reading if reading and reading.fits(lookup.decision) else None)
 
     def swap(self, models: list[Model]) -> None:
         self._note("called swap")
@@ -203,6 +211,8 @@ class Replayer(EngineWrapper):
                     fields = zip(wrapper.REPLY_FIELDS, self._read(_ReplyState), strict=True)
                     if reply := self._replies.get(number):
                         vars(reply).update(fields)
+                elif entry.topic == wrapper.READING:
+                    self._readings[str(entry.question)] = self._read(wrapper.ReadingState)
                 else:
                     self._models |= self._plain(self._read(dict[str, Any]))
 

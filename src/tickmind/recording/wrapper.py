@@ -18,14 +18,15 @@ from tickmind.dialogue.conversations import ReplyUnderWay
 from tickmind.dialogue.reply import Reply
 from tickmind.engine.game import GameInterface
 from tickmind.inference.choice import Model
+from tickmind.inference.reading.result import Reading
 from tickmind.lookup.answers import Answers
 from tickmind.lookup.batch import BatchLookup, text_array
-from tickmind.lookup.lookup import Lookup
+from tickmind.lookup.lookup import Lookup, ReadingStatus
 
 TICK, RETURN, RAISE = "tick", "return", "raise"
 REFUSED = "refused"
 """Comes before a call's own entry if its fallback gave no action, and in place of it if the mind then raised."""
-TICKET, REPLY, MODELS = NEWS = "ticket", "reply", "models"
+TICKET, REPLY, MODELS, READING = NEWS = "ticket", "reply", "models", "reading"
 REPLY_FIELDS = "status", "text", "action", "filler", "source", "model"
 MODEL_KEYS = "models", "notice", "store", "reading", "preparing", "queue", "governor"
 """What a game may steer by in `stats()`, and a replay cannot work out."""
@@ -74,6 +75,10 @@ class NotedReply(NamedTuple):
         if self.wrapped:
             self.wrapped.stop()
         self.reply.filler = None
+
+
+ReadingState = tuple[ReadingStatus, Reading | None, str | None]
+"""With the cause of its failure."""
 
 
 class AnswerColumns(Struct):

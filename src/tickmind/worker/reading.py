@@ -8,6 +8,7 @@ from tickmind.inference.reading.cache import Entry, ReadingCache
 from tickmind.inference.reading.draft import Draft
 from tickmind.inference.reading.mend import mend
 from tickmind.inference.reading.result import Reading
+from tickmind.policy.rules import Rules
 from tickmind.worker import wire
 
 
@@ -17,11 +18,15 @@ class Drafts:
 
     def kept(self, job: wire.ReadingJob) -> tuple[Decision, Draft | None]:
         decision = Decision(**read_arguments(job.decision | {"fallback": next(iter(job.decision["actions"]))}, ""))
+        if decision.rules and not Rules(decision).open_share():  # which takes too long for the game's thread to find
+            return decision, Draft([], [], 0.0)
         entry = None if job.query.afresh else ReadingCache(self._identity).load().get(decision)
         return decision, entry.draft if entry else None
 
     def finish(self, decision: Decision, draft: Draft) -> Reading:
         reading = mend(decision, draft)
+        if not draft.sentences:  # the model was not asked
+            return reading
         try:
             ReadingCache(self._identity).put(decision, Entry(reading, draft))
         except OSError as error:

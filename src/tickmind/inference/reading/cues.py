@@ -44,6 +44,7 @@ _CUES = {
     ],
     "later": [r"last|least important|lowest|only (as|when there)|after (every|all)\w*|nothing else"],
     "reference": ["instead|them|that|those|these|the others|there|then|though|^((and|but) )?if"],
+    "consequence": ["^(then|in (that|which) case|if so)"],
     "judgement": [
         "sees? fit|judge?ment|your gut|instincts?|up to (you|him|her|them|the)|in character|feels? (like|right)",
         r"improvis\w+|personality|your (own )?call|as you (like|please|think|wish)|play (him|her|it|them|by ear)",
@@ -55,6 +56,7 @@ _CUES = {
     ],
 }
 _PATTERNS = {name: re.compile(rf"\b({'|'.join(patterns)})\b") for name, patterns in _CUES.items()}
+_ELSE_OF_A_RANKING = re.compile(r"\b((before|above|over\w*|after|than|trumps?|beats) (every|any|all)\w*|whatever) else")
 _SMALL_WORD = re.compile(
     "a|an|the|of|to|in|on|at|is|are|be|been|has|have|had|you|your|re|i|my|me|it|its|he|his|him|she|her|they|their"
     "|them|there|and|or|for|with|by|as|that|this|if|when|s|t|no|not"
@@ -73,7 +75,8 @@ _AFTER_UPPER_END = re.compile(rf"[^,;\d]{{0,16}}?\b(or|and) ({_LESS}|below|under
 
 
 def cues_of(text: str) -> set[str]:
-    return {name for name, pattern in _PATTERNS.items() if pattern.search(_plain(text))}
+    plain = _ELSE_OF_A_RANKING.sub(r"\1", _plain(text))
+    return {name for name, pattern in _PATTERNS.items() if pattern.search(plain)}
 
 
 def words_of(text: str) -> set[str]:

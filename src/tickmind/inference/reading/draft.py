@@ -10,7 +10,8 @@ Options = list[tuple[int, float]]
 
 class Candidate(Struct, frozen=True):
     action: int
-    sentence: int
+    sentence: int | None
+    """`None` if no sentence seems to name the action."""
     never: bool
     presence: float
     """The probability that the sentence holds such a rule."""

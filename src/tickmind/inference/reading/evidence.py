@@ -23,7 +23,7 @@ Weights = Mapping[str, Mapping[str, float]]
 """By what is being judged, and then by sign."""
 
 _LEAST_PRESENCE, _MOST_PRESENCE = 0.03, 0.995
-_PLAIN = 0.75
+_PLAIN = 0.6
 _SPARE_PRESENCE = 0.05
 _MOST_OPTIONS = 10
 
@@ -130,7 +130,7 @@ def _likeliest(masks: list[int], shares: Floats) -> Options:
 def _is_plainly_stated(candidate: Candidate) -> bool:
     """Where cells may be left to judgement, nothing else would show up a rule that was made from a trait."""
     surest = max(share for options in candidate.conditions for _, share in options[1:])
-    return min(candidate.presence, surest) >= _PLAIN
+    return candidate.presence * surest >= _PLAIN
 
 
 def _spare(like: Candidate) -> Candidate:
@@ -140,4 +140,5 @@ def _spare(like: Candidate) -> Candidate:
         masks, shares = zip(*options, strict=True)
         vaguer = np.array(shares) ** 0.6
         conditions.append(_likeliest(list(masks), (vaguer / vaguer.sum() + np.eye(len(masks))[0]) / 2))
-    return replace(like, presence=_SPARE_PRESENCE, default=0.2, conditions=conditions)
+    sentence = like.sentence if like.presence > 0.5 else None
+    return replace(like, sentence=sentence, presence=_SPARE_PRESENCE, default=0.2, conditions=conditions)

@@ -4,7 +4,6 @@ import re
 from functools import lru_cache
 
 from tickmind.decision.decision import Decision
-from tickmind.policy.rules import Rules
 
 MAX_PROMPT_CHARS = 4000
 MAX_VALUES = 256
@@ -27,6 +26,7 @@ def why_unreadable(decision: Decision) -> str | None:
         return f"its prompt has {len(decision.prompt):,} characters, and the limit is {MAX_PROMPT_CHARS:,}"
     if sum(decision._grid.shape) > MAX_VALUES:
         return f"its features have {sum(decision._grid.shape):,} values, and the limit is {MAX_VALUES}"
-    if decision.rules and not Rules(decision).open_share():
+    forbidden = {rule.action for rule in decision._rules if rule.never}
+    if any(not (rule.when or rule.unless or rule.action in forbidden) for rule in decision._rules):
         return "its written rules answer every cell"
     return None

@@ -46,7 +46,11 @@ class Links:
         for phrase in range(count):
             for name, value in self._place(head, phrase, clause).items():
                 signs[name][phrase] = value
-            is_exception = self._is_exception(phrase)
+            # In "bite, unless muzzled: then bark", the first head's exception is the second's condition.
+            is_passed_on = phrase == clause[0] - 1 and self._sentences[phrase] >= self._sentences[head.phrase] - 1
+            is_passed_on &= self._is_exception(phrase) and "consequence" in self._cues[clause[0]]
+            signs["passed on"][phrase] = is_passed_on
+            is_exception = self._is_exception(phrase) and not is_passed_on
             signs["against its link"][phrase] = is_exception, not is_exception
             signs["negated, outside the clause"][phrase] = 0, phrase not in clause
         return dict(signs)
@@ -70,6 +74,7 @@ class Links:
                 f"{side}, past another head": min(self._headedness[first + 1 : last].sum(), 1),
                 "another head": self._headedness[phrase],
                 "opens the sentence": opens,
+                "before a consequence": phrase < clause[0] and "consequence" in self._cues[clause[0]],
                 "past an or": any(each.is_alternative and each.mark for each in self._phrases[first + 1 : last + 1]),
             }
         has_no_head = max(1 - self._headedness[sentence].sum(), 0)
@@ -107,4 +112,5 @@ class Links:
     def _strength_of_break(self, phrase: int) -> tuple[float, int]:
         text, _, mark = self._phrases[phrase]
         begins_anew = text.lower().startswith(("and ", "but ", "or ", "otherwise", "else"))
-        return _BREAK_STRENGTHS.get(mark, 0) + 1.5 * begins_anew, phrase
+        begins_anew |= "consequence" in self._cues[phrase]
+        return _BREAK_STRENGTHS.get(mark, 0) + 1.5 * begins_anew - 2 * ("exception" in self._cues[phrase]), phrase

@@ -20,6 +20,7 @@ from tickmind.policy.rules import Rules
 _SURE = 0.93
 _WORTH_ASKING, _MOST_QUESTIONS = 0.01, 10
 _AGREEMENT_WEIGHT = 150.0  # against log probabilities, which thus settle only near ties
+_NO_SENTENCE = "No sentence says so. It follows from the examples, or from the other rules."
 _BROKEN_EXAMPLE = 50.0
 _MODEL_WEIGHT = 3.0  # a rule that is made up does more harm than one that is missed, where the model still answers
 
@@ -54,7 +55,8 @@ def mend(decision: Decision, draft: Draft, sure: float = _SURE) -> Reading:
         own_examples = cells.examples[candidate.action]
         against = own_examples if candidate.never else np.bitwise_or.reduce(cells.examples) & ~own_examples
         is_doubtful = sureness < sure or bool((region & against).any())
-        action, sentence = actions[candidate.action], draft.sentences[candidate.sentence]
+        action = actions[candidate.action]
+        sentence = _NO_SENTENCE if candidate.sentence is None else draft.sentences[candidate.sentence]
         rules.append(BinRule(action, when, {}, candidate.never, sentence, is_doubtful))
         if not when:
             rules = _with_stated_condition(decision, rules, _condition(variables, candidate, _likeliest(candidate)))

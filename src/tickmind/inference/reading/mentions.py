@@ -64,7 +64,8 @@ class Mentions:
         self._has = np.array([[mask >> value & 1 for value in values] for mask in self.masks], float)
         self._sizes = self._has.sum(axis=1)
         each = list(map(cues.words_of, variable.words))
-        self._value_words = [words - set.intersection(*each) for words in each]
+        shared = {word for words in each for word in words if all(cues.overlap({word}, other) for other in each)}
+        self._value_words = [words - shared for words in each]
         self._all_words = cues.words_of(f"{variable.name} {variable.label or ''}").union(*each)
 
     def in_phrases(self, phrases: list[Phrase], tags: list[Tested], matches: Floats, claimed: Floats) -> Signs:

@@ -17,6 +17,8 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     model: str = ""
     is_preliminary: bool = False
     """It is from the prompt's words and the examples alone, and serves only until the model has read it."""
+    is_baked: bool = False
+    """It came with a policy, which its designer has had the chance to check. No other model reads it again."""
 
     def fits(self, decision: Decision) -> bool:
         """For one that comes from a file."""

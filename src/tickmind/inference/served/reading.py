@@ -30,6 +30,7 @@ A game designer wrote the text below for a character. Translate it into rules.
 - "sentence" is the number of the sentence that states the rule."""
 _RULE_FORM = {"sentence": 1, "action": "<id>", "never": False, "when": [{"fact": "<name>", "values": ["<value>"]}]}
 _SURE = 0.999
+_PRESENCE = 1 - 1e-7  # an example against a rule is more likely an exception to it than the end of it
 _MOST_OTHER_MASKS = 8
 _RANK_STEP = 8.0
 
@@ -99,7 +100,7 @@ class ReadingRequest:
         if is_default and rule.never:
             raise IllegalReply(f"rule {place + 1} forbids an action, so it needs a condition")
         conditions, rank = list(map(_options, self._variables, masks)), _RANK_STEP * place
-        return Candidate(action, rule.sentence - 1, rule.never, _SURE, _SURE * is_default, conditions, rank)
+        return Candidate(action, rule.sentence - 1, rule.never, _PRESENCE, _SURE * is_default, conditions, rank)
 
 
 def _rules_in(text: str) -> list[_Rule]:
