@@ -35,6 +35,7 @@ PRIOR = {
     "phrase": {
         "variable": 0.6, "values, against other texts": 1, "words match": 1, "some word matches": 1, "named": 3,
         "values, where one is named": -0.7,
+        "best match in a condition": 1.5, "best match in an exception": 3,
         "other than the threshold": -2, "another claims its words": -3,
         "threshold": 4, "opposite threshold, in a negation": 3, "there is some": 3, "there is none, in a negation": 1,
         "several, onwards from the named": 3, "variable, where a value is named": -0.3,
@@ -42,7 +43,9 @@ PRIOR = {
     },
     "action": {"variable": 0.2},
     "default": {"base": -2, "says so": 2, "has a condition": -1, "is last": 2},
-    "rank": {"first": -3, "earlier": -2, "later": 2, "position": 0.3, "position, with no ranking words": 1.5},
+    "rank": {
+        "top": -5, "first": -1, "earlier": -2, "later": 2, "position": 0.5, "position, with no ranking words": 1.5,
+    },
     "has rules": {
         "likeliest rule": 2, "actions named": 2, "has a condition": 1, "traits": -1, "model finds orders": 0.3,
         "leaves it to judgement": 2,

@@ -34,10 +34,11 @@ _CUES = {
         "otherwise|else|default|normally|usually|the rest|(all|every|any) other|nothing to|is left|left over",
         "spare time|failing (that|all)|fall ?back|none of",
     ],
-    "first": [
-        r"above (all|every\w*)|over(rides?|rules?)|trumps?|top|first|highest|most (important|urgent)|always",
-        r"before (any|every|all)\w*|no matter|whatever|regardless|none of th\w+ appl\w+|at once|drops? everything",
+    "top": [
+        r"above (all|every\w*)|over(rides?|rules?)|trumps?|(top|first|highest) (job|priority|concern)|comes first",
+        r"most (important|urgent)|before (any|every|all)\w*|none of th\w+ appl\w+|drops? everything",
     ],
+    "first": ["first|always|no matter|whatever|regardless|at once"],
     "earlier": [
         "before|more (urgent|important)|matters more|instead|rather than|however|ahead of|beats|outranks",
         "precedence|priority over|even",

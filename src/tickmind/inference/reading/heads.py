@@ -79,8 +79,8 @@ class Heads:
     def rank(self, head: Head) -> Signs:
         found, phrase = self._cues_of(self._sentence(head.phrase)), self._phrases[head.phrase]
         is_in_order = not any(own & {"earlier", "later"} for own in self._cues)
-        position = phrase.sentence + head.phrase / len(self._phrases)
-        return {name: name in found for name in ("first", "earlier", "later", "default")} | {
+        position = (0 if "top" in found else phrase.sentence) + head.phrase / len(self._phrases)
+        return {name: name in found for name in ("top", "first", "earlier", "later", "default")} | {
             "position": position,
             "position, with no ranking words": position * is_in_order,
             "urgent": normalised(self._tags.urgent)[head.action],

@@ -75,11 +75,15 @@ class Mentions:
         has_threshold = np.any(by_words["threshold"], axis=1, keepdims=True)
         is_named = np.maximum(words.max(axis=1, keepdims=True), has_threshold)
         is_plain = np.maximum(is_named, own >= 0.75) * (1 - claimed[:, self._index, None])
+        found = [cues.cues_of(phrase.text) for phrase in phrases]
+        is_condition, is_exception = (np.array([[cue in each] for each in found]) for cue in ("condition", "exception"))
         of_the_variable: Signs = {
             "words match": own,
             "some word matches": own > 0,
             "words match best": (own > 0) & (own >= best),
             "another's words match better": (best - own) * (is_plain < 1),
+            "best match in a condition": is_condition * (own > 0) * (own >= best),
+            "best match in an exception": is_exception * (own > 0) * (own >= best),
             "another claims its words": claimed[:, self._index, None],
             "other than the threshold": has_threshold & ~np.asarray(by_words["threshold"]),
             "variable, where a value is named": by_model["variable"] * is_plain,
