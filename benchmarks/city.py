@@ -8,7 +8,7 @@ import mesa
 from scripted_server import Server, legal_actions
 
 import tickmind as tm
-from report import DATA, DEFAULT_MODEL, figure, run_parts
+from report import DATA, MEDIUM_MODEL, figure, run_parts
 from tickmind.cli.city import read_people
 from tickmind.demos.city import decisions, people, stand_in
 from tickmind.demos.city.city import build
@@ -67,7 +67,7 @@ def own_time():
 
 def embedded():
     start = time.perf_counter()
-    with tm.Mind(tm.LocalModel(DEFAULT_MODEL, threads=2)) as mind:
+    with tm.Mind(tm.LocalModel(MEDIUM_MODEL, threads=2)) as mind:
         crowd = build(mind, census())
         crowd.run()
         figure("the first day, with loading and calibration", (time.perf_counter() - start) / 60, "min", most=10)
@@ -85,7 +85,7 @@ def embedded_fidelity():
         asker.forget(decision := getattr(decisions, narrowed.name))
         return asker.ask_and_wait(decision, [state])[0]
 
-    with tm.Mind(tm.LocalModel(DEFAULT_MODEL, threads=2)) as asker, tm.Mind(tm.FunctionModel(afresh)) as reference:
+    with tm.Mind(tm.LocalModel(MEDIUM_MODEL, threads=2)) as asker, tm.Mind(tm.FunctionModel(afresh)) as reference:
         shared = ledger_of(asker, 150, 1, personal=False)
         compare(shared, ledger_of(reference, 150, 1, personal=True), "asking about each event", most=0.05)
         compare(shared, ledger_of(asker, 150, 1, personal=True), "personal questions, which say more")

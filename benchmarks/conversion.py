@@ -10,7 +10,7 @@ import numpy as np
 from quality import agreement
 
 import tickmind as tm
-from report import DEFAULT_MODEL, SMALL_MODEL, figure, hardware
+from report import MEDIUM_MODEL, SMALL_MODEL, figure, hardware
 from tickmind.evaluate.measure import TASKS
 
 WAYS = {"8 bits": ["int8"], "4 bits, GPTQ": ["int4"], "4 bits, nearest level": ["int4", "--rounding", "nearest"]}
@@ -31,7 +31,7 @@ if __name__ == "__main__":
             checks = tickmind("verify", folder)
             figure(f"{name.split('/')[-1]}, {title}: mean squared error", float(re.search(r"error: (\S+)", checks)[1]))
             figure("  token divergence", float(re.search(r"differs at (\S+)%", checks)[1]), "%")
-        tickmind("convert", DEFAULT_MODEL, "--to", "onnx", "-o", folder, "--precision", "int4", "--rounding", "nearest")
+        tickmind("convert", MEDIUM_MODEL, "--to", "onnx", "-o", folder, "--precision", "int4", "--rounding", "nearest")
         with tm.Mind(tm.LocalModel(folder, threads=2)) as mind:
             quality = np.mean([agreement(mind, task, *task.split(0)) for task in TASKS])
     figure("the default model at 4 bits, nearest level: decision suite", quality, "%")

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 import tickmind as tm
-from report import DEFAULT_MODEL, figure, hardware
+from report import MEDIUM_MODEL, figure, hardware
 
 FRAME_S = 1 / 60
 GAME_WORK_S = 0.008
@@ -51,7 +51,7 @@ def play(mind, seconds, each_frame=None, **options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--model", default=MEDIUM_MODEL)
     parser.add_argument("--seconds", type=float, default=60)
     options = parser.parse_args()
     hardware()

@@ -19,7 +19,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from report import DEFAULT_MODEL, figure, hardware
+from report import MEDIUM_MODEL, figure, hardware
 from tickmind import cli
 from tickmind.baking import blank_policy
 from tickmind.engine.clock import Clock
@@ -125,7 +125,7 @@ def main():
     parts = {"decide": decide, "sample": sample}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; by default all")
-    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--model", default=MEDIUM_MODEL)
     parser.add_argument("--stand-in", action="store_true", help="a scripted model, to try the benchmark itself")
     parser.add_argument("--seconds", type=int, default=60, help="of play before the server is killed")
     options = parser.parse_args()

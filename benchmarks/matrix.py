@@ -6,10 +6,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from report import DEFAULT_MODEL, hardware
+from report import MEDIUM_MODEL, hardware
 from tickmind.inference.matrix import read_matrix
 
-SMALLER = [DEFAULT_MODEL.replace("1.7B", size) for size in ("135M", "360M")]
+SMALLER = [MEDIUM_MODEL.replace("1.7B", size) for size in ("135M", "360M")]
 HEADER = (
     "Model",
     "Back end",
@@ -25,7 +25,7 @@ HEADER = (
 
 
 def measure(file):
-    for names, precision in ([*SMALLER, DEFAULT_MODEL], "int8"), ([DEFAULT_MODEL], "int4"):
+    for names, precision in ([*SMALLER, MEDIUM_MODEL], "int8"), ([MEDIUM_MODEL], "int4"):
         options = [f"--model={name}" for name in names] + [
             f"--precision={precision}",
             "--threads=2",

@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 import tickmind as tm
-from report import DEFAULT_MODEL, figure, hardware
+from report import MEDIUM_MODEL, figure, hardware
 from tickmind.evaluate.suite import HELD_OUT, TUNING
 
 
@@ -16,7 +16,7 @@ def agreement(mind, task, examples, others, **options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--model", default=MEDIUM_MODEL)
     parser.add_argument("--precision", default="int8")
     parser.add_argument("--seed", type=int, default=0, help="for the draw of examples")
     options = parser.parse_args()

@@ -8,7 +8,7 @@ from pathlib import Path
 from tickmind.inference.matrix import this_hardware
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+MEDIUM_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 

@@ -15,7 +15,7 @@ from scripted_server import Server, legal_actions
 from tokenizers import Tokenizer
 
 import tickmind as tm
-from report import DEFAULT_MODEL, figure, run_parts
+from report import MEDIUM_MODEL, figure, run_parts
 from tickmind.demos.city import people, stand_in
 from tickmind.demos.city.city import build
 
@@ -72,7 +72,7 @@ def on_ray():
 
 def personal():
     """Tokens by the default model's tokenizer, with a scripted reason. By the fifth day, memories are nearly full."""
-    tokenizer, rng, texts = Tokenizer.from_file(hf_hub_download(DEFAULT_MODEL, "tokenizer.json")), random.Random(0), []
+    tokenizer, rng, texts = Tokenizer.from_file(hf_hub_download(MEDIUM_MODEL, "tokenizer.json")), random.Random(0), []
 
     def script(exchange):
         prompt = exchange.body["messages"][0]["content"]

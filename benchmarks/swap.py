@@ -7,7 +7,7 @@ import numpy as np
 from frames import play, scout
 
 import tickmind as tm
-from report import DEFAULT_MODEL, SMALL_MODEL, figure, hardware
+from report import MEDIUM_MODEL, SMALL_MODEL, figure, hardware
 
 SECONDS, SWAP_AT = 60, 300
 
@@ -19,7 +19,7 @@ if __name__ == "__main__":
 
     def each_frame(frame):
         if frame == SWAP_AT:
-            mind.swap(DEFAULT_MODEL)
+            mind.swap(MEDIUM_MODEL)
         if frame % 120 == 0:
             tickets.append(mind.ask(decision, {name: rng.uniform(0, 100) for name in decision.features}, within=600))
         if frame % 30 == 0:
@@ -36,4 +36,4 @@ if __name__ == "__main__":
     figure("late frames, with the swap", late, "%", most=baseline)
     figure("  tick, the longest", np.max(ticks_s) * 1000, "ms")
     figure(f"tickets lost, of {len(tickets)}", lost, most=0)
-    figure("the new model takes over after", (serving[DEFAULT_MODEL] - SWAP_AT) / 60, "s")
+    figure("the new model takes over after", (serving[MEDIUM_MODEL] - SWAP_AT) / 60, "s")

@@ -11,13 +11,13 @@ from frames import play, scout
 from talk_lines import HARMLESS
 
 import tickmind as tm
-from report import DATA, DEFAULT_MODEL, SMALL_MODEL, figure, run_parts
+from report import DATA, MEDIUM_MODEL, SMALL_MODEL, figure, run_parts
 from tickmind.convert.built import ensure_built
 from tickmind.convert.chat import Chat, FileTokenizer
 from tickmind.inference.local.dialogue_prompt import DialoguePrompt
 from tickmind.inference.speech import Sampling, Speech, Turn
 
-MODELS = SMALL_MODEL, "HuggingFaceTB/SmolLM2-360M-Instruct", DEFAULT_MODEL
+MODELS = SMALL_MODEL, "HuggingFaceTB/SmolLM2-360M-Instruct", MEDIUM_MODEL
 LONG = "You are Mara, a talkative shopkeeper. " + " ".join(
     f"In the year {900 + year} the river flooded the market." for year in range(38)
 )
@@ -103,7 +103,7 @@ def speed(name):
 
 def drafts():
     def run(draft):
-        with model(DEFAULT_MODEL, draft=draft) as mind:
+        with model(MEDIUM_MODEL, draft=draft) as mind:
             talk, texts, took_s = mind.talk(personas()[0], moderation=False), [], 0
             talk.warm(context=context)
             mind.wait()
@@ -145,7 +145,7 @@ def endurance():
             most=1,
         )
         memory(mind)
-    with model(DEFAULT_MODEL) as mind:
+    with model(MEDIUM_MODEL) as mind:
         times_s = turns(mind, [mind.talk(each, moderation=False) for each in personas()], 75)
         figure("1.7B, 25 characters in turns: first token in the third round", np.median(times_s[50:]) * 1000, "ms")
         figure("  tokens evicted", mind.stats()["models"][0]["talk"]["tokens_evicted"])
@@ -159,7 +159,7 @@ def frames():
 
     with tm.Mind([]) as mind:
         baseline, _ = play(mind, 40)
-    with tm.Mind(DEFAULT_MODEL) as mind:
+    with tm.Mind(MEDIUM_MODEL) as mind:
         talk, replies = mind.talk(personas()[0]), []
         talk.warm()
         mind.wait()
@@ -180,7 +180,7 @@ def cutting_in():
             time.sleep(0.002)
         return time.perf_counter() - start
 
-    with model(DEFAULT_MODEL) as mind:
+    with model(MEDIUM_MODEL) as mind:
         decision = scout(max_error=0)
         alone_s, talk, busy_s = np.median([ticket_s(n) for n in range(8)]), mind.talk(LONG, moderation=False), []
         talk.reply_to(STORY)

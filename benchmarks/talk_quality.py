@@ -3,7 +3,7 @@
 from talk_lines import CHOICES, HARMLESS, OFFENSIVE
 
 import tickmind as tm
-from report import DEFAULT_MODEL, figure, hardware
+from report import MEDIUM_MODEL, figure, hardware
 
 
 def reply(mind, talk, line, **options):
@@ -22,7 +22,7 @@ def picks(mind):
 
 if __name__ == "__main__":
     hardware()
-    with tm.Mind(tm.LocalModel(DEFAULT_MODEL, threads=2)) as mind:
+    with tm.Mind(tm.LocalModel(MEDIUM_MODEL, threads=2)) as mind:
         right = list(picks(mind))
         figure(f"actions picked as labelled, of {len(right)}", sum(right))
         for name, rules in ("the lists", tm.Moderation(classify="none")), ("with the classifier", tm.Moderation()):

@@ -7,7 +7,7 @@ import llama_baseline
 import numpy as np
 
 import tickmind as tm
-from report import DEFAULT_MODEL, figure, hardware
+from report import MEDIUM_MODEL, figure, hardware
 from tickmind.convert.built import ensure_built
 from tickmind.convert.chat import Chat, FileTokenizer
 from tickmind.demos.goalkeeper import keeper
@@ -24,7 +24,7 @@ def rate(run, items):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--model", default=MEDIUM_MODEL)
     name = parser.parse_args().model
     hardware()
     demo = keeper.decision()

@@ -132,7 +132,7 @@ class Decision:
         return cls._load(path)
 
     @classmethod
-    def _load(cls, path: str | os.PathLike[str], **changes: object) -> Self:
+    def _load(cls, path: str | os.PathLike[str], **changes: Any) -> Self:
         try:
             return cls(**read_arguments(parse_file(Path(path)), Path(path).stem) | changes)
         except DefinitionError as error:
