@@ -22,7 +22,7 @@ def tickmind(*arguments):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default=SMALL_MODEL, help="to verify; the default model takes half an hour")
+    parser.add_argument("--model", default=SMALL_MODEL, help="to verify; the 1.7B model takes half an hour")
     name = parser.parse_args().model
     hardware()
     with tempfile.TemporaryDirectory() as folder:
@@ -34,4 +34,4 @@ if __name__ == "__main__":
         tickmind("convert", MEDIUM_MODEL, "--to", "onnx", "-o", folder, "--precision", "int4", "--rounding", "nearest")
         with tm.Mind(tm.LocalModel(folder, threads=2)) as mind:
             quality = np.mean([agreement(mind, task, *task.split(0)) for task in TASKS])
-    figure("the default model at 4 bits, nearest level: decision suite", quality, "%")
+    figure("the 1.7B model at 4 bits, nearest level: decision suite", quality, "%")

@@ -1,4 +1,4 @@
-"""Late frames in a minute at 60 Hz, with the default model saturated and with none."""
+"""Late frames in a minute at 60 Hz, with the 1.7B model saturated and with none."""
 
 import argparse
 import random

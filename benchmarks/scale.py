@@ -71,7 +71,7 @@ def on_ray():
 
 
 def personal():
-    """Tokens by the default model's tokenizer, with a scripted reason. By the fifth day, memories are nearly full."""
+    """Tokens by the 1.7B model's tokenizer, with a scripted reason. By the fifth day, memories are nearly full."""
     tokenizer, rng, texts = Tokenizer.from_file(hf_hub_download(MEDIUM_MODEL, "tokenizer.json")), random.Random(0), []
 
     def script(exchange):

@@ -1,4 +1,4 @@
-"""How well the default model picks a character's action, and how well moderation tells abuse from adventure."""
+"""How well the 1.7B model picks a character's action, and how well moderation tells abuse from adventure."""
 
 from talk_lines import CHOICES, HARMLESS, OFFENSIVE
 

@@ -67,7 +67,8 @@ def core(wheel, tmp_path_factory):
 def test_core_is_small_and_needs_no_compiler_and_no_torch(core):
     names = {each["name"] for each in json.loads(uv("pip", "list", "--python", core.python, "--format", "json"))}
     assert (len(names) <= 40, names & {"anthropic", "gguf", "openai", "rich", "torch"}) == (True, set())
-    assert core.run("decide", ROOT / "examples" / "keeper.toml", "--model", SMALL).stdout.count("model") >= 12
+    decided = core.run("decide", ROOT / "examples" / "keeper.toml", "--model", SMALL).stdout
+    assert decided.count(",rule") + decided.count(",model") == 12
 
 
 def test_every_extra_is_tried():

@@ -37,7 +37,7 @@ def test_frozen_server_builds_a_model_decides_talks_and_trains(checkpoint, tmp_p
     assert (heard["answer"]["status"], heard["said"]["source"] != "writer") == ("ready", True)
     digits = f"{{ edges = {list(range(1, 20))} }}"
     (tmp_path / "wide.toml").write_text(
-        f'prompt = "Go."\nfallback = "a"\nmax_error = 0.9\nactions = {{ a = "go", b = "stay" }}\n'
+        f'prompt = "Go."\nfallback = "a"\nmax_error = 0.9\nread = false\nactions = {{ a = "go", b = "stay" }}\n'
         f"features = {{ x = {digits}, y = {digits} }}"
     )
     bake = [program, "bake", "wide.toml", "--max-cells", "80", "-o", ".", "--model", checkpoint]
