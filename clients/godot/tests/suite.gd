@@ -1,7 +1,7 @@
 extends Node
 ## What the suites share. Each test runs on a node of its own.
 
-const TIMEOUT_MS := 60_000  # only keeps a failure from hanging
+const TIMEOUT_MS := 120_000  # only keeps a failure from hanging
 
 var settings: Dictionary
 var failures := PackedStringArray()

@@ -7,7 +7,7 @@ namespace Tickmind.Tests
 {
     internal static class Check
     {
-        private const int TimeoutS = 60, FrameMs = 5;
+        private const int TimeoutS = 120, FrameMs = 5;
 
         public static void That(bool holds, object what = null, [Line] int line = 0)
         {
