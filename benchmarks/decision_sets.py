@@ -47,8 +47,7 @@ def load_set(name):
 def behaviour(decision, read=()):
     """The index of the action that the rules take in each cell, or -1."""
     rules, actions, size = Rules(decision, read), list(decision.actions), decision._grid.size
-    chosen = rules.apply_many(np.arange(size), np.ones((size, len(actions)), bool))
-    return np.array([*(actions.index(rule.action) for rule in rules.all), -1])[chosen]
+    return rules.choices(rules.apply_many(np.arange(size), np.ones((size, len(actions)), bool)))
 
 
 def agreement(right, taken):

@@ -40,7 +40,7 @@ def bake(mind: Mind, decision: Decision, max_cells: int, progress: Callable[[int
     mind.prepare(decision, max_cells=max_cells)
     while not mind.wait(timeout=0.5):
         progress(len(lookup.cache.answers))
-    unknown = _unknown_cells(lookup, 1)
+    unknown = _unknown_cells(lookup, 1) if len(lookup.cache.answers) < decision._grid.size else []
     if unknown and not len(lookup.cache):
         mind.ask_and_wait(decision, [decision._grid.sample(unknown[0])])  # raises, if it knows why
         raise ModelError(f"{decision.name}: the model gave no answers")

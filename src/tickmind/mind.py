@@ -166,7 +166,7 @@ class Mind:
                 self._engine.predictor.note(agent, decision, cell, state, self._clock.game_s)
             if vary:
                 answer = self._variation.vary(decision, agent, cell, answer)
-            if hold:
+            if hold and lookup.rules.forbids:
                 mask = lookup.rules.narrow(cell, mask)
         if hold:
             answer = self._holds.keep(decision, agent, answer, mask, hold, self._clock.game_s)

@@ -10,7 +10,7 @@ from tickmind.cli.options import Model, existing_file, folder_option, model_opti
 from tickmind.decision.decision import Decision
 from tickmind.mind import Mind
 from tickmind.policy.file import Baked
-from tickmind.policy.policy import Policy
+from tickmind.policy.rules import Rules
 
 
 @click.command()
@@ -36,7 +36,7 @@ def bake(decision_file: Path, folder: Path, max_cells: int, store: Path | None, 
         raise click.ClickException(f"{folder} cannot be written: {error.strerror}") from None
     size = decision._grid.size
     click.echo(f"wrote {folder / 'policy.json'} and {folder / 'policy.onnx'}")
-    left = Policy(baked)._rules.open_share()
+    left = Rules(decision, baked.rules[len(decision.rules) :]).open_share()
     if baked.rules:
         doubtful = sum(rule.doubtful for rule in baked.rules)
         click.echo(f"rules: {len(baked.rules)}, {doubtful} of them doubtful; they answer {1 - left:.0%} of the cells")

@@ -107,6 +107,5 @@ class Cohort:
             masks = self.masks[good]
             chosen = rules.apply_many(self.cells[good], masks)
             self.masks[good], is_ruled[good] = masks, chosen >= 0
-            choice_of = np.array([self.actions.index(rule.action) for rule in rules.all])
-            self.set_choices(is_ruled, choice_of[chosen[chosen >= 0]], "rule")
+            self.set_choices(is_ruled, rules.choices(chosen[chosen >= 0]), "rule")
         return is_ruled

@@ -58,8 +58,7 @@ class Lookup:
     def __init__(self, decision: Decision, *, cache_size: int, strict: bool, seed: int) -> None:
         self.decision = decision
         self.seed = zlib.crc32(f"{seed} {decision._content}".encode())
-        self.written = self.rules = Rules(decision)
-        """The second has the rules that were read too."""
+        self.rules = Rules(decision)
         self.shortcut = self.rules.shortcut()
         self.reading: Reading | None = None
         self.reading_status: ReadingStatus = "none"
@@ -99,7 +98,7 @@ class Lookup:
 
     def adopt(self, reading: Reading | None) -> None:
         self.reading = reading
-        self.rules = Rules(self.decision, reading.rules, reading.model) if reading else self.written
+        self.rules = Rules(self.decision, reading.rules, reading.model) if reading else Rules(self.decision)
         self.shortcut = self.rules.shortcut()
 
     def answer(self, cell: Cell, allowed: Allowed, *, near: bool = True) -> tuple[Answer | None, Need]:

@@ -115,6 +115,10 @@ class Rules:
             self._apply_to_rows(range(len(self.written), len(self.all)), cells, masks, chosen, is_open)
         return chosen
 
+    def choices(self, chosen: NDArray[np.intp]) -> NDArray[np.intp]:
+        """For what `apply_many` returns: the index of each rule's action, and -1 where no rule answers."""
+        return np.array([*(self._actions.index(rule.action) for rule in self.all), -1], np.intp)[chosen]
+
     def answer_of(self, rule: BinRule, allowed: Allowed = None) -> Answer:
         shares = Frozen({action: float(action == rule.action) for action in allowed or self._actions})
         model = None if rule.sentence is None else self.model

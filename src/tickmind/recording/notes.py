@@ -4,10 +4,10 @@ from operator import sub
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from tickmind.decision.rule import BinRule
 from tickmind.engine.engine import Engine
 from tickmind.engine.learning import Learned
 from tickmind.lookup.lookup import Lookup
-from tickmind.policy.rules import Rules
 from tickmind.store.recording import Audited, Counted, Heard, Notes, Writer
 from tickmind.telemetry.rows import Frame
 
@@ -21,7 +21,7 @@ class NoteWriter:
         self._engine, self._writer, self._notes = engine, writer, Notes(engine.seed)
         self._rows = engine.telemetry.unsaved = []
         self._counts = WeakKeyDictionary[Lookup, tuple[int, ...]]()
-        self._rules = WeakKeyDictionary[Lookup, Rules]()
+        self._rules = WeakKeyDictionary[Lookup, tuple[BinRule, ...]]()
         """These two as they were last noted."""
         self._turns: list[Lookup] = []
         self._flushes = 0
@@ -64,8 +64,8 @@ class NoteWriter:
 
     def _add_counts(self, lookup: Lookup) -> None:
         name = self._introduce(lookup)
-        if self._rules.get(lookup, lookup.written) is not lookup.rules:
-            self._rules[lookup], self._notes.read_rules[name] = lookup.rules, list(lookup.rules.read)
+        if (read := lookup.rules.read) != self._rules.get(lookup, ()):
+            self._rules[lookup], self._notes.read_rules[name] = read, list(read)
         counts = *map(sub, lookup.counts.values(), lookup.waited_for.values()), lookup.unanswered_tickets
         if counts != self._counts[lookup]:
             *sources, unanswered = map(sub, counts, self._counts[lookup])

@@ -55,7 +55,7 @@ class Format(NamedTuple):
                     )
                     for statement in (*self.schema, *marks):
                         sql.execute(statement)
-        self._check_marks(path, one("application_id"), one("user_version"))
+        self._check_marks(path, one("application_id"), self.version_of(sql))
         if (result := sql.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise sqlite3.DatabaseError(" ".join(result.split()))
 

@@ -33,8 +33,7 @@ class Cells:
 
         rules, masks = Rules(decision), np.ones((len(self.numbers), len(actions)), np.bool_)
         chosen = rules.apply_many(self.numbers, masks)
-        taken = np.array([*(actions.index(rule.action) for rule in rules.all), -1])[chosen]
-        self.written = self.pack(taken == np.arange(len(actions))[:, None])
+        self.written = self.pack(rules.choices(chosen) == np.arange(len(actions))[:, None])
         """By action, where a written rule takes it."""
         self.open_to = self.pack(masks.T & (chosen < 0))
         """By action, where the written rules let a read one take it."""

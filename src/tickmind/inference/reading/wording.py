@@ -71,7 +71,9 @@ Rule: circle when otherwise.
 Most urgent: return to base.
 
 """
-KIND, MOST_URGENT = "The text gives", f"The text gives {FIRM}.\nMost urgent:"
+KIND = "The text gives"
+_GIVES_ORDERS = f"{KIND} {FIRM}.\n"
+MOST_URGENT = f"{_GIVES_ORDERS}Most urgent:"
 
 
 def heading(variables: Iterable[Variable], actions: Iterable[str], sentences: Iterable[str]) -> str:
@@ -80,12 +82,12 @@ def heading(variables: Iterable[Variable], actions: Iterable[str], sentences: It
 
 
 def orders(phrase: str) -> str:
-    return f'The text gives {FIRM}.\n"{phrase}" orders'
+    return f'{_GIVES_ORDERS}"{phrase}" orders'
 
 
 def tests(phrase: str) -> str:
-    return f'The text gives {FIRM}.\n"{phrase}" tests'
+    return f'{_GIVES_ORDERS}"{phrase}" tests'
 
 
 def rule_of(action: str) -> str:
-    return f"The text gives {FIRM}.\nRule: {action} when"
+    return f"{_GIVES_ORDERS}Rule: {action} when"
