@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+from tickmind.cli.output import print_rows
+
 ROWS = "from tickmind.cli.output import print_rows; print_rows(['name'], [['Zo\\xeb']])"
 
 
@@ -16,3 +18,8 @@ def test_commands_write_utf8_to_a_pipe_whatever_the_code_page():
     command = sys.executable, "-m", "tickmind", "models", "remove", "店主"
     result = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert "no such build of 店主" in result.stderr.decode()
+
+
+def test_carriage_return_in_a_text_begins_no_new_row(capsysbinary):
+    print_rows(["said"], [["hello\r=SUM(A1)"], [" =SUM(A1)"]])
+    assert capsysbinary.readouterr().out == b'said\n"hello\r=SUM(A1)"\n\' =SUM(A1)\n'

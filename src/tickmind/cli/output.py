@@ -18,11 +18,10 @@ def print_rows(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     if sys.stdout.isatty():
         click.echo(format_table(header, rows))
         return
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in (header, *rows))
+    text = "".join(map(_csv_line, (header, *rows)))
     # Excel takes a file with no byte-order mark to be in the system's code page. A program at a pipe wants none.
-    is_for_excel = not text.getvalue().isascii() and _is_new_file(sys.stdout)
-    sys.stdout.buffer.write(text.getvalue().encode("utf-8-sig" if is_for_excel else "utf-8"))
+    is_for_excel = not text.isascii() and _is_new_file(sys.stdout)
+    sys.stdout.buffer.write(text.encode("utf-8-sig" if is_for_excel else "utf-8"))
 
 
 def write_utf8() -> None:
@@ -30,6 +29,13 @@ def write_utf8() -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def _csv_line(row: Sequence[str]) -> str:
+    """Python 3.11 quotes a carriage return only if lines end with one. A bare one would begin a new cell."""
+    line = io.StringIO()
+    csv.writer(line).writerow(map(inert, row))
+    return line.getvalue().removesuffix("\r\n") + "\n"
 
 
 def _is_new_file(stream: TextIO) -> bool:
