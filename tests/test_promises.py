@@ -161,6 +161,22 @@ def test_store_2_and_recording_2_have_the_rules_that_were_read(samples):
     assert "left when ball is heading left" in (samples / "report.html").read_text("utf-8")
 
 
+@pytest.mark.parametrize("name", ["recording-2-text.db", "recording-3.db"])
+def test_recordings_with_texts_and_with_their_hashes_replay_and_report(samples, name):
+    parts = {"features": {"said": tm.Text()}, "actions": {"nod": "nod", "frown": "frown"}, "fallback": "frown"}
+    hearer = tm.Decision("hearer", prompt="Answer the visitor.", **parts)
+    with tm.Mind(replay=samples / name, strict=True) as mind:
+        ticket = mind.ask(hearer, {"said": "Hi."}, within=9)
+        reply = mind.talk("Odo", moderation=False).reply_to("Hi.")
+        mind.wait()
+        assert (ticket.take().action, reply.text) == ("nod", "Good day.")
+        assert mind.decide(hearer, {"said": "Hi."}).source == "cache"
+        assert mind.decide_many(hearer, {"said": ["Hi.", "Bye."]}).actions.tolist() == ["nod", "frown"]
+        assert mind.ask_and_wait(hearer, [{"said": "Bye."}])[0].action == "nod"
+    CliRunner().invoke(main, ["report", str(samples / name), "-o", str(samples / "report.html")])
+    assert "<h3>hearer</h3>" in (samples / "report.html").read_text("utf-8")
+
+
 def test_checkpoint_1_resumes(samples):
     model = tm.FunctionModel(lambda *_: "stall", name="sample")
     with tm.Mind(model) as mind, town(mind, 20, checkpoint=samples / "checkpoint-1.db") as crowd:

@@ -1,11 +1,13 @@
 """Files are written by rename, so that a failure leaves nothing new that looks whole, and read up to a limit."""
 
+import codecs
 import json
 import locale
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,6 +17,10 @@ from tickmind.errors import DefinitionError
 
 T = TypeVar("T")
 
+MAX_PARSED_BYTES = 250_000_000
+VALUE_BYTES = 60  # in memory, for a number or a short text; a list or a table takes two more
+
+_PIECE_BYTES = 1_000_000  # as one text, a file with a single emoji would take four times its size
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _CODE_PAGES = ("cp932", "cp949", "cp1251", "cp1254", "cp1256", "big5hkscs", "gb18030")
 # A few accents cannot tell Windows-1252 from these: with them, one Western file in seven was misread, as in "Muńoz".
@@ -83,16 +89,33 @@ def unix_lines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_json(path: Path, kind: type[T], what: str, newest: int | None, max_bytes: int) -> T:
+def parsed_bytes(content: bytes) -> int:
+    """About what the values of that JSON would take in memory, which can be thirty times their size in the file."""
+    commas, colons, lists, tables = map(content.count, b",:[{")
+    return VALUE_BYTES * (commas + colons + 2 * (lists + tables))
+
+
+def check_parsed_size(size_bytes: int, most_bytes: int = MAX_PARSED_BYTES, what: str = "it") -> None:
+    if size_bytes > most_bytes:
+        raise ValueError(f"{what} would take over {most_bytes // 1_000_000} MB of memory, which is the limit")
+
+
+def read_json(
+    path: Path,
+    kind: type[T],
+    what: str,
+    newest: int | None,
+    max_bytes: int,
+    check_size: Callable[[bytes], None] = lambda content: check_parsed_size(parsed_bytes(content)),
+) -> T:
     """`newest` is the last `version` that this release reads, or `None` for a format that has none at its top."""
     try:
-        content = _read_bytes(path, max_bytes)
-        # JSON is always Unicode, so a game that loads a policy is spared the 30 MB of a guess at code pages.
-        if not (text := content.decode(json.detect_encoding(content))):
+        if not (content := _in_utf8(_read_bytes(path, max_bytes))):
             raise ValueError("it is empty")
-        if newest and (version := msgspec.json.decode(text, type=_Versioned).version) > newest:
+        if newest and (version := msgspec.json.decode(content, type=_Versioned).version) > newest:
             raise ValueError(f"it is of version {version}, and this release reads up to {newest}; upgrade tickmind")
-        return msgspec.json.decode(text, type=kind)
+        check_size(content)
+        return msgspec.json.decode(content, type=kind)
     except UnicodeDecodeError:
         cause = "it is not Unicode text, as JSON must be; save it as UTF-8"
     except RecursionError:
@@ -102,12 +125,51 @@ def read_json(path: Path, kind: type[T], what: str, newest: int | None, max_byte
     raise DefinitionError(f"{path} cannot be read as {what}: {cause}")
 
 
+def _in_utf8(content: bytes) -> bytes:
+    """JSON is always Unicode, so a game that loads a policy is spared the 30 MB of a guess at code pages."""
+    encoding = json.detect_encoding(content)
+    if encoding == "utf-8" and content.isascii():
+        return content
+    pieces = (content[start : start + _PIECE_BYTES] for start in range(0, len(content), _PIECE_BYTES))
+    return b"".join(text.encode() for text in codecs.iterdecode(pieces, encoding))
+
+
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """Yields where to write."""
+    with _beside(path) as partial:
+        yield partial
+        partial.replace(path)
+
+
+def write_together(contents: Mapping[Path, bytes]) -> None:
+    """If one of the files cannot be replaced, or the user interrupts, all are left as they were."""
+    with ExitStack() as temporary, ExitStack() as undo:
+        partials = {path: temporary.enter_context(_beside(path)) for path in contents}
+        for path, partial in partials.items():
+            partial.write_bytes(contents[path])
+        for path, partial in partials.items():
+            earlier = temporary.enter_context(_beside(path))
+            if path.is_file():
+                shutil.copyfile(path, earlier)
+            undo.callback(_put_back, path, partial, earlier)
+            partial.replace(path)
+        undo.pop_all()
+
+
+def _put_back(path: Path, partial: Path, earlier: Path) -> None:
+    if partial.exists():  # so it never took the file's place
+        return
+    if earlier.exists():
+        earlier.replace(path)
+    else:
+        path.unlink()
+
+
+@contextmanager
+def _beside(path: Path) -> Iterator[Path]:
     partial = path.with_name(f"{path.name}.{os.urandom(4).hex()}.partial")
     try:
         yield partial
-        partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -49,6 +49,7 @@ class Mind:
 
     Returns at once; the model loads in the background. `None` is the default model, and `[]` is no model.
     Of a list, the first that is healthy and in time answers. `strong` takes the rare, hard work.
+    A recording holds what players typed only with `record_text`.
     """
 
     def __init__(
@@ -64,6 +65,7 @@ class Mind:
         model_memory: float = MODEL_MEMORY,
         governor: bool = True,
         record: str | os.PathLike[str] | None = None,
+        record_text: bool = False,
         replay: str | os.PathLike[str] | None = None,
     ) -> None:
         settings = Settings(
@@ -78,7 +80,9 @@ class Mind:
         is_governed = checks.flag(governor, "governor")
         self._clock = LockstepClock() if lockstep else Clock(Governor(automatic=is_governed))
         files = checks.path(record, "record"), checks.path(replay, "replay")
-        self._game = _start_engine(*models, self._clock, settings, *files)
+        self._game = _start_engine(
+            *models, self._clock, settings, *files, record_text=checks.flag(record_text, "record_text")
+        )
         self._close_engine = weakref.finalize(self, self._game.close)
         self._engine = engine = self._game.engine
         self._lookups, self._metrics, self._owner = engine.lookups.by_key, engine.metrics, engine.owner
@@ -391,22 +395,30 @@ def crowd_interface(mind: Mind) -> CrowdInterface:
 
 
 def _start_engine(
-    usual: list[Model], strong: list[Model], clock: Clock, settings: Settings, record: Path | None, replay: Path | None
+    usual: list[Model],
+    strong: list[Model],
+    clock: Clock,
+    settings: Settings,
+    record: Path | None,
+    replay: Path | None,
+    *,
+    record_text: bool,
 ) -> GameInterface:
     """A game that neither records nor replays is spared those imports."""
     if record and (replay or record.resolve() == (settings.store and settings.store.resolve())):
         raise DefinitionError("record needs a file of its own, and cannot go with replay")
     if replay:
-        from tickmind.recording.replayer import Replayer, recorded_seed
+        from tickmind.recording.replayer import Replayer, seed_and_salt
 
-        engine = Engine([], [], clock, settings._replace(store=None, seed=recorded_seed(replay)))
-        return Replayer(engine, replay, strict=settings.strict)
+        seed, salt = seed_and_salt(replay)
+        engine = Engine([], [], clock, settings._replace(store=None, seed=seed))
+        return Replayer(engine, replay, salt, strict=settings.strict)
     if record:
         from tickmind.recording.recorder import Recorder
         from tickmind.store.recording import FORMAT
 
         FORMAT.check_header(record)  # before any worker is started
-        return Recorder(Engine(usual, strong, clock, settings), record)
+        return Recorder(Engine(usual, strong, clock, settings), record, keeps_text=record_text)
     return GameInterface(Engine(usual, strong, clock, settings))
 
 

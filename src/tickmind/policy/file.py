@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct, json
 from msgspec.structs import replace
 
 from tickmind.decision.answer import Answer
@@ -12,12 +12,15 @@ from tickmind.decision.checks import shown
 from tickmind.decision.decision import Decision
 from tickmind.decision.rule import BinRule
 from tickmind.errors import DefinitionError
-from tickmind.files import read_json
+from tickmind.files import VALUE_BYTES, check_parsed_size, parsed_bytes, read_json
 from tickmind.policy.student import Weights
 
 VERSION = 2
 """Only a policy with rules is marked so. The others stay at 1, which every client reads."""
-MAX_FILE_BYTES = 256_000_000
+MAX_FILE_BYTES = 128_000_000
+MAX_TABLE_BYTES = 750_000_000
+"""In memory. It is enough for a million cells with three probabilities each."""
+_ROW_BYTES = 660  # with its answer, however little the file says of it
 _USUAL = {
     "voters": 1, "ttl": None, "hard": False, "on_device": False, "min_confidence": 0, "read": True, "guess": True,
 }  # fmt: skip
@@ -92,10 +95,30 @@ class Baked(Struct, frozen=True, kw_only=True):
         )
 
 
+class _Table(Struct):
+    table: Raw = Raw()
+
+
+def most_rows(decision: Decision) -> int:
+    """That a table of that decision may have."""
+    values = 8 + len(decision.actions) + (3 + len(decision.params) if decision.params else 0)
+    return MAX_TABLE_BYTES // max(values * VALUE_BYTES, _ROW_BYTES)
+
+
+def check_size(content: bytes) -> None:
+    """Raises `ValueError` for a policy.json that is over a limit."""
+    if len(content) > MAX_FILE_BYTES:
+        raise ValueError(f"it is over the limit of {MAX_FILE_BYTES // 1_000_000} MB")
+    table = bytes(json.decode(content, type=_Table).table)
+    table_bytes = parsed_bytes(table)
+    check_parsed_size(parsed_bytes(content) - table_bytes)
+    check_parsed_size(max(table_bytes, table.count(b"{") * _ROW_BYTES), MAX_TABLE_BYTES, "its table")
+
+
 def read_baked(path: Path) -> Baked:
     """The file's contents, with the definition as it was baked, however its keys have been ordered since."""
     what = "a policy from `tickmind bake`"
-    baked = read_json(path, Baked, what, VERSION, MAX_FILE_BYTES)
+    baked = read_json(path, Baked, what, VERSION, MAX_FILE_BYTES, check_size)
     try:
         return replace(baked, decision=with_integers(_ordered_definition(baked)))
     except DefinitionError as error:

@@ -8,11 +8,10 @@ from typing import Self
 
 from tickmind.decision.allowed import BadAllowed, read_allowed, restrict
 from tickmind.decision.answer import Answer, Frozen
-from tickmind.decision.decision import Allowed, Decision
-from tickmind.decision.file import read_arguments
+from tickmind.decision.decision import Allowed
 from tickmind.decision.grid import State
-from tickmind.decision.rule import MAX_RULES
 from tickmind.errors import DefinitionError, StateError
+from tickmind.policy.definition import read_definition
 from tickmind.policy.encoding import Encoding
 from tickmind.policy.file import Baked, Row, read_baked
 from tickmind.policy.rules import Rules
@@ -26,12 +25,12 @@ class Policy:
 
     def __init__(self, baked: Baked) -> None:
         """Use `Policy.load`."""
-        self.decision = decision = Decision(**read_arguments(baked.decision, "policy"))
+        read = [rule for rule in baked.rules if rule.sentence is not None]
+        self.decision = decision = read_definition(baked.decision, read, "policy").decision
         if decision._grid.texts:
             raise DefinitionError("a policy cannot have a Text feature")
-        read = [rule for rule in baked.rules if rule.sentence is not None]
-        if len(read) > MAX_RULES or not all(rule.fits(decision._grid, decision.actions) for rule in read):
-            raise DefinitionError(f"it may have {MAX_RULES} rules, which name only its own actions, features and bins")
+        if not all(rule.fits(decision._grid, decision.actions) for rule in read):
+            raise DefinitionError("its rules may name only its own actions, features and bins")
         if baked.rules and [rule for rule in baked.rules if rule.sentence is None] != [*decision._rules]:
             raise DefinitionError('the written rules in "rules" differ from those of its decision; bake it again')
         self._rules = Rules(decision, read, baked.model)
@@ -94,4 +93,12 @@ class Policy:
         except ValueError:
             raise DefinitionError(f"cell {cell} has the wrong number of probabilities or params") from None
         action = decision._action(row.action, f"the action of cell {cell}")
-        return Answer(action, "cache", shares or None, shares[action] if shares else None, params, None, model)
+        return Answer(
+            action,
+            "cache",
+            shares or None,
+            shares[action] if shares else None,
+            params or decision._defaults,
+            None,
+            model,
+        )

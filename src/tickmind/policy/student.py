@@ -17,6 +17,7 @@ LEAST_CONFIDENCE = 0.7
 _LEAST_LEAD = 1.001  # over an even share, which is what weights that abstain give to every action
 _LEAST_ALLOWED_SHARE = 0.02  # below it, the order among the allowed actions is noise
 _CHUNK = 208  # small enough for the CPU's cache, and for BLAS not to wake threads that would fight the model for a core
+_MAX_UNITS = 100_000  # each takes a kilobyte or two in a batch; a trained student has a few hundred
 _ZERO = np.zeros((), np.float32)
 
 Layers = list[tuple[Floats, Floats]]
@@ -43,6 +44,11 @@ class Weights(Struct, frozen=True):
 
 class Student:
     def __init__(self, decision: Decision, encoding: Encoding, weights: Weights, model: str | None) -> None:
+        if (
+            sum(max(len(layer.biases), 1) for layers in (*weights.voters, weights.params) for layer in layers)
+            > _MAX_UNITS
+        ):
+            raise DefinitionError(f"the student has more than {_MAX_UNITS:,} units, which is the limit")
         self.weights, self.model = weights, model
         self.threshold = LEAST_CONFIDENCE
         """The confidence from which it answers."""

@@ -8,6 +8,7 @@ from tickmind.decision.rule import BinRule
 from tickmind.engine.engine import Engine
 from tickmind.engine.learning import Learned
 from tickmind.lookup.lookup import Lookup
+from tickmind.recording.redactor import Redactor
 from tickmind.store.recording import Audited, Counted, Heard, Notes, Writer
 from tickmind.telemetry.rows import Frame
 
@@ -17,8 +18,9 @@ _MOST_UNSAVED = 1024
 
 
 class NoteWriter:
-    def __init__(self, engine: Engine, writer: Writer) -> None:
-        self._engine, self._writer, self._notes = engine, writer, Notes(engine.seed)
+    def __init__(self, engine: Engine, writer: Writer, redactor: Redactor) -> None:
+        self._engine, self._writer, self._redactor, self._notes = engine, writer, redactor, Notes()
+        writer.put("notes", Notes(engine.seed, redactor.salt))  # first, since no call can be replayed without them
         self._rows = engine.telemetry.unsaved = []
         self._counts = WeakKeyDictionary[Lookup, tuple[int, ...]]()
         self._rules = WeakKeyDictionary[Lookup, tuple[BinRule, ...]]()
@@ -31,11 +33,13 @@ class NoteWriter:
         name = self._introduce(lookup)
         if request.allowed:
             return
-        shares = answer.probabilities
+        shares, cell = answer.probabilities, request.cell
+        if isinstance(cell, tuple):  # a report has no use for its texts
+            cell = cell[0], *[""] * (len(cell) - 1)
         listed = [shares.get(action, 0.0) for action in lookup.decision.actions] if shares else None
-        self._notes.heard.append(Heard(game_s, name, request.cell, answer.action, listed))
+        self._notes.heard.append(Heard(game_s, name, cell, answer.action, listed))
         if audit:
-            self._notes.audits.append(Audited(game_s, name, request.cell, *audit))
+            self._notes.audits.append(Audited(game_s, name, cell, *audit))
         if len(self._notes.heard) + len(self._rows) >= _MOST_UNSAVED:
             self.flush()
 
@@ -57,7 +61,7 @@ class NoteWriter:
                 notes.spans.append(row)
         self._flushes += 1
         if is_last or (self._flushes % _SUMMARY_EVERY == 0 and len(lookups) <= _LOOKUPS_PER_FLUSH // 8):
-            notes.stats, notes.telemetry = self._engine.stats(), self._engine.metrics.summary()
+            notes.stats, notes.telemetry = self._redactor.stats(self._engine.stats()), self._engine.metrics.summary()
         self._writer.put("notes", notes)
         self._rows.clear()
         self._notes = Notes()

@@ -1,14 +1,17 @@
 """Keeping a run."""
 
+import os
 import time
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
-from functools import partial
 from itertools import count
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Allowed, Decision
@@ -24,10 +27,9 @@ from tickmind.lookup.batch import BatchLookup
 from tickmind.lookup.lookup import Lookup
 from tickmind.recording import wrapper
 from tickmind.recording.notes import NoteWriter
-from tickmind.recording.wrapper import AnswerColumns, EngineWrapper, NotedReply, digest_of, topic_of
-from tickmind.store.recording import Writer
-
-T = TypeVar("T")
+from tickmind.recording.redactor import Redactor
+from tickmind.recording.wrapper import AnswerColumns, EngineWrapper, NotedReply, topic_of
+from tickmind.store.recording import SALT_BYTES, Writer
 
 _CHUNK_ITEMS, _CHUNK_ROWS = 3 * 1024, 16_384
 _FLUSH_S, _FLUSH_GAME_S = 1.0, 5.0
@@ -35,10 +37,10 @@ _fields_of = attrgetter(*wrapper.REPLY_FIELDS)
 
 
 class Recorder(EngineWrapper):
-    def __init__(self, engine: Engine, path: Path) -> None:
+    def __init__(self, engine: Engine, path: Path, *, keeps_text: bool) -> None:
         super().__init__(engine)
-        self._writer = Writer(path)
-        self._notes = NoteWriter(engine, self._writer)
+        self._writer, self._redactor = Writer(path), Redactor(None if keeps_text else os.urandom(SALT_BYTES))
+        self._notes = NoteWriter(engine, self._writer, self._redactor)
         self._items: list[Any] = []
         """Three for each entry. A flat list is the quickest thing to add to."""
         self._numbers, self._rows = count(), 0
@@ -63,27 +65,30 @@ class Recorder(EngineWrapper):
         self._add_replies()
 
     def decide(self, lookup: Lookup, decision: Decision, cell: Cell, allowed: Allowed, state: State) -> Answer:
-        question, bad_states = cell if allowed is None else (cell, allowed), lookup.bad_states
+        has_text = type(cell) is tuple
+        noted = self._redactor.cell(cell) if has_text else cell
+        question, bad_states = noted if allowed is None else (noted, allowed), lookup.bad_states
         if lookup.rules.forbids or self._readings:  # a hold depends on them
             self.note_reading(lookup)
         try:
             answer = super().decide(lookup, decision, cell, allowed, state)
         except StateError as error:
-            self._add(wrapper.REFUSED, question, str(error))
+            self._add(wrapper.REFUSED, question, self._redactor.refusal(decision, [state], error))
             raise
         if lookup.bad_states != bad_states or self.engine.queue.unanswered:
             self._add_side_effects(question, lookup.bad_states - bad_states)
-        self._items += decision._content, question, answer
+        self._items += decision._content, question, self._redactor.answer(decision, answer) if has_text else answer
         if len(self._items) >= _CHUNK_ITEMS:
             self._flush()
         return answer
 
     def decide_many(self, lookup: Lookup, decision: Decision, batch: BatchLookup) -> Answers:
-        question, bad_states = batch.digest(), lookup.bad_states
+        question, bad_states = self._redactor.batch_digest(batch), lookup.bad_states
         try:
             answers = super().decide_many(lookup, decision, batch)
         except StateError as error:
-            self._add(wrapper.REFUSED, question, str(error))
+            first_state = batch._columns.states(np.arange(1))
+            self._add(wrapper.REFUSED, question, self._redactor.refusal(decision, first_state, error))
             raise
         self._add_side_effects(question, lookup.bad_states - bad_states)
         self._add(topic_of("decide_many", decision), question, AnswerColumns.of(decision, answers))
@@ -93,13 +98,14 @@ class Recorder(EngineWrapper):
         return answers
 
     def expect(self, lookup: Lookup, decision: Decision, state: State, within_s: float, likelihood: float) -> None:
+        self._redactor.has_met_text |= bool(decision._grid.texts)
         super().expect(lookup, decision, state, within_s, likelihood)
         self._add_events(self.engine.take_settled())
 
     def ask(self, ticket: Ticket, state: State, agent: Hashable) -> Ticket:
         number = self._tickets[ticket] = next(self._numbers)
         ticket._on_cancel = self._note_cancelled_ticket
-        self._add(topic_of("ask", ticket._decision), (ticket._cell, ticket._allowed), number)
+        self._add(topic_of("ask", ticket._decision), (self._redactor.cell(ticket._cell), ticket._allowed), number)
         opened = super().ask(ticket, state, agent)
         self._add_events(self.engine.take_settled())
         return opened
@@ -107,28 +113,34 @@ class Recorder(EngineWrapper):
     def start_reply(self, given: Sequence[str], reply: Reply, begin: Callable[[], ReplyUnderWay]) -> ReplyUnderWay:
         number = next(self._numbers)
         self._replies[number] = reply, _fields_of(reply)
-        self._add("reply_to", digest_of(given), number)
+        self._add("reply_to", list(map(self._redactor.text, given)), number)
         under_way = NotedReply(reply, begin(), self._note)
         self._add_events(self.engine.take_settled())
         return under_way
 
     def ask_and_wait(self, lookup: Lookup, decision: Decision, calls: Sequence[tuple[Cell, State]]) -> list[Answer]:
-        def work() -> list[Answer]:
-            bad_states = lookup.bad_states
-            answers = EngineWrapper.ask_and_wait(self, lookup, decision, calls)
-            self._add_side_effects(None, lookup.bad_states - bad_states)
-            return answers
-
-        return self._blocking(topic_of("ask_and_wait", decision), [cell for cell, _ in calls], work)
+        redactor, bad_states = self._redactor, lookup.bad_states
+        try:
+            with self._blocking(topic_of("ask_and_wait", decision), [redactor.cell(cell) for cell, _ in calls]):
+                answers = super().ask_and_wait(lookup, decision, calls)
+                self._add_side_effects(None, lookup.bad_states - bad_states)
+        except StateError as error:
+            self._add(wrapper.REFUSED, None, redactor.refusal(decision, (state for _, state in calls), error))
+            raise
+        self._add_return([redactor.answer(decision, answer) for answer in answers])
+        return answers
 
     def wait(self, timeout_s: float | None) -> bool:
-        return self._blocking("wait", None, partial(super().wait, timeout_s))
+        with self._blocking("wait", None):
+            is_done = super().wait(timeout_s)
+        self._add_return(is_done)
+        return is_done
 
     def note_reading(self, lookup: Lookup) -> None:
         state = lookup.reading_status, lookup.reading, lookup.reading_error
         if state != self._readings.get(lookup, ("none", None, None)):
             self._readings[lookup] = state
-            self._add(wrapper.READING, lookup.decision._key, state)
+            self._add(wrapper.READING, lookup.decision._key, (*state[:2], state[2] and self._redactor.error(state[2])))
 
     def note_days(self, days: list[dict[str, Any]]) -> None:
         self._notes.add_days(days)
@@ -137,7 +149,7 @@ class Recorder(EngineWrapper):
         stats = super().stats()
         changed = [key for key in wrapper.MODEL_KEYS if key not in self._models or stats[key] != self._models[key]]
         if news := {key: deepcopy(stats[key]) for key in changed}:
-            self._add(wrapper.MODELS, None, news)
+            self._add(wrapper.MODELS, None, self._redactor.stats(news))
             self._models |= news
         return stats | {"recording": {"path": str(self._writer.path), "error": self._writer.error}}
 
@@ -153,19 +165,22 @@ class Recorder(EngineWrapper):
     def _note(self, topic: str) -> None:
         self._add(topic, None, None)
 
-    def _blocking(self, topic: str, question: object, work: Callable[[], T]) -> T:
+    @contextmanager
+    def _blocking(self, topic: str, question: object) -> Iterator[None]:
         self._add(topic, question, None)
         try:
-            result = work()
-        except (ModelError, StoreError, StateError) as error:
-            self._add_events(self.engine.take_settled())
-            self._add(wrapper.REFUSED if isinstance(error, StateError) else wrapper.RAISE, None, str(error))
+            try:
+                yield
+            finally:
+                self._add_events(self.engine.take_settled())
+        except (ModelError, StoreError) as error:
+            self._add(wrapper.RAISE, None, self._redactor.error(str(error)))
             raise
-        self._add_events(self.engine.take_settled())
+
+    def _add_return(self, result: object) -> None:
         self._add_replies()
         self._add(wrapper.RETURN, None, result)
-        self._flush()  # a result may be large, and the game may change it
-        return result
+        self._flush()  # a result may be large
 
     def _add_side_effects(self, question: object, bad_states: int) -> None:
         """A full queue fails the oldest ticket, and a fallback that gives no action counts as a bad state."""
@@ -178,7 +193,8 @@ class Recorder(EngineWrapper):
             if not isinstance(event, Ticket):
                 self._notes.add_learned(event)
             elif event in self._tickets:
-                self._add(wrapper.TICKET, self._tickets[event], event._answer)
+                answer = event._answer and self._redactor.answer(event._decision, event._answer)
+                self._add(wrapper.TICKET, self._tickets[event], answer)
 
     def _add_replies(self) -> None:
         for number, (reply, before) in list(self._replies.items()):

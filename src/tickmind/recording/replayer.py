@@ -2,6 +2,7 @@
 
 import json
 import logging
+import zlib
 from collections.abc import Callable, Generator, Hashable, Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -27,13 +28,17 @@ from tickmind.lookup.answers import Answers
 from tickmind.lookup.batch import BatchLookup
 from tickmind.lookup.lookup import Lookup
 from tickmind.recording import wrapper
-from tickmind.recording.wrapper import AnswerColumns, EngineWrapper, NotedReply, digest_of, topic_of
+from tickmind.recording.redactor import Redactor
+from tickmind.recording.wrapper import AnswerColumns, EngineWrapper, NotedReply, topic_of
 from tickmind.store import recording
 
 log = logging.getLogger("tickmind")
 
 _MISFIT = "the recording is damaged (an answer in it does not fit its question)"
 _ROUNDING = 1e-4
+_MAX_RESULT_BYTES = 1_000_000
+"""Packed, but for those of many states. A chunk is let go, while a game may keep results from any number of them."""
+_MAX_WAITING_READINGS_BYTES = 10_000_000
 
 _Step = Annotated[float, Meta(ge=0, le=1e300)]
 _ReplyState = tuple[Status, str, str | None, str | None, Source | None, str | None]
@@ -49,21 +54,24 @@ class _Over(Exception):
     """The recording has no more to say, so the mind goes on as one with no model."""
 
 
-def recorded_seed(path: Path) -> int:
-    return next(recording.read(path, recording.Notes), recording.Notes()).seed or 0
+def seed_and_salt(path: Path) -> tuple[int, bytes | None]:
+    first = next(recording.read(path, recording.Notes), recording.Notes())
+    return first.seed or 0, first.salt
 
 
 class Replayer(EngineWrapper):
     """Its engine has no model. That answers once the recording has ended or diverged."""
 
-    def __init__(self, engine: Engine, path: Path, *, strict: bool) -> None:
+    def __init__(self, engine: Engine, path: Path, salt: bytes | None, *, strict: bool) -> None:
         super().__init__(engine)
-        self._strict, self._entries = strict, _entries(path)
+        self._strict, self._entries, self._redactor = strict, _entries(path), Redactor(salt)
         self._next = next(self._entries, None)
         self._tickets = WeakValueDictionary[int, Ticket]()
         self._replies = WeakValueDictionary[int, Reply]()
         self._models: dict[str, Any] = {}
-        self._readings: dict[str, wrapper.ReadingState] = {}
+        self._readings: dict[str, bytes] = {}
+        """Packed, until the game comes to their decisions."""
+        self._readings_bytes = 0
         self._frame, self._status = 0, "playing"
         self._cause: str | None = None
 
@@ -80,7 +88,8 @@ class Replayer(EngineWrapper):
         super().step(dt, wait)
 
     def decide(self, lookup: Lookup, decision: Decision, cell: Cell, allowed: Allowed, state: State) -> Answer:
-        question, describe = cell if allowed is None else (cell, allowed), partial(_in_words, decision, cell, allowed)
+        noted = self._redactor.cell(cell)
+        question, describe = noted if allowed is None else (noted, allowed), partial(_in_words, decision, cell, allowed)
         self.note_reading(lookup)
         with suppress(_Over):
             self._take_refusal(lookup, question, describe)
@@ -92,7 +101,7 @@ class Replayer(EngineWrapper):
             return f"put a batch of {len(batch.groups.of_row):,} to {decision.name}"
 
         with suppress(_Over):
-            self._take_refusal(lookup, question := batch.digest(), describe)
+            self._take_refusal(lookup, question := self._redactor.batch_digest(batch), describe)
             columns = self._take(topic_of("decide_many", decision), question, AnswerColumns, describe)
             try:
                 answers: Answers = columns.answers(decision, batch)
@@ -111,9 +120,10 @@ class Replayer(EngineWrapper):
 
     def ask(self, ticket: Ticket, state: State, agent: Hashable) -> Ticket:
         """The recording settles the ticket, so nothing is looked up."""
-        decision, question = ticket._decision, (ticket._cell, ticket._allowed)
+        decision, question = ticket._decision, (self._redactor.cell(ticket._cell), ticket._allowed)
+        describe = partial(_in_words, decision, ticket._cell, ticket._allowed)
         with suppress(_Over):
-            number = self._take(topic_of("ask", decision), question, int, partial(_in_words, decision, *question))
+            number = self._take(topic_of("ask", decision), question, int, describe)
             self._tickets[number], ticket._on_cancel = ticket, self._note_cancelled_ticket
             opened = self.engine.tickets.open(ticket, agent)
             self._take_news()
@@ -121,14 +131,18 @@ class Replayer(EngineWrapper):
         return super().ask(ticket, state, agent)
 
     def start_reply(self, given: Sequence[str], reply: Reply, begin: Callable[[], ReplyUnderWay]) -> ReplyUnderWay:
+        question: object = list(map(self._redactor.text, given))
+        self._take_news()
+        if self._next and isinstance(self._next.question, int):  # as versions 1 and 2 have it
+            question = zlib.crc32("\0".join(given).encode(errors="replace"))
         with suppress(_Over):
-            self._replies[self._take("reply_to", digest_of(given), int, lambda: f"said {given[0][:60]!r}")] = reply
+            self._replies[self._take("reply_to", question, int, lambda: f"said {given[0][:60]!r}")] = reply
             return NotedReply(reply, None, self._note)
         return begin()
 
     def ask_and_wait(self, lookup: Lookup, decision: Decision, calls: Sequence[tuple[Cell, State]]) -> list[Answer]:
         with suppress(_Over):
-            cells = [cell for cell, _ in calls]
+            cells = [self._redactor.cell(cell) for cell, _ in calls]
             answers = self._take_blocking(lookup, "ask_and_wait", cells, list[Answer])
             if len(answers) != len(calls):
                 self._stop("diverged", _MISFIT)
@@ -142,8 +156,8 @@ class Replayer(EngineWrapper):
 
     def note_reading(self, lookup: Lookup) -> None:
         self._take_news()
-        if state := self._readings.pop(lookup.decision._key, None):
-            lookup.reading_status, reading, lookup.reading_error = state
+        if packed := self._pop_reading(lookup.decision._key):
+            lookup.reading_status, reading, lookup.reading_error = msgpack.decode(packed, type=wrapper.ReadingState)
             lookup.adopt(reading if reading and reading.fits(lookup.decision) else None)
 
     def swap(self, models: list[Model]) -> None:
@@ -212,13 +226,29 @@ class Replayer(EngineWrapper):
                     if reply := self._replies.get(number):
                         vars(reply).update(fields)
                 elif entry.topic == wrapper.READING:
-                    self._readings[str(entry.question)] = self._read(wrapper.ReadingState)
+                    self._take_reading(entry)
                 else:
-                    self._models |= self._plain(self._read(dict[str, Any]))
+                    self._models = self._plain(self._models | self._read(dict[str, Any]))
+
+    def _take_reading(self, entry: _RecordedEntry) -> None:
+        self._read(wrapper.ReadingState)
+        key = entry.question if isinstance(entry.question, str) else ""
+        self._pop_reading(key)
+        self._readings[key] = bytes(entry.result)
+        self._readings_bytes += len(key) + len(entry.result)
+        if self._readings_bytes > _MAX_WAITING_READINGS_BYTES:
+            self._stop("diverged", "the recording is damaged (it has more readings in a row than the limit)")
+
+    def _pop_reading(self, key: str) -> bytes | None:
+        if packed := self._readings.pop(key, None):
+            self._readings_bytes -= len(key) + len(packed)
+        return packed
 
     def _read(self, kind: Any) -> Any:
         assert self._next
         try:
+            if len(self._next.result) > _MAX_RESULT_BYTES and kind not in (AnswerColumns, list[Answer]):
+                raise ValueError(f"a result is over the limit of {_MAX_RESULT_BYTES // 1_000_000} MB")
             result, self._next = msgpack.decode(self._next.result, type=kind), next(self._entries, None)
         except (MsgspecError, ValueError, RecursionError, StoreError) as error:
             self._stop("diverged", f"the recording is damaged ({error})")
@@ -227,8 +257,9 @@ class Replayer(EngineWrapper):
     def _plain(self, stats: dict[str, Any]) -> dict[str, Any]:
         """Stats can go straight into JSON, but MessagePack holds more."""
         try:
-            json.dumps(stats)
-        except (TypeError, RecursionError) as error:
+            if len(json.dumps(stats)) > _MAX_RESULT_BYTES:
+                raise ValueError(f"its stats are over the limit of {_MAX_RESULT_BYTES // 1_000_000} MB")
+        except (TypeError, ValueError, RecursionError) as error:
             self._stop("diverged", f"the recording is damaged ({error})")
         return stats
 

@@ -4,9 +4,8 @@ An entry is a call of the game's, or news that reached it between calls: a ticke
 Holds, draws, staleness and bad states follow from those, so they are not recorded. The topics are part of the format.
 """
 
-import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -110,8 +109,3 @@ class AnswerColumns(Struct):
 def topic_of(name: str, decision: Decision | None) -> str:
     """That of `decide` is the decision's hash alone, which it has at hand."""
     return f"{decision._content} {name}" if decision else name
-
-
-def digest_of(given: Sequence[str]) -> int:
-    """A reply's entry keeps no line of the player's."""
-    return zlib.crc32("\0".join(given).encode(errors="replace"))

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import chain, islice
 from statistics import fmean
 
 from tickmind.decision.answer import SOURCES
@@ -14,17 +15,14 @@ _UNCERTAIN, _CLEARER = 0.7, 0.15
 _NEGLIGIBLE, _STEADY = 0.01, 0.1
 _ENOUGH = 20
 _COSTLY_MS = 2.0
+_MOST_LINES = 100
 
 _Answers = dict[tuple[int, ...], Heard]
 
 
 def advise(run: RecordedRun) -> list[str]:
-    advice = []
-    for log in run.logs:
-        advice += [f"{log.decision.name}: {line}" for line in _of_decision(log, run)]
-    if run.stats and run.telemetry:
-        advice += _of_mind(run)
-    return advice
+    of_decisions = (f"{log.decision.name}: {line}" for log in run.logs for line in _of_decision(log, run))
+    return list(islice(chain(of_decisions, _of_mind(run) if run.stats and run.telemetry else ()), _MOST_LINES))
 
 
 def _of_decision(log: DecisionLog, run: RecordedRun) -> Iterator[str]:

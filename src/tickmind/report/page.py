@@ -1,5 +1,6 @@
 """The report: one HTML file with no script, and nothing that it fetches."""
 
+import io
 from collections import Counter
 from functools import cache
 from importlib.resources import files
@@ -21,7 +22,8 @@ from tickmind.telemetry.rows import Frame
 
 _COLUMNS = 400
 _AGREEMENT = "On time, and by a rule or agrees with the model"
-_MOST_DECISIONS, _MOST_MIX_UPS, _MOST_DAYS, _MOST_ADVICE = 50, 8, 366, 100
+_MOST_DECISIONS, _MOST_MIX_UPS, _MOST_DAYS = 50, 8, 366
+_MAX_PAGE_CHARS = 32_000_000
 
 
 def write_report(recording: Path, output: Path) -> None:
@@ -47,14 +49,14 @@ def render(run: RecordedRun, recording: Path) -> str:
     rightness, whole = curve(run), curve(run, 1)
     has_curve = run.game_s > 0 and len(rightness.answers) > 0
     busiest = sorted(run.logs, key=lambda log: -sum(log.outcomes.values()))
-    return _template().render(
+    pieces = _template().generate(
         title=recording.name,
         run=run,
         box=charts,
         outcomes=OUTCOMES,
         whole=whole if has_curve else None,
         last=rightness if has_curve else None,
-        advice=advise(run)[:_MOST_ADVICE],
+        advice=advise(run),
         rightness=_rightness_charts(rightness) if has_curve else [],
         frames=_frame_charts(run.frames) if run.frames else [],
         logs=busiest[:_MOST_DECISIONS],
@@ -62,6 +64,12 @@ def render(run: RecordedRun, recording: Path) -> str:
         disagreements=[found for log in busiest[:_MOST_DECISIONS] if (found := _disagreement(log))],
         days=run.days[-_MOST_DAYS:],
     )
+    page = io.StringIO()
+    for piece in pieces:
+        if page.tell() + len(piece) > _MAX_PAGE_CHARS:
+            raise StoreError(f"the report on {recording} would be over the limit of {_MAX_PAGE_CHARS:,} characters")
+        page.write(piece)
+    return page.getvalue()
 
 
 @cache

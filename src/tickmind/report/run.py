@@ -9,15 +9,17 @@ from msgspec.structs import replace
 
 from tickmind.decision.answer import SOURCES
 from tickmind.decision.decision import Decision
-from tickmind.decision.file import read_arguments
 from tickmind.decision.rule import BinRule
 from tickmind.errors import DefinitionError, StoreError
+from tickmind.policy.definition import Definition, read_definition
 from tickmind.policy.rules import Rules
 from tickmind.store import recording
-from tickmind.store.recording import Audited, Counted, Heard
+from tickmind.store.growth import MemoryAllowance, decoded_bytes
+from tickmind.store.recording import Audited, Counted, Heard, Notes
 from tickmind.telemetry.rows import Frame, Span
 
-MAX_ROWS = 10_000_000
+_GROWTH, _FRAME_BYTES = 30, 600  # a frame takes some 30 bytes of a recording
+_MAX_TOTALS_BYTES = 16_000_000  # packed; those of 10,000 decisions fit
 MISSED = "missed"
 OUTCOMES = *SOURCES, MISSED
 
@@ -60,11 +62,19 @@ class RecordedRun:
 
 
 def read_run(path: Path) -> RecordedRun:
-    run, rows = RecordedRun(), 0
+    try:
+        return _read_run(path)
+    except (ValueError, DefinitionError) as error:
+        raise StoreError(f"the recording {path} is damaged or too large ({error})") from None
+
+
+def _read_run(path: Path) -> RecordedRun:
+    run, memory = RecordedRun(), MemoryAllowance(path, _GROWTH)
     tables: dict[str, dict[str, Any]] = {}
     read_rules: dict[str, list[BinRule]] = {}
     noted = defaultdict[str, tuple[list[Any], list[Any], list[Any]]](lambda: ([], [], []))
-    for notes in recording.read(path, recording.Notes):
+    for notes in recording.read(path, Notes):
+        _make_room(notes, memory)
         run.frames += map(_with_all_sources, notes.frames)
         run.spans += notes.spans
         run.days += notes.days
@@ -75,25 +85,30 @@ def read_run(path: Path) -> RecordedRun:
         for place, some in enumerate(kinds):
             for row in some:
                 noted[row.decision][place].append(row)
-        rows += sum(map(len, kinds)) + len(notes.frames) + len(notes.spans) + len(notes.days) + len(notes.decisions)
-        if rows > MAX_ROWS:
-            raise StoreError(f"the recording {path} has over {MAX_ROWS:,} frames and notes, which is a report's limit")
-    try:
-        for key, table in tables.items():
-            decision = _decision(table)
-            read = [rule for rule in read_rules.get(key, []) if rule.fits(decision._grid, decision.actions)]
-            run.logs.append(DecisionLog(decision, table.get("fallback"), key, Rules(decision, read), *noted[key]))
-    except DefinitionError as error:
-        raise StoreError(f"the recording {path} is damaged ({error})") from None
+    for key, table in tables.items():
+        decision, size_bytes = _definition(table, read_rules.get(key, []))
+        memory.take(size_bytes)
+        read = [rule for rule in read_rules.get(key, []) if rule.fits(decision._grid, decision.actions)]
+        run.logs.append(DecisionLog(decision, table.get("fallback"), key, Rules(decision, read), *noted[key]))
     return run
+
+
+def _make_room(notes: Notes, memory: MemoryAllowance) -> None:
+    """Frames are many and alike, so they are not measured one by one."""
+    memory.take(len(notes.frames) * _FRAME_BYTES)
+    memory.take(decoded_bytes(recording.pack(replace(notes, frames=[])), memory.left_bytes))
+    if any(len(recording.pack(totals)) > _MAX_TOTALS_BYTES for totals in (notes.stats, notes.telemetry, *notes.days)):
+        raise ValueError(f"its totals are over the limit of {_MAX_TOTALS_BYTES // 1_000_000} MB")
 
 
 def _with_all_sources(row: Row) -> Row:
     """Version 1 counted neither rules nor guesses."""
+    if len(row.sources) > len(SOURCES):
+        raise ValueError(f"it counts answers from {len(row.sources):,} sources")
     return replace(row, sources=row.sources + (0,) * (len(SOURCES) - len(row.sources)))
 
 
-def _decision(table: dict[str, Any]) -> Decision:
+def _definition(table: dict[str, Any], read: list[BinRule]) -> Definition:
     actions = table.get("actions")
     any_action = next(iter(actions), None) if isinstance(actions, dict) else None
-    return Decision(**read_arguments(table | {"fallback": table.get("fallback") or any_action}, "decision"))
+    return read_definition(table | {"fallback": table.get("fallback") or any_action}, read, "decision")

@@ -11,23 +11,26 @@ from contextlib import closing
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread, current_thread
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from msgspec import MsgspecError, Raw, Struct, msgpack
+from msgspec import Meta, MsgspecError, Raw, Struct, msgpack
 
 from tickmind.decision.decision import Allowed
 from tickmind.decision.rule import BinRule
 from tickmind.distill.progress import StoredCell
 from tickmind.errors import StoreError
 from tickmind.store.format import Format
+from tickmind.store.growth import check_decoded_size, check_tables
 from tickmind.telemetry.rows import Frame, Span
 
 log = logging.getLogger("tickmind")
 
 FORMAT = Format(
-    "recording", b"tkmt", 2, tuple(f"CREATE TABLE {table} (content BLOB NOT NULL)" for table in ("calls", "notes"))
+    "recording", b"tkmt", 3, tuple(f"CREATE TABLE {table} (content BLOB NOT NULL)" for table in ("calls", "notes"))
 )
-MAX_CHUNK_BYTES = 256_000_000
+SALT_BYTES = 16
+MAX_CHUNK_BYTES = 128_000_000
+_MAX_DECODED_BYTES = 320_000_000
 _MAX_UNWRITTEN_BYTES = 256_000_000
 _CLOSE_S = 0.4
 
@@ -80,6 +83,8 @@ class Counted(Struct, frozen=True, array_like=True):
 
 class Notes(Struct, omit_defaults=True):
     seed: int | None = None
+    salt: Annotated[bytes, Meta(min_length=SALT_BYTES, max_length=SALT_BYTES)] | None = None
+    """Of the hashes that stand for players' texts. With none, the calls hold the texts themselves."""
     decisions: dict[str, dict[str, Any]] = {}
     """By the hash of its content, which is how all else names it."""
     read_rules: dict[str, list[BinRule]] = {}
@@ -148,6 +153,7 @@ def read(path: Path, kind: type[Chunk]) -> Iterator[Chunk]:
     FORMAT.check_header(path)
     try:
         with closing(FORMAT.connect(path)) as sql:
+            check_tables(sql, FORMAT)
             query = f"SELECT rowid, content FROM {kind.__name__} WHERE rowid > ? ORDER BY rowid LIMIT 1"
             last, decode = 0, msgpack.Decoder(kind).decode
             while row := sql.execute(query, [last]).fetchone():  # a row at a time, so that a writer is not locked out
@@ -155,9 +161,10 @@ def read(path: Path, kind: type[Chunk]) -> Iterator[Chunk]:
                 content = unpacker.decompress(row[1], MAX_CHUNK_BYTES)
                 if not unpacker.eof:
                     raise ValueError(f"a chunk is cut short, or over the limit of {MAX_CHUNK_BYTES // 1_000_000} MB")
+                check_decoded_size(content, _MAX_DECODED_BYTES)
                 yield decode(content)
     except (sqlite3.Error, zlib.error, MsgspecError, ValueError, TypeError, RecursionError) as error:
-        raise StoreError(f"the recording {path} is damaged ({error})") from None
+        raise StoreError(f"the recording {path} is damaged or too large ({error})") from None
 
 
 def pack(value: object) -> bytes:

@@ -8,13 +8,17 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from uuid import uuid4
 
+import numpy as np
 from msgspec import MsgspecError, Struct, field, json, msgpack
 
+from tickmind.decision.checks import shown
 from tickmind.decision.decision import Allowed
 from tickmind.errors import StoreError
+from tickmind.files import parsed_bytes
 from tickmind.inference.model import ModelAnswer
 from tickmind.policy.student import Weights
 from tickmind.store.format import Format
+from tickmind.store.growth import MemoryAllowance, check_decoded_size, check_tables
 
 T = TypeVar("T")
 
@@ -39,6 +43,7 @@ FORMAT = Format(
 LAST_STEP = 2**62
 _CHUNK = 20_000
 _PAGE_CACHE_KB = 64_000
+_GROWTH, _GROWTH_OF_TEXTS = 20, 200  # many residents may share one long text, which the file holds once
 
 
 class Event(NamedTuple):
@@ -138,6 +143,7 @@ class RunReader:
             self._sql = FORMAT.connect(path)
             self.close = weakref.finalize(self, self._sql.close)
             FORMAT.prepare(self._sql, path)
+            check_tables(self._sql, FORMAT)
 
     @property
     def setup(self) -> Setup:
@@ -150,12 +156,17 @@ class RunReader:
 
     def pieces(self, part: str) -> Iterator[Piece]:
         with self._guarded():
+            memory = MemoryAllowance(self._path, _GROWTH_OF_TEXTS)
             for (content,) in self._sql.execute("SELECT content FROM pieces WHERE part = ? ORDER BY rowid", [part]):
-                yield msgpack.decode(content, type=Piece)
+                piece = self._decode(content, Piece)
+                memory.take(2 * _text_bytes(piece))  # once in the piece, and once in the whole column
+                yield piece
 
     def days(self) -> list[dict[str, Any]]:
         with self._guarded():
-            return [json.decode(text) for (text,) in self._sql.execute("SELECT ledger FROM days ORDER BY day")]
+            ledgers = [text for (text,) in self._sql.execute("SELECT CAST(ledger AS BLOB) FROM days ORDER BY day")]
+            MemoryAllowance(self._path, _GROWTH).take(sum(map(parsed_bytes, ledgers)))
+            return list(map(json.decode, ledgers))
 
     def events(self) -> Iterator[list[EventRow]]:
         """In chunks, and in an order that does not depend on the order of work."""
@@ -174,13 +185,17 @@ class RunReader:
     def _part(self, name: str, kind: type[T]) -> T | None:
         with self._guarded():
             row = self._sql.execute("SELECT content FROM parts WHERE name = ?", [name]).fetchone()
-            return msgpack.decode(row[0], type=kind) if row else None
+            return self._decode(row[0], kind) if row else None
+
+    def _decode(self, content: bytes, kind: type[T]) -> T:
+        check_decoded_size(content, MemoryAllowance(self._path, _GROWTH).left_bytes)
+        return msgpack.decode(content, type=kind)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError, MsgspecError) as error:
+        except (sqlite3.Error, OSError, MsgspecError, ValueError, RecursionError) as error:
             raise StoreError(f"the checkpoint {self._path or 'in a temporary file'} cannot be used: {error}") from None
 
 
@@ -289,6 +304,16 @@ class Run(RunReader):
     def _put(self, **parts: object) -> None:
         rows = [(name, msgpack.encode(part)) for name, part in parts.items()]
         self._sql.executemany("INSERT OR REPLACE INTO parts VALUES (?, ?)", rows)
+
+
+def _text_bytes(piece: Piece) -> int:
+    """Of all the values that its numbers stand for."""
+    if piece.texts is None:
+        return 0
+    numbers = np.frombuffer(piece.data, "<u4")
+    if piece.dtype != "<u4" or (numbers >= len(piece.texts)).any():
+        raise ValueError(f"its column {shown(piece.name)} is damaged")
+    return int(np.array([len(text.encode()) for text in piece.texts], np.int64)[numbers].sum())
 
 
 def _event(row: EventRow) -> Event:

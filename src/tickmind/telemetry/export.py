@@ -3,6 +3,7 @@
 import csv
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ def export(path: Path, frames: Iterable[Frame], spans: Iterable[Span]) -> None:
     try:
         with whole_file(path) as partial:
             if path.suffix.lower() == ".json":
-                partial.write_bytes(msgspec.json.encode({"traceEvents": [*_of_game(frames), *_of_workers(spans)]}))
+                _write_trace(partial, chain(_of_game(frames), _of_workers(spans)))
             else:
                 _write_csv(partial, frames)
     except OSError as error:
@@ -36,6 +37,14 @@ def _write_csv(path: Path, frames: Iterable[Frame]) -> None:
         writer.writerow(["frame", *Frame.__struct_fields__[1:-1], *SOURCES])
         for frame in frames:
             writer.writerow([*(round(value, 6) for value in msgspec.structs.astuple(frame)[:-1]), *frame.sources])
+
+
+def _write_trace(path: Path, events: Iterator[dict[str, Any]]) -> None:
+    """An event at a time, since those of a long run would take three times the memory of its frames."""
+    with path.open("wb") as file:
+        file.write(b'{"traceEvents":[' + msgspec.json.encode(next(events)))
+        file.writelines(b"," + msgspec.json.encode(event) for event in events)
+        file.write(b"]}")
 
 
 def _of_game(frames: Iterable[Frame]) -> Iterator[dict[str, Any]]:
