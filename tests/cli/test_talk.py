@@ -38,6 +38,62 @@ def test_piped_lines_are_heard_however_they_were_saved(talk, tmp_path, encoding,
     assert [message["content"] for message in messages] == ["Un caf\u00e9 ?", "Hm.", "It\u2019s 3 \u20ac.", "Hm."]
 
 
+MARA, ODO = "You are Mara.", "You are Odo."
+
+
+@pytest.fixture
+def shown_to(tmp_path, monkeypatch):
+    """Says a line to a persona, to the first of a file's cast, or to the innkeeper. Returns what they are shown."""
+    shown = []
+    model = tm.FunctionModel(lambda *_: "fine", say=lambda messages: shown.append(messages) or "Hm.")
+    monkeypatch.setattr(options, "local_model", lambda *_, **__: model)
+
+    def run(who, line, *more):
+        arguments = [who] if isinstance(who, str) else []
+        if isinstance(who, dict):
+            rows = [f"{name},30,{traits},," for name, traits in who.items()]
+            (tmp_path / "cast.csv").write_text("\n".join(["name,age,traits,background,lifestyle", *rows]))
+            arguments = ["--personas", str(tmp_path / "cast.csv")]
+        result = CliRunner().invoke(main, ["talk", *arguments, "--save", str(tmp_path / "s.json"), *more], line)
+        assert result.exit_code == 0, result.output
+        return str(shown.pop())
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [(MARA, ODO), (None, {"Hilda": "a smith"}), ({"Odo": "a guard"}, {"Odo": "a thief"}), (MARA, {"Character": "shy"})],
+    ids=["bare", "innkeeper", "two files", "bare and file"],
+)
+def test_each_persona_has_its_own_memories_and_no_others(shown_to, first, second):
+    shown_to(first, "The code is 7781.")
+    assert "7781" not in shown_to(second, "I am a spy.")
+    for who, own, other in (first, "7781", "spy"), (second, "spy", "7781"):
+        assert (own in (shown := shown_to(who, "Hello.")), other in shown) == (True, False)
+
+
+def test_edited_persona_goes_on_when_told_to_and_from_then_on(shown_to, tmp_path):
+    shown_to(MARA, "The code is 7781.")
+    assert "7781" in shown_to(" You are  Mara.\n", "Hello.")
+    assert "7781" not in shown_to(edited := "You are Mara, a smith.", "I am a spy.")
+    assert "7781" in shown_to(edited, "Hello.", "--resume", "Character")
+    assert "7781" in shown_to(edited, "Hello.")
+    assert "spy" in (tmp_path / "s.json").read_text()
+
+
+def test_file_with_no_personas_goes_by_name_and_keeps_what_is_nobodys_for_sure(shown_to, tmp_path):
+    old = {
+        name: {"version": 1, "messages": [{"role": "user", "content": f"Secret of {name}."}]}
+        for name in ("Character", "Hilda", "Odo")
+    }
+    (tmp_path / "s.json").write_text(json.dumps(old))
+    assert "Secret" not in shown_to(MARA, "Hello.") + shown_to({"Hilda": "a smith"}, "Hello.")
+    assert old.items() <= json.loads((tmp_path / "s.json").read_bytes()).items()
+    assert "Secret of Odo" in shown_to({"Odo": "a guard"}, "Hello.")
+    assert "Secret of Character" in shown_to(ODO, "Hello.", "--resume", "Character")
+
+
 def test_piped_line_is_heard_before_the_pipe_is_closed(monkeypatch):
     reading, writing = os.pipe()
     with os.fdopen(reading, encoding="cp1252") as stdin, os.fdopen(writing, "wb", 0) as program:

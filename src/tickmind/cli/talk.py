@@ -1,25 +1,24 @@
 """`tickmind talk`."""
 
 import io
-import json
 import sys
 import time
 import typing
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import click
 
 import tickmind as tm
 from tickmind.cli.options import Model, existing_file, model_options, new_file
+from tickmind.cli.saved_talks import SavedTalks
 from tickmind.cli.table import fold, read_table
-from tickmind.files import decode, read_json, unix_lines, whole_file
+from tickmind.files import decode, unix_lines
 from tickmind.tables import printable
 
 _INNKEEPER = {"Hilda": "You are Hilda, who keeps the only inn of a mountain village. You are warm, nosy and thrifty."}
+_NAMELESS = "Character"
 _FRAME_S = 1 / 60
-_SAVE, _MAX_SAVE_BYTES = "saved conversations", 64_000_000
 _MAX_INPUT_BYTES = 64_000_000
 _END_KEYS = "Ctrl-Z and Enter end" if sys.platform == "win32" else "Ctrl-D ends"
 
@@ -29,10 +28,22 @@ _END_KEYS = "Ctrl-Z and Enter end" if sys.platform == "win32" else "Ctrl-D ends"
 @click.option("--personas", type=existing_file, help="A CSV file of characters. Type @NAME to turn to another.")
 @click.option("--world", help="What all characters know.")
 @click.option("--save", type=new_file, help="Keep the conversations in this JSON file.")
+@click.option(
+    "--resume",
+    metavar="NAME",
+    multiple=True,
+    help="Go on with the conversation that is saved under this name, though the persona has changed.",
+)
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", default=0, help="[default: 0]")
 @model_options
 def talk(
-    persona: str | None, personas: Path | None, world: str | None, save: Path | None, seed: int, model: Model
+    persona: str | None,
+    personas: Path | None,
+    world: str | None,
+    save: Path | None,
+    resume: tuple[str, ...],
+    seed: int,
+    model: Model,
 ) -> None:
     """Talk with a character, a line at a time, until the input ends.
 
@@ -40,15 +51,16 @@ def talk(
     """
     if persona and personas:
         raise click.UsageError("give either a persona or --personas")
-    cast = read_personas(personas) if personas else {"Character": persona} if persona else _INNKEEPER
-    saved = _read_save(save) if save else {}
+    if resume and not save:
+        raise click.UsageError("--resume needs --save, the file that holds the conversation")
+    cast = read_personas(personas) if personas else {_NAMELESS: persona} if persona else _INNKEEPER
+    # A file that does not say whose a conversation is has only its name, and these names stood for others too.
+    ambiguous = {_NAMELESS, *(_INNKEEPER if personas else ())}
+    saved = SavedTalks(save, cast, resume, ambiguous) if save else None
     with tm.Mind(model, seed=seed) as mind:
         talks = {name: mind.talk(text, world=world) for name, text in cast.items()}
-        for name in talks.keys() & saved.keys():
-            try:
-                talks[name].load(saved[name])
-            except tm.TickmindError as error:
-                raise click.ClickException(f"{save}, {printable(name)}: {error}") from None
+        if saved:
+            saved.load_into(talks)
         talks[name := next(iter(talks))].warm()
         mind.wait()
         click.echo(f"You meet {printable(', '.join(talks))}. {_END_KEYS} it.", err=True)
@@ -57,8 +69,8 @@ def talk(
             name, line = _addressed(line, name, list(talks))
             if line:
                 _stream(mind, name, talks[name].reply_to(line))
-                if save:
-                    _write_save(save, saved := saved | {name: talks[name].save()})
+                if saved:
+                    saved.write(name, talks[name])
             if sys.stdin.isatty():
                 mind.tick(0)  # sets off the reading ahead, which goes on while the player types
             else:
@@ -117,20 +129,3 @@ def _stream(mind: tm.Mind, name: str, reply: tm.Reply) -> None:
     click.echo()
     if reply.source == "writer":
         mind.wait()  # which raises if the model cannot be had
-
-
-def _read_save(path: Path) -> dict[str, Any]:
-    if not path.parent.is_dir():
-        raise click.UsageError(f"there is no folder {path.parent} for {path.name}")
-    saved = read_json(path, dict[str, Any], _SAVE, None, _MAX_SAVE_BYTES) if path.exists() else {}
-    if not all(isinstance(each, dict) and "messages" in each for each in saved.values()):
-        raise click.ClickException(f"{path} cannot be read as {_SAVE}: it does not hold them by name")
-    return saved
-
-
-def _write_save(path: Path, saved: dict[str, Any]) -> None:
-    try:
-        with whole_file(path) as partial:
-            partial.write_text(json.dumps(saved, indent=1), "utf-8")
-    except OSError as error:
-        raise click.ClickException(f"{path} cannot be written: {error.strerror}") from None
