@@ -1,5 +1,7 @@
 """`tickmind bake`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -8,8 +10,9 @@ from tqdm import tqdm
 from tickmind import baking
 from tickmind.cli.options import Model, existing_file, folder_option, model_options, store_option
 from tickmind.decision.decision import Decision
+from tickmind.errors import DefinitionError, ModelError, TickmindError
 from tickmind.mind import Mind
-from tickmind.policy.file import Baked
+from tickmind.policy.file import Baked, read_baked
 from tickmind.policy.rules import Rules
 
 
@@ -27,16 +30,20 @@ from tickmind.policy.rules import Rules
 @model_options
 def bake(decision_file: Path, folder: Path, max_cells: int, store: Path | None, model: Model) -> None:
     """Write policy.json and policy.onnx, which answer with no model."""
-    decision = Decision.load(decision_file)
-    try:
+    decision, files = Decision.load(decision_file), (folder / "policy.json", folder / "policy.onnx")
+    with _writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        baked = _ask(decision, max_cells, store, model) if max_cells else baking.blank_policy(decision)
-        baking.write(baked, folder)
-    except OSError as error:
-        raise click.ClickException(f"{folder} cannot be written: {error.strerror}") from None
-    size = decision._grid.size
-    click.echo(f"wrote {folder / 'policy.json'} and {folder / 'policy.onnx'}")
-    left = Rules(decision, baked.rules[len(decision.rules) :]).open_share()
+        has_earlier = any(file.is_file() for file in files)
+    try:
+        baked = _ask(decision, max_cells, store, model, files[0]) if max_cells else baking.blank_policy(decision)
+    except TickmindError as error:
+        raise click.ClickException(f"{error}; nothing was written") from None
+    size, left = decision._grid.size, Rules(decision, baked.rules[len(decision.rules) :]).open_share()
+    has_gaps = max_cells and baked.student is None and len(baked.table) < round(left * size)
+    if not (is_held_back := has_gaps and has_earlier):
+        with _writing_to(folder):
+            baking.write(baked, folder)
+        click.echo(f"wrote {files[0]} and {files[1]}")
     if baked.rules:
         doubtful = sum(rule.doubtful for rule in baked.rules)
         click.echo(f"rules: {len(baked.rules)}, {doubtful} of them doubtful; they answer {1 - left:.0%} of the cells")
@@ -46,16 +53,38 @@ def bake(decision_file: Path, folder: Path, max_cells: int, store: Path | None, 
             f"student: answered {measured.answered} of {measured.cells} unseen cells and agreed on {measured.agreed}; "
             f"with 95% confidence its error is under {measured.error_bound:.1%}"
         )
-    if max_cells and baked.student is None and len(baked.table) < round(left * size):
+    if has_gaps:
+        kept = f"the policy in {folder} is left as it was"
+        outcome = kept if is_held_back else "the cells outside the table get the fallback"
         raise click.ClickException(
-            f"no student is within max_error {decision.max_error:g}, so the cells outside the table get the fallback; "
-            "raise --max-cells or max_error"
+            f"no student is within max_error {decision.max_error:g}, so {outcome}; raise --max-cells or max_error"
         )
 
 
-def _ask(decision: Decision, max_cells: int, store: Path | None, model: Model) -> Baked:
+@contextmanager
+def _writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise click.ClickException(f"{error.filename2 or folder} cannot be written: {error.strerror}") from None
+
+
+def _has_read_rules(policy: Path) -> bool:
+    try:
+        return any(rule.sentence is not None for rule in read_baked(policy).rules)
+    except DefinitionError:
+        return False
+
+
+def _ask(decision: Decision, max_cells: int, store: Path | None, model: Model, earlier: Path) -> Baked:
+    baking.blank_policy(decision)  # which raises before a model is started
     total = baking.cells_to_ask(decision, max_cells)
     with Mind(model, store=store, cache_size=max(2 * total, 65_536)) as mind:
         mind.wait()
+        mind.rules(decision)  # has the prompt read
+        mind.wait()
+        # Without a reading the model judges each cell. That makes a whole policy, but none to replace one with rules.
+        if (rules := mind.rules(decision)).status in ("failed", "pending") and _has_read_rules(earlier):
+            raise ModelError(f"{decision.name}: its prompt could not be read into rules: {rules._error}")
         with tqdm(total=total, desc="baking", unit="cell", leave=False, disable=None) as bar:
             return baking.bake(mind, decision, max_cells, lambda known: bar.update(min(known, total) - bar.n))
