@@ -17,20 +17,26 @@ class Exchange(BaseHTTPRequestHandler):
         with contextlib.suppress(OSError):
             self.server.script(self)
 
-    def say(self, text):
+    def say(self, text, *, is_cut=False):
         if self.path.endswith("/messages"):
             self.send(
                 200,
                 {
+                    "stop_reason": "max_tokens" if is_cut else "end_turn",
                     "content": [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": text}],
                     "usage": {"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": 20},
                 },
             )
         else:
-            self.send(
-                200,
-                {"choices": [{"message": {"content": text}}], "usage": {"prompt_tokens": 100, "completion_tokens": 20}},
-            )
+            choice = {"message": {"content": text}, "finish_reason": "length" if is_cut else "stop"}
+            self.send(200, {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 20}})
+
+    def events(self, events):
+        """Server-sent events with just that data."""
+        self.close_connection = True
+        self._begin(200, {"Connection": "close"})
+        for data in events:
+            self.wfile.write(f"data: {data if isinstance(data, str) else json.dumps(data)}\n\n".encode())
 
     def stream(self, pieces, *, finish=True):
         """As server-sent events, each piece as soon as the iterable gives it."""

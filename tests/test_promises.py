@@ -151,6 +151,14 @@ def test_store_1_becomes_version_2_and_keeps_its_answers(samples):
     test_store_1_answers_for_decision_1_with_no_model(samples)
 
 
+def test_pending_changes_1_answer_as_part_of_their_store(samples):
+    (samples / "pending-1.json").rename(samples / "store-1.db-pending-1.json")
+    with tm.Mind([], store=samples / "store-1.db") as mind:
+        mind.wait()
+        answer = mind.decide(KEEPER, shot(2, 20))
+    assert (answer.action, answer.source) == ("right", "cache")
+
+
 def test_store_2_and_recording_2_have_the_rules_that_were_read(samples):
     for source in {"store": samples / "store-2.db"}, {"replay": samples / "recording-2.db"}:
         with tm.Mind([], strict=True, **source) as mind:

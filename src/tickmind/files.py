@@ -5,7 +5,6 @@ import json
 import locale
 import logging
 import os
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -151,7 +150,7 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
         for path, partial in partials.items():
             earlier = temporary.enter_context(_beside(path))
             if path.is_file():
-                shutil.copyfile(path, earlier)
+                earlier.write_bytes(path.read_bytes())
             undo.callback(_put_back, path, partial, earlier)
             partial.replace(path)
         undo.pop_all()

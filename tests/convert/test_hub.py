@@ -35,6 +35,7 @@ class Hub(http.server.ThreadingHTTPServer):
         self.most_bytes = None
         """Of the weights in one answer. Then the connection is held until `released`, and dropped."""
         self.released = threading.Event()
+        self.authorizations = set()
 
     def listing(self):
         siblings = [{"rfilename": name} for name in self.files if name != WEIGHTS]
@@ -46,6 +47,7 @@ class Hub(http.server.ThreadingHTTPServer):
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         hub, name = self.server, self.path.rpartition("/")[2]
+        hub.authorizations.add(self.headers.get("Authorization"))
         content = hub.listing() if self.path.startswith("/api/models/") else hub.files.get(name)
         if content is None:
             return self.send_error(404)
@@ -230,3 +232,15 @@ def test_server_that_keeps_refusing_is_named_and_the_part_is_kept(hub, remote, p
 def test_waiting_for_another_download_is_reported_as_progress(path):
     with locked(path, pytest.fail), pytest.raises(SystemExit, match="waiting"):
         locked(path, lambda stage, _: sys.exit(stage)).__enter__()
+
+
+@pytest.mark.parametrize(("variable", "sent"), [("", None), ("hf_paired", "Bearer hf_paired")])
+def test_mirror_gets_the_token_that_is_set_beside_it_and_never_the_saved_one(
+    hub, tmp_path, monkeypatch, variable, sent
+):
+    (saved := tmp_path / "token").write_text("hf_saved")
+    monkeypatch.setenv("HF_TOKEN_PATH", str(saved))
+    monkeypatch.setenv("HF_TOKEN", variable)
+    monkeypatch.delenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", raising=False)
+    fetch()
+    assert hub.authorizations | {None} == {sent, None}

@@ -5,7 +5,7 @@ import pytest
 from scripted_server import Server, legal_actions
 
 import tickmind as tm
-from cases import lunch, town
+from cases import lunch, model_stats, town
 
 HUNGRY = {"when": "hunger", "above": 0.5, "profile": ["wallet"]}
 
@@ -143,3 +143,33 @@ def test_run_stops_if_all_fails_and_a_resumed_one_asks_those_residents_again(ser
         simulate(served, 30, usually=lambda x: x.send(400, {"error": "context length"}), checkpoint=tmp_path / "run.db")
     crowd, _ = simulate(served, 30, checkpoint=tmp_path / "run.db")
     assert crowd.ledger()[0]["fallback_rate"] == 0
+
+
+REFUSALS = {
+    "400": lambda x: x.send(400, {"error": {"code": "content_filter", "message": "Blocked."}}),
+    "400 in other words": lambda x: x.send(400, {"error": "No."}),
+    "403": lambda x: x.send(403, {"error": {"message": "Your input was flagged"}}),
+    "500": lambda x: x.send(500, {"error": "Oops"}),
+    "prose": lambda x: x.say("I cannot help with that."),
+}
+
+
+@pytest.mark.parametrize("refuse", REFUSALS.values(), ids=REFUSALS)
+@pytest.mark.parametrize("served", [tm.OpenAIModel], indirect=True)
+def test_one_refused_resident_costs_the_others_neither_their_answers_nor_their_batches(served, refuse):
+    def script(exchange):
+        (refuse if "poisoner" in exchange.body["messages"][0]["content"] else varied)(exchange)
+
+    before, jobs = model_stats(served[0])["failures"], {"job": ["poisoner"] + ["baker"] * 127}
+    crowd, asked = simulate(served, 128, usually=script, days=2, columns=jobs, on={"profile": ["job"]}, regroup=False)
+    assert list(crowd.events()["source"]).count("fallback") == model_stats(served[0])["failures"] - before == 2
+    assert sum(len(keys) == 32 and "poisoner" not in text for keys, text in asked) == 6
+    assert crowd.ledger()[1]["requests"] <= 25
+
+
+def test_residents_whom_a_function_fails_on_are_counted_and_the_cause_is_logged(warnings):
+    with tm.Mind(tm.FunctionModel(lambda _, state: ["cafe"][state["wallet"] == 7])) as mind:
+        crowd = town(mind, 80)
+        crowd.on(lunch(), **HUNGRY, personal=True)
+        crowd.run()
+        assert (model_stats(mind)["failures"], ["IndexError" in line for line in warnings()]) == (2, [True])

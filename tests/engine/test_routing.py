@@ -188,7 +188,7 @@ def test_swap_finds_the_new_models_answers_in_the_store(tmp_path):
             assert mind.wait()
             assert mind.decide(KEEPER, shot()).model == ("large" if large.fn.states else "small")
             assert given_by(mind) == "large"
-    assert len(small.fn.states) == len(large.fn.states) == 1
+    assert len(small.fn.states) == len(large.fn.states) == 2  # each once, and once more as a recheck
 
 
 def test_old_model_serves_while_the_new_one_loads_and_if_it_never_does(tiny):

@@ -30,11 +30,9 @@ PIECES = [
     [
         '{"action": "left"}',
         '```json\n{"action": "left", "reason": "a } brace"}\n```',
-        '<think>Maybe {"action": "right"}?</think>\n{"action": "left"}',
-        'Maybe {"action": "right"}?</think>{"action": "left"}',
         'Sure {here}! The form is {"action": "<id>"}, so: {"Action": "LEFT"}. Good luck.',
         '{"answer": {"action": " Left "}}',
-        '{"action": "left", "reason": "The ball is hea',
+        '{"action": "left", "reason": "A "quoted" word",}',
         '{"action": "dive to the left"}',
         "Left.",
     ],
@@ -46,7 +44,7 @@ def test_action_is_found_however_it_is_wrapped(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["", '{"action": "le', '{"action": ["left"]}', '<think>{"action": "left"}', "Not left.", "{" * 100_000],
+    ["", '{"action": "le', '{"action": ["left"]}', '{"action": "left", "reason": "Or rath', "Not left.", "{" * 100_000],
     ids=range(6),
 )
 def test_reply_with_no_legal_action_is_illegal(text):

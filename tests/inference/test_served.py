@@ -110,6 +110,7 @@ def test_requests_run_together_and_options_that_a_server_refuses_are_given_up():
     together = threading.Barrier(8, timeout=30)
     complaints = {"max_tokens": "'max_tokens' is not supported. Use 'max_completion_tokens' instead."}
     complaints |= {option: f"Unsupported: '{option}'" for option in ("temperature", "logprobs", "response_format")}
+    complaints |= {option: f"Unknown: '{option}'" for option in ("reasoning_effort", "chat_template_kwargs")}
 
     def picky(exchange):
         for option in complaints.keys() & exchange.body.keys():
@@ -211,7 +212,7 @@ def test_server_that_rejects_everything_with_a_plain_400_is_not_hammered():
         mind.prepare(wide())
         with pytest.raises(tm.TickmindError, match="its name may be wrong"):
             mind.wait()
-        assert len(server.requests) <= 8
+        assert len(server.requests) <= 16  # each is tried with and without the keys that turn thinking off
 
 
 def test_request_that_is_cut_off_is_charged_and_one_that_is_refused_is_not(running):

@@ -2,6 +2,7 @@ import random
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import pytest
@@ -67,7 +68,8 @@ def test_request_made_before_the_store_is_loaded_is_answered_from_it(path):
     fill(path)
     with tm.Mind(tm.FunctionModel(soft), store=path) as mind:
         assert until(mind.ask(KEEPER, shot(), within=1e6).take, mind).source == "cache"
-        assert model_stats(mind)["batches"] == 0
+        mind.wait()
+        assert model_stats(mind)["answers"] == 1  # which is the recheck
 
 
 def test_answers_belong_to_one_decision_and_one_model(path):
@@ -185,7 +187,7 @@ def test_two_games_share_a_store_and_a_kill_does_not_spoil_it(path):
         game.communicate()
     with tm.Mind(tm.FunctionModel(spy := Spy(), name="shared"), store=path) as mind:
         mind.ask_and_wait(wide(), map(numbered, range(2 * min(written))))
-    assert not spy.states
+    assert len(spy.states) == 4  # the rechecks
     assert sql(path, "PRAGMA integrity_check") == [("ok",)]
 
 
@@ -229,3 +231,57 @@ def test_decisions_that_differ_only_in_a_setting_each_get_the_stored_answers(pat
             mind.tick(FRAME)
         for decision in keeper(**setting), KEEPER:
             assert [mind.decide(decision, state).source for state in states] == ["cache"] * 3
+
+
+def answer_many(mind):
+    return {answer.source for answer in mind.ask_and_wait(wide(max_error=0), map(numbered, range(50)))}
+
+
+def test_program_that_reads_the_store_during_a_game_costs_it_nothing(path, warnings):
+    fill(path)
+    with closing(sqlite3.connect(path, isolation_level=None)) as reader:
+        with lockstep(soft, store=path) as mind:
+            reader.execute("BEGIN")
+            reader.execute("SELECT * FROM answers").fetchall()
+            answer_many(mind)
+        until(lambda: sql(path, "SELECT count(*) FROM answers") == [(51,)])
+    assert not warnings()
+
+
+@pytest.mark.parametrize("lock", ["SELECT * FROM answers", "UPDATE decisions SET name = 'other'"])
+def test_answers_that_a_lock_keeps_out_wait_beside_the_store_and_serve_from_there(path, lock, warnings):
+    def is_closed():
+        return "tickmind-store" not in [thread.name for thread in threading.enumerate()]
+
+    fill(path)
+    with closing(sqlite3.connect(path, isolation_level=None)) as other:
+        other.execute("BEGIN")
+        other.execute(lock).fetchall()
+        with lockstep(soft, store=path) as mind:
+            answer_many(mind)
+        until(is_closed)
+        assert "will be written when it can" in warnings()[0]
+        if lock.startswith("SELECT"):
+            with tm.Mind([], store=path, lockstep=True) as mind:
+                assert mind.decide(wide(max_error=0), numbered(7)).source == "cache"
+    with lockstep(soft, store=path) as mind:
+        assert answer_many(mind) == {"cache"}
+    until(is_closed)
+    assert (sql(path, "SELECT count(*) FROM answers"), list(path.parent.iterdir())) == ([(51,)], [path])
+
+
+def test_store_that_was_left_with_a_log_opens_where_none_can_be_made(path):
+    fill(path)
+    until(lambda: list(path.parent.iterdir()) == [path])
+    sql(path, "PRAGMA journal_mode = wal")
+    path.with_name(f"{path.name}-wal").mkdir()
+    assert source(path) == "cache"
+
+
+def test_store_whose_table_is_an_endless_view_is_refused(path):
+    fill(path)
+    with closing(sqlite3.connect(path)) as sql:
+        sql.executescript("""ALTER TABLE decisions RENAME TO one; CREATE VIEW decisions AS
+            WITH RECURSIVE n(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM n) SELECT one.* FROM one, n""")
+    with lockstep(soft, store=path) as mind, pytest.raises(tm.TickmindError, match="not those of a store"):
+        mind.wait()

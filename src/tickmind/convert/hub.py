@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import os
 import re
 import sys
 import time
@@ -23,6 +24,7 @@ from tickmind.convert.lock import locked
 from tickmind.convert.progress import Bar, Watcher
 from tickmind.convert.shape import read_shape
 from tickmind.errors import ModelError
+from tickmind.proxies import drop_unused_socks_proxies
 
 _TIMEOUT_S = 20
 _ABANDONED_S = 3600
@@ -38,8 +40,12 @@ def fetch(name: str, watch: Watcher, revision: str | None = None) -> Path:
     hub.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     if sys.platform == "win32":  # most accounts may make no links there, and Wine and Proton only pretend to
         constants.HF_HUB_DISABLE_SYMLINKS = True
+    drop_unused_socks_proxies(constants.ENDPOINT)
     try:
-        listed = hub.model_info(name, revision=revision, files_metadata=True, timeout=_TIMEOUT_S).siblings or []
+        listed = (
+            hub.model_info(name, revision=revision, token=_token(), files_metadata=True, timeout=_TIMEOUT_S).siblings
+            or []
+        )
     except errors.RepositoryNotFoundError:
         raise ModelError("it was not found, neither as a folder nor on the hub") from None
     except Exception as error:  # offline, what was downloaded earlier will do
@@ -80,8 +86,16 @@ def remove_download(name: str) -> Path | None:
     return folder
 
 
+def _token() -> bool | None:
+    """One that `hf auth login` has saved is for the hub itself. A mirror gets only what is set beside its address."""
+    is_paired = constants.ENDPOINT == "https://huggingface.co" or os.environ.get("HF_TOKEN")
+    return None if is_paired else False
+
+
 def _fetch_small(name: str, file: RepoSibling, revision: str | None) -> Path:
-    get = functools.partial(hub.hf_hub_download, name, file.rfilename, revision=revision, tqdm_class=_NoBar)
+    get = functools.partial(
+        hub.hf_hub_download, name, file.rfilename, revision=revision, token=_token(), tqdm_class=_NoBar
+    )
     path = Path(get())
     is_whole = _describe(name, file, path.parent.name).matches(path, None)
     return path if is_whole else Path(get(force_download=True))
@@ -100,7 +114,7 @@ def _fetch_weights(name: str, remote: RemoteFile, path: Path, watch: Watcher) ->
         path.unlink(missing_ok=True)
         _take_from_other_commits(name, remote, path, watch)
         if not path.exists():
-            download(remote, path, build_hf_headers(), watch)
+            download(remote, path, build_hf_headers(token=_token()), watch)
 
 
 def _describe(name: str, file: RepoSibling, commit: str) -> RemoteFile:
@@ -109,7 +123,7 @@ def _describe(name: str, file: RepoSibling, commit: str) -> RemoteFile:
         return RemoteFile(url, file.lfs.size, file.lfs.sha256)
     if file.size is not None and file.blob_id:
         return RemoteFile(url, file.size, file.blob_id)
-    head = hub.get_hf_file_metadata(url, timeout=_TIMEOUT_S)  # a mirror may list no more than the names
+    head = hub.get_hf_file_metadata(url, token=_token(), timeout=_TIMEOUT_S)  # a mirror may list no more than the names
     if head.size is None:
         raise ModelError(f"the hub does not tell the size of {file.rfilename}")
     return RemoteFile(url, head.size, head.etag if re.fullmatch("[0-9a-f]{64}|[0-9a-f]{40}", head.etag or "") else None)

@@ -17,10 +17,11 @@ from tickmind.crowd.request_queue import Countdown, CrowdQueue, Priority
 from tickmind.crowd.stats import BATCH, MAJOR_BATCH
 from tickmind.engine.interfaces import CrowdInterface
 from tickmind.engine.request import Request
-from tickmind.inference.model import Failure, GroupAnswers, GroupQuery
+from tickmind.inference.model import Failure, GroupQuery, ModelAnswer
 from tickmind.store.run import Run, SavedAnswer
 
 _LEAST_FLAGGED, _SAME = 8, 0.8
+_BEFORE_ALL_ROWS = -1  # halves go first, since what they show decides the size of the batches after them
 
 
 class GroupRequest:
@@ -84,7 +85,8 @@ class PersonalBatcher:
         )
         self._waiting: dict[tuple[str, bool, str], _BatchQueue] = {}
         self._max_batch: dict[str, int] = {}
-        """The size of a decision's batches, once a larger one has been rejected."""
+        """The size of a decision's batches, once a larger one has been rejected whose halves were not."""
+        self._largest_answered = Counter[str]()
 
     def submit(self, cohort: Cohort, on_done: Callable[[], None]) -> None:
         mark_done, moment = Countdown(len(cohort.needs_model), on_done).tick, cohort.moment
@@ -146,14 +148,25 @@ class PersonalBatcher:
                 del self._waiting[kind]
             yield GroupRequest(self._engine, questions, partial(self._on_reply, questions, regrouped=False))
 
-    def _on_reply(self, questions: list[PersonalQuestion], request: Request, *, regrouped: bool) -> Failure | None:
-        if request.failure and request.failure.lasting and len(questions) > 1:  # most likely too long for its context
-            name = questions[0].cohort.trigger.name
-            self._max_batch[name] = min(self._max_batch.get(name, BATCH), -(-len(questions) // 2))
-            self._split_batch(questions, regrouped=regrouped)
-            return None
+    def _on_reply(
+        self,
+        questions: list[PersonalQuestion],
+        request: Request,
+        *,
+        regrouped: bool,
+        on_answer: Callable[[], None] | None = None,
+    ) -> Failure | None:
         cohort = questions[0].cohort
         name = cohort.trigger.name
+        if request.failure and request.is_divisible:
+            both_halves = Countdown(2, partial(self._shrink, name, len(questions)))
+            on_answer = both_halves.tick if request.failure.lasting else None
+            self._split_batch(questions, regrouped=regrouped, on_answer=on_answer)
+            return None
+        if request.group_answers:
+            self._largest_answered[name] = max(self._largest_answered[name], len(questions))
+            if on_answer:
+                on_answer()
         choices = _apply_answers(questions, request.group_answers or [])
         alike = max(Counter(choices).values(), default=0)
         is_same = len(choices) >= _LEAST_FLAGGED and alike > _SAME * len(choices)
@@ -176,7 +189,14 @@ class PersonalBatcher:
         self._split_batch(questions if again else [], regrouped=True)
         return request.failure
 
-    def _split_batch(self, questions: list[PersonalQuestion], *, regrouped: bool) -> None:
+    def _shrink(self, name: str, size: int) -> None:
+        """It was that batch's size which the server refused, and none of its residents."""
+        if self._largest_answered[name] < size:
+            self._max_batch[name] = min(self._max_batch.get(name, BATCH), self._largest_answered[name])
+
+    def _split_batch(
+        self, questions: list[PersonalQuestion], *, regrouped: bool, on_answer: Callable[[], None] | None = None
+    ) -> None:
         """Queues them again as two batches or more, in another order, with similar residents in different batches."""
         questions = sorted(questions, key=lambda each: each.cohort.cells[each.index])[::-1]
         count = max(-(-len(questions) // BATCH), 2)
@@ -184,12 +204,13 @@ class PersonalBatcher:
             batch = questions[start::count]
             if not batch:
                 continue
-            request = GroupRequest(self._engine, batch, partial(self._on_reply, batch, regrouped=regrouped))
-            priority = min(each.cohort.priority for each in batch)
-            self._requests.add(priority, batch[0].cohort.trigger.decision, iter([request]))
+            on_reply = partial(self._on_reply, batch, regrouped=regrouped, on_answer=on_answer)
+            step, _ = min(each.cohort.priority for each in batch)
+            request = GroupRequest(self._engine, batch, on_reply)
+            self._requests.add((step, _BEFORE_ALL_ROWS), batch[0].cohort.trigger.decision, iter([request]))
 
 
-def _apply_answers(questions: Sequence[PersonalQuestion], answers: GroupAnswers) -> list[int]:
+def _apply_answers(questions: Sequence[PersonalQuestion], answers: Sequence[ModelAnswer | None]) -> list[int]:
     """Returns the choices that were made. One who gets no answer on regrouping keeps the first."""
     for each, answer in zip(questions, answers, strict=False):
         if answer:

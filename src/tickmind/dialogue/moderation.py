@@ -10,7 +10,7 @@ from tickmind.decision.checks import shown
 from tickmind.decision.decision import Decision
 from tickmind.decision.features import Text
 from tickmind.errors import DefinitionError
-from tickmind.inference.speech import defuse, quotable
+from tickmind.inference.speech import quotable
 
 Classify = Literal["none", "player", "both"]
 
@@ -103,14 +103,10 @@ def moderation_decision(*, remote: bool) -> Decision:
         "threats or crimes.",
         features={"line": Text(label="the message")},
         actions={"fine": "allow it", "offensive": "block it"},
-        examples=[({"line": quoted(line)}, action) for action, lines in _EXAMPLES.items() for line in lines],
+        examples=[({"line": quotable(line)}, action) for action, lines in _EXAMPLES.items() for line in lines],
         fallback="fine",
         max_error=0,
         ttl=_REMEMBERED_S,
         on_device=not remote,
         min_confidence=_DOUBTFUL if remote else 0.0,
     )
-
-
-def quoted(line: str) -> str:
-    return defuse(quotable(line))

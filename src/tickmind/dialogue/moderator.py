@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from tickmind.dialogue.conversations import PendingAnswer, Speaker
-from tickmind.dialogue.moderation import Moderation, moderation_decision, quoted
+from tickmind.dialogue.moderation import Moderation, moderation_decision
+from tickmind.inference.speech import quotable
 
 _LOOK_BACK_CHARS = 60
 _LONGEST_WORD = 40
@@ -55,7 +56,7 @@ class Moderator:
     def check(self, text: str, *, is_reply: bool) -> Check:
         if not (self.rules and self.classifies(replies=is_reply) and text.strip()):
             return Check(self, None, passed=True)
-        return Check(self, self._speaker.classify(moderation_decision(remote=self._remote), {"line": quoted(text)}))
+        return Check(self, self._speaker.classify(moderation_decision(remote=self._remote), {"line": quotable(text)}))
 
 
 class OutputFilter:

@@ -63,8 +63,6 @@ class Distiller:
         self._teaching: Teaching | None = None
         for cell, answer in self.decision._forced.items():
             self._train_on(cell, answer)
-        self.rechecks: dict[Cell, str] = {}
-        """Old answers that are being asked again, to see whether the model has changed."""
         self._start_afresh()
 
     def tick(self, now_s: float, answers_per_s: float) -> None:
@@ -108,10 +106,6 @@ class Distiller:
     def pending_audit(self, cell: Cell) -> Audit | None:
         return self._pending[cell][0] if cell in self._pending else None
 
-    def has_changed_its_mind(self, cell: Cell, answer: Answer) -> bool:
-        """Whether this is the answer to a recheck, and differs from the old one."""
-        return self.rechecks.pop(cell, answer.action) != answer.action
-
     def learn(self, cell: Cell, answer: Answer) -> list[Audit]:
         """Takes the teacher's unmasked answer. If that shows a drift, returns the audits that point to its cause."""
         if cell not in self._pending:
@@ -134,19 +128,18 @@ class Distiller:
                 self._train_on(retired.cell, self._cached.get(retired.cell))
         return []
 
-    def suspects(self, wrong: list[Audit]) -> dict[Cell, str]:
+    def suspects(self, wrong: list[Audit]) -> list[Cell]:
         """The answers that most likely misled the student: those nearest to a failed audit that differ from it."""
         assert self.encoding
         cells, actions = self.training.cells, self._actions
         inputs, said = self.encoding.many(cells), self.training.shares.argmax(axis=1)
-        count, suspects = min(_RECHECKS // len(wrong), len(cells)), dict[Cell, str]()
+        count, suspects = min(_RECHECKS // len(wrong), len(cells)), list[Cell]()
         for audit in wrong:
             assert isinstance(audit.cell, int)
             distances = np.square(inputs - self.encoding.one(audit.cell)[:, None]).sum(axis=0)
             if audit.truth:
                 distances[said == actions.index(audit.truth)] = np.inf
-            for row in np.argpartition(distances, count - 1)[:count]:
-                suspects[int(cells[row])] = actions[said[row]]
+            suspects += [int(cells[row]) for row in np.argpartition(distances, count - 1)[:count]]
         return suspects
 
     def restart_after_drift(self) -> None:

@@ -16,7 +16,7 @@ class Breaker:
         self.is_open = False
         self._fault: str | None = None
         self._failures = self._pauses = 0
-        self._paused_at_s = self._paused_until_s = -math.inf
+        self._paused_at_s = self._paused_until_s = self._timed_out_s = -math.inf
 
     @property
     def is_outage(self) -> bool:
@@ -33,6 +33,10 @@ class Breaker:
             self.is_open, self._failures, self._pauses = False, 0, 0
 
     def fail(self, failure: Failure, sent_s: float, now_s: float) -> None:
+        if failure.fault == "slow":  # a model that is loading holds all of its requests up together
+            if sent_s < self._timed_out_s:
+                return
+            self._timed_out_s = now_s
         pause_s = failure.retry_after_s
         if sent_s > self._paused_at_s:  # requests that were under way together are one piece of news
             self._failures, self._fault = self._failures + 1, failure.fault

@@ -10,6 +10,45 @@ from tickmind.inference.model import Usage
 SPECULATIVE_SHARE = 0.8
 """Work that the game may never need stops here, which leaves the rest for the work that it does need."""
 _MINUTE_S = 60.5  # requests do not reach a server at quite the spacing at which they left
+_HOUR_S, _PAID_PER_HOUR = 3600.0, 1000
+
+
+class _Window:
+    """The requests of the last so many seconds."""
+
+    def __init__(self, limit: float, length_s: float) -> None:
+        self._limit, self._length_s = limit, length_s
+        self._sent_s: deque[float] = deque()
+
+    def room(self, now_s: float, share: float) -> float:
+        if self._limit == math.inf:
+            return math.inf
+        while self._sent_s and self._sent_s[0] <= now_s - self._length_s:
+            self._sent_s.popleft()
+        return max(int(max(self._limit * share, min(self._limit, 1))) - len(self._sent_s), 0)
+
+    def add(self, requests: int, now_s: float) -> None:
+        if self._limit < math.inf:
+            self._sent_s.extend([now_s] * requests)
+
+
+class Allowance:
+    """For the requests that no ticket, reply, crowd or blocking call waits for."""
+
+    def __init__(self, budget: Budget | None, *, is_paid: bool) -> None:
+        budget = budget or Budget()
+        has_own_limit = any(limit is not None for limit in (budget.requests_per_minute, budget.tokens, budget.money))
+        default = _PAID_PER_HOUR if is_paid and not has_own_limit else math.inf
+        self.per_hour = default if budget.background_per_hour is None else budget.background_per_hour
+        self._pauses = is_paid and not budget.while_paused
+        self.is_limited = self._pauses or self.per_hour < math.inf
+        self._hour = _Window(self.per_hour, _HOUR_S)
+
+    def room(self, now_s: float, share: float = 1.0, *, is_paused: bool = False) -> float:
+        return 0 if is_paused and self._pauses else self._hour.room(now_s, share)
+
+    def send(self, requests: int, now_s: float) -> None:
+        self._hour.add(requests, now_s)
 
 
 class BudgetMeter:
@@ -23,15 +62,11 @@ class BudgetMeter:
         self.per_minute = budget.requests_per_minute or math.inf
         self._used = Usage()
         self._dearest = [0.0, 0.0]
-        self._sent_s: deque[float] = deque()
+        self._minute = _Window(self.per_minute, _MINUTE_S)
 
     def room(self, now_s: float, share: float = 1.0) -> float:
         """How many more requests may leave now, within that share of the minute's."""
-        if (limit := self._budget.requests_per_minute) is None:
-            return math.inf
-        while self._sent_s and self._sent_s[0] <= now_s - _MINUTE_S:
-            self._sent_s.popleft()
-        return max(max(int(limit * share), 1) - len(self._sent_s), 0)
+        return self._minute.room(now_s, share)
 
     def affordable(self, share: float = 1.0) -> float:
         """How many requests the tokens and the money are still good for; one, until the cost of one is known."""
@@ -44,8 +79,7 @@ class BudgetMeter:
         return max(min((rest // each for rest, each in pairs if each and rest < math.inf), default=math.inf), 0)
 
     def send(self, requests: int, now_s: float) -> None:
-        if self._budget.requests_per_minute:
-            self._sent_s.extend([now_s] * requests)
+        self._minute.add(requests, now_s)
 
     def charge(self, usage: Usage, now_s: float) -> None:
         """For one request, whose first request was noted when it was sent."""

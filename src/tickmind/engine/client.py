@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from tickmind.decision.decision import Decision
 from tickmind.engine.breaker import Breaker
-from tickmind.engine.budget import BudgetMeter
+from tickmind.engine.budget import Allowance, BudgetMeter
 from tickmind.engine.request import Request
 from tickmind.engine.spec import ModelSpec
 from tickmind.inference.model import Failure, Usage
@@ -83,20 +83,21 @@ class ModelClient:
         self.name, self.spec, self.on_device = name, spec, spec.model.on_device
         self.host: Host | None = None
         self.breaker, self.meter = Breaker(), BudgetMeter(spec.budget)
+        self.allowance = Allowance(spec.budget, is_paid=spec.is_paid)
         self.batches: dict[int, Batch] = {}
         self.speeches: dict[int, SpeechStream] = {}
         self.cause: str | None = None
         self.loaded = Ready()
         self.each_s = spec.each_s
         """How long the model has lately needed for a request."""
-        self.used_s = self.rests_until_s = self.speech_first_until_s = -math.inf
+        self.used_s = self.answered_s = self.rests_until_s = self.speech_first_until_s = -math.inf
         self.counts = dict.fromkeys(_COUNTED, 0)
         self._inbox, self._telemetry = inbox, telemetry
         self._status: ModelStatus = "unloaded"
         self._loading = Loading("starting", 0.0)
         self._each_s_by_decision = FIFOCache[str, float](_MAX_TIMED)
         self._speech_figures: dict[str, Any] | None = None
-        self._numbers = count()
+        self._numbers, self._has_used_allowance = count(), False
 
     @property
     def status(self) -> ModelStatus:
@@ -162,9 +163,20 @@ class ModelClient:
         self.counts["batches"] += 1
         self.meter.send(len(requests), real_s)
         for request in requests:
+            request.first_sent_s = min(request.first_sent_s, real_s)
             if request.needed_real_s is not None:
                 self._telemetry.waited(max(real_s - request.needed_real_s, 0.0))
         self.host.send(batch)
+
+    def use_allowance(self, requests: int, now_s: float) -> None:
+        self.allowance.send(requests, now_s)
+        if requests > 0 and not (self._has_used_allowance or self.allowance.room(now_s)):
+            self._has_used_allowance = True
+            log.warning(
+                "model %s has had its %d background requests for this hour, so it gets only those that the game waits "
+                "for; Budget(background_per_hour=...) or --background-per-hour changes that",
+                *(self.name, self.allowance.per_hour),
+            )
 
     def stop(self, batch: Batch) -> None:
         if self.host and not batch.is_stopping:
@@ -224,24 +236,35 @@ class ModelClient:
         self._each_s_by_decision[decision._key] = max(0.8 * earlier_s + 0.2 * took_s, took_s / 2)  # quick to slow down
         self.each_s = 0.8 * (self.each_s or took_s) + 0.2 * took_s
 
-    def account(self, usage: Usage, failure: Failure | None, sent_s: float, real_s: float, *, answered: bool) -> None:
+    def account(
+        self,
+        usage: Usage,
+        failure: Failure | None,
+        sent_s: float,
+        real_s: float,
+        *,
+        answered: bool,
+        is_own_fault: bool = False,
+    ) -> None:
         """For a request that has ended: what it cost, and what it says of the model's health."""
         before = self.status
         self.meter.charge(usage, real_s)
+        self.counts["server_errors"] += bool(failure and failure.fault)
         if failure and failure.fault:
-            self.counts["server_errors"] += 1
-            self.breaker.fail(failure, sent_s, real_s)
+            if not is_own_fault:
+                self.breaker.fail(failure, sent_s, real_s)
             self.cause = failure.cause if self.breaker.is_open else None
         elif answered or failure:
             self.breaker.succeed(sent_s)
+            self.answered_s = real_s
             self.cause = self.cause if self.breaker.is_open else None
         if self.status != before and self.is_out:
             log.warning("model %s is unavailable, and the game goes on without it: %s", self.name, self.error)
         elif self.status != before:
             log.info("model %s is back", self.name)
 
-    def stats(self) -> dict[str, Any]:
-        is_loading = self.status == "loading"
+    def stats(self, allowance_s: float) -> dict[str, Any]:
+        is_loading, background_left = self.status == "loading", self.allowance.room(allowance_s)
         return {
             "name": self.name,
             "status": self.status,
@@ -254,6 +277,7 @@ class ModelClient:
             "seconds_per_answer": self.each_s or None,
             **self.counts,
             "spend": self.meter.stats(),
+            "background_left": background_left if background_left < math.inf else None,
             "talk": self._speech_figures,
         }
 

@@ -48,6 +48,8 @@ class Wait(NamedTuple):
     most_s: float = POLL_S
     to_the_end: bool = True
     """Whether the call goes on until the work is done, so that no new request can come."""
+    for_all: bool = False
+    """Whether it waits for all work, and not only for its own tickets."""
 
 
 class Pace(NamedTuple):
@@ -93,6 +95,19 @@ class Clock:
         """In real time. `None` in a call that blocks, since what is asked there is no game's wait."""
         self._frame_end_game_s = self._polled_s = 0.0
         self._confined_until_s: float | None = None
+        self.awaits_all = False
+        self._is_paused = True
+
+    @property
+    def allowance_s(self) -> float:
+        """The time in which an allowance's hour passes."""
+        return self.real_s
+
+    def background_room(self, client: ModelClient, share: float = 1.0) -> float:
+        """How many requests that model may get now, of those that no ticket or reply waits for."""
+        if self.awaits_all or not client.allowance.is_limited:
+            return math.inf
+        return client.allowance.room(self.allowance_s, share, is_paused=self._is_paused)
 
     def read(self) -> float:
         self.real_s = time.perf_counter()
@@ -108,7 +123,7 @@ class Clock:
     def begin_frame(self, dt: float, clients: list[ModelClient], trainer: Trainer) -> None:
         """Game time moves in `poll`, or at the latest in `end_frame`."""
         self.step_s, self._frame_end_game_s = dt, self.game_s + dt
-        self.frame_start_s = self.read()
+        self.frame_start_s, self.awaits_all, self._is_paused = self.read(), False, not dt
         working = trainer.is_busy + sum(client.on_device and client.is_working for client in clients)
         if working > 1 and self.overlaps_work:  # one worker leaves the game half of the cores, but two might take all
             self._confined_until_s = self.real_s + _CONFINED_S
@@ -119,8 +134,8 @@ class Clock:
     def end_frame(self) -> None:
         self.game_s = self._frame_end_game_s
 
-    def begin_wait(self, clients: list[ModelClient], trainer: Trainer) -> None:
-        self.frame_start_s = None
+    def begin_wait(self, wait: Wait, clients: list[ModelClient], trainer: Trainer) -> None:
+        self.frame_start_s, self.awaits_all, self._is_paused = None, wait.for_all, True
         self._confine(clients, trainer, math.inf)
         self.governor.skip_frame()
         self.governor.advance(self.read())
@@ -220,6 +235,10 @@ class LockstepClock(Clock):
     def __init__(self) -> None:
         super().__init__(Governor(obeyed=False))
         self._lost: list[Completion] = []
+
+    @property
+    def allowance_s(self) -> float:
+        return self.game_s
 
     def adapt(self, spec: ModelSpec) -> ModelSpec:
         """`each_s` becomes the delay of every batch, in game time."""

@@ -66,6 +66,7 @@ class Engine:
         speech = SpeechRouter(self.router, registry, clock, self.learning, self.tickets)
         self.conversations = Conversations(speech, self.owner, settings.seed)
         self.metrics = Metrics(self.telemetry, queue, self.tickets, registry, self.lookups, self.trainer, clock)
+        self.owner.has_threads = self._has_threads
 
     def step(self, dt: float, wait: Wait | None = None) -> list[EngineEvent]:
         """One frame of `dt` game seconds or, with a `wait`, one turn of a call that blocks."""
@@ -125,7 +126,10 @@ class Engine:
                 self.preparation.advance()
 
     def close(self) -> None:
+        if self.owner.is_forked:  # the workers and the store are the parent's
+            return
         began_s = time.monotonic()
+        self.owner.has_threads = bool
         if self.store:
             self.learning.save_all()
             self.store.begin_closing()
@@ -151,9 +155,13 @@ class Engine:
             "store": self.store.stats() if self.store else None,
         }
 
+    def _has_threads(self) -> bool:
+        hosts = self.trainer.host, *(client.host for client in self.registry.all)
+        return bool(self.store) or any(host and host.has_threads for host in hosts)
+
     def _begin_step(self, dt: float, wait: Wait | None) -> None:
         if wait:
-            self.clock.begin_wait(self.registry.all, self.trainer)
+            self.clock.begin_wait(wait, self.registry.all, self.trainer)
             self.load_store(wait.most_s)
             return
         self.clock.begin_frame(dt, self.registry.all, self.trainer)
@@ -165,6 +173,7 @@ class Engine:
             self.queue.expire()  # by the last frame's time, so that one long frame does not drop what it never offered
 
     def _end_step(self, wait: Wait | None) -> None:
+        self.clock.awaits_all = False
         if wait:
             self.learning.catch_up(_EFFORT_IN_A_WAIT)
             return

@@ -9,6 +9,7 @@ from tickmind.decision.rule import BinRule
 from tickmind.engine.registry import ModelRegistry
 from tickmind.inference import wording
 from tickmind.inference.choice import Model
+from tickmind.inference.control_tokens import defuse
 from tickmind.inference.function_model import FunctionModel
 from tickmind.inference.local_model import LocalModel
 from tickmind.inference.model import Query
@@ -119,4 +120,4 @@ def _prompt(model: Model, decision: Decision, query: Query) -> dict[str, Any] | 
     if isinstance(model, LocalModel):
         turns = {"system": wording.SYSTEM, "user": wording.task(spec), "assistant": wording.reply(query.situation)}
         return turns | {"continuations": {action: wording.ending(words) for action, words in spec.actions}}
-    return None if isinstance(model, FunctionModel) else {"user": message(spec, query)}
+    return None if isinstance(model, FunctionModel) else {"user": defuse(message(spec, query))}

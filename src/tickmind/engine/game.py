@@ -52,7 +52,8 @@ class GameInterface(Requester):
         engine.load_store(None)
         engine.learning.align(lookup)
         while engine.readings.is_awaited(lookup):
-            self.step(0.0, Wait())
+            self.step(0.0, Wait(for_all=True))
+        self.await_rechecks(lookup)
         distinct = iter(dict(calls).items())
         try:
             while some := list(islice(distinct, _ASKED_AT_ONCE)):
@@ -73,11 +74,17 @@ class GameInterface(Requester):
             for cell, state in calls
         ]
 
+    def await_rechecks(self, lookup: Lookup) -> None:
+        """A call that blocks is not answered from the store before the model has confirmed that, unless it is out."""
+        clients = self.engine.registry.clients_for(lookup.decision)
+        while self.engine.learning.rechecks.doubts_store(lookup) and clients and not clients[0].is_out:
+            self.step(0.0, Wait(for_all=True))
+
     def wait(self, timeout_s: float | None) -> bool:
         deadline_s = time.monotonic() + (math.inf if timeout_s is None else timeout_s)
         while True:
             wait_s = min(POLL_S, max(deadline_s - time.monotonic(), 0.0))
-            self.step(0.0, Wait(wait_s, to_the_end=timeout_s is None))
+            self.step(0.0, Wait(wait_s, to_the_end=timeout_s is None, for_all=True))
             self.engine.router.require_usual()
             self.engine.work_ahead(wait_s)
             if not self.engine.is_busy:

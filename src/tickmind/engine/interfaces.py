@@ -83,6 +83,7 @@ class CrowdInterface:
         if self._engine.readings.readers(decision):
             decision = decision._with_settings(read=False)
         self._engine.learning.align(lookup := self._engine.learning.lookup(decision))
+        self._game.await_rechecks(lookup)
         return lookup
 
     def known(self, lookup: Lookup, cell: Cell, allowed: Allowed) -> Answer | None:

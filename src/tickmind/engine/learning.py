@@ -2,7 +2,7 @@
 
 import logging
 from collections import OrderedDict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
@@ -19,6 +19,7 @@ from tickmind.engine.client import ModelClient
 from tickmind.engine.clock import Clock
 from tickmind.engine.queue import RequestQueue
 from tickmind.engine.readings import Readings
+from tickmind.engine.rechecks import Rechecks
 from tickmind.engine.registry import ModelRegistry
 from tickmind.engine.request import Request
 from tickmind.errors import DefinitionError
@@ -72,6 +73,7 @@ class Learning:
         self.has_store_loaded = store is None
         self._lookups, self._queue, self._registry, self._clock, self._store = lookups, queue, registry, clock, store
         self._readings, self._registry_version = readings, registry.version
+        self.rechecks = Rechecks(queue, lookups)
         self._unaligned: deque[Lookup] = deque()
         self._teaching = WeakKeyDictionary[Distiller, Request]()
         if store and not registry.all:
@@ -91,7 +93,8 @@ class Learning:
         lookup = self._lookups.add(decision)
         self.align(lookup)
         if not lookup.teacher.name:
-            self._resume(lookup)
+            if self._resume(lookup):
+                self.rechecks.begin(lookup, is_of_launch=True)
             self._readings.review(lookup)
             if self._registry.all and lookup.reading_status == "none" and not decision.rules:
                 why = "it must stay on the device, and no model is there" if decision.on_device else "it is not hard"
@@ -105,14 +108,12 @@ class Learning:
             given = replace(given, raw=replace(given.raw, examples_key=decision._examples_key))
         key, answer = cache_key(cell, allowed), given.cached(decision, model)
         audit = None if allowed else _audit_outcome(lookup, cell, answer)
-        drift = lookup.learn(key, answer, now_s, given.raw)
-        if drift and drift.model_changed:
+        suspects = lookup.learn(key, answer, now_s, given.raw)
+        if not allowed and self.rechecks.has_model_changed(lookup, cell, answer):
             self.forget(decision, [lookup.teacher.name])
             lookup.learn(key, answer, now_s, given.raw)
-        elif drift and lookup.distiller:
-            for suspect, action in drift.suspects.items():
-                if self._queue.add_audit(decision, suspect, None):
-                    lookup.distiller.rechecks[suspect] = action
+        elif suspects:
+            self.rechecks.begin(lookup, suspects)
         if request.is_foreseen:
             self._lookups.foresee(lookup, cell, max(request.expected_s, now_s) + _FORESEEN_GRACE_S)
         if self._store and decision.ttl is None:
@@ -144,6 +145,7 @@ class Learning:
         self.lookup(decision)
         for lookup in self._lookups.with_prompt_of(decision):
             lookup.forget()
+            self.rechecks.end(lookup)
         self._queue.clear_backoffs()
         for client in self._registry.all:
             for batch in client.batches.values():
@@ -157,6 +159,7 @@ class Learning:
     def tick(self) -> None:
         self.catch_up()
         self._lookups.expire(self._clock.game_s)
+        self.rechecks.tick(self._clock.game_s)
         for lookup in self._lookups.next_turn():
             assert lookup.distiller
             clients = self._registry.clients_for(lookup.decision)
@@ -187,8 +190,8 @@ class Learning:
             if lookup.teacher.current and not (is_baked or self._readings.readers(decision)):  # a function takes over
                 lookup.adopt(None)
         lookup.follow(teacher)
-        if is_new:
-            self._resume(lookup)
+        if is_new and self._resume(lookup):
+            self.rechecks.begin(lookup, is_of_launch=True)
         self._readings.review(lookup)
         self.save_reading(lookup)
 
@@ -197,17 +200,22 @@ class Learning:
             for client in clients:
                 self._store.open(client.name, client.spec.model._identity)
 
-    def load_store(self, wait_s: float | None) -> list[Request]:
-        """Takes the store in if it has loaded by then. Returns the waiting requests that it has answered."""
+    def load_store(self, wait_s: float | None) -> Iterator[Request]:
+        """Takes the store in if it has loaded by then. Yields each waiting request that it answers, to be ended."""
         if self.has_store_loaded or not (self._store and self._store.is_loaded(wait_s)):
-            return []
+            return
         self.has_store_loaded = True
+        stored = []
         for lookup in self._lookups.by_key.values():
-            self._resume(lookup)
+            if self._resume(lookup):
+                stored.append(lookup)
             self._readings.review(lookup)
             self.save_reading(lookup)
-        waiting = (request for request in self._queue.waiting() if not request.reading_query)
-        return [each for each in waiting if self.lookup(each.decision).known(each.cell, each.allowed)]
+        for request in self._queue.waiting():
+            if not request.reading_query and self.lookup(request.decision).known(request.cell, request.allowed):
+                yield request
+        for lookup in stored:
+            self.rechecks.begin(lookup, is_of_launch=True)
 
     def save_all(self) -> None:
         for lookup in list(self._lookups.by_key.values()):
@@ -221,11 +229,14 @@ class Learning:
         if cell is not None and (request := self._queue.add_audit(lookup.decision, cell, None)):
             self._teaching[distiller] = request
 
-    def _resume(self, lookup: Lookup) -> None:
+    def _resume(self, lookup: Lookup) -> bool:
+        """Returns whether it has got answers from the store."""
         if not (self.has_store_loaded and lookup.decision.ttl is None):
-            return
-        if saved := self._take_saved(lookup) or self._copy_of_saved(lookup):
+            return False
+        stored = self._take_saved(lookup)
+        if saved := stored or self._copy_of_saved(lookup):
             self._lookups.resume(lookup, saved)
+        return stored is not None
 
     def _take_saved(self, lookup: Lookup) -> Saved | None:
         """Version 1 of the store filed a decision under its whole content."""

@@ -132,7 +132,7 @@ class ModelRegistry:
         for role, clients in roles.items():
             for client in clients:
                 role_of.setdefault(client, role)
-        return [client.stats() | {"role": role} for client, role in role_of.items()]
+        return [client.stats(self._clock.allowance_s) | {"role": role} for client, role in role_of.items()]
 
     def _note_change(self) -> None:
         self._narrowed.clear()

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
-from tickmind.inference.model import Failure, GroupAnswers, GroupQuery, ModelAnswer, ReadingQuery
+from tickmind.inference.model import Failure, GroupQuery, ModelAnswer, ReadingQuery
 from tickmind.inference.reading.result import Reading
 
 if TYPE_CHECKING:
@@ -87,13 +87,21 @@ class Request(Struct, eq=False):
     likelihood: float = 0.0
     is_foreseen: bool = False
     """It was sent before anybody needed it."""
+    is_recheck: bool = False
+    """The cache has its answer, so nothing is lost if it fails."""
+    is_unawaited: bool = False
+    """It was last sent out of its model's allowance."""
     attempts: int = 0
+    first_sent_s: float = math.inf
+    """This and the next are in real time."""
     needed_real_s: float | None = None
     failure: Failure | None = None
     group: GroupQuery | None = None
     """Several residents' personal questions, which travel as one. Nothing is cached or learned from them."""
     group_states: Sequence[State] = ()
-    group_answers: GroupAnswers | None = None
+    group_answers: list[ModelAnswer | None] | None = None
+    is_divisible: bool = False
+    """The group has failed, but perhaps only for its size or for one of its residents."""
     earlier: ModelAnswer | None = None
     """An answer under other examples, whose raw scores spare the model its work."""
     reading_query: ReadingQuery | None = None
@@ -103,6 +111,11 @@ class Request(Struct, eq=False):
     @property
     def is_over(self) -> bool:
         return self.status not in TRANSITIONS
+
+    @property
+    def size(self) -> int:
+        """How many answers it asks for."""
+        return len(self.group.queries) if self.group else 1
 
     def become(self, status: Status) -> None:
         assert status in TRANSITIONS.get(self.status, ()), f"a request cannot go from {self.status} to {status}"

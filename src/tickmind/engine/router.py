@@ -14,12 +14,13 @@ from tickmind.engine.queue import RequestQueue
 from tickmind.engine.registry import ModelRegistry
 from tickmind.engine.request import Priority, Request, Route
 from tickmind.errors import ModelError
-from tickmind.inference.model import Failure, ModelAnswer
+from tickmind.inference.model import Failure, GroupAnswers, ModelAnswer
 from tickmind.worker.host import Down
 
 log = logging.getLogger("tickmind")
 
 _MAX_CRASHES = 3  # a request that was in flight at that many may be their cause
+_GROUP_ATTEMPTS = 2
 _MAX_LOGGED = 4096
 
 
@@ -35,7 +36,11 @@ class Router:
             self._retry(client, request, Failure(result.cause, fault="down"), _MAX_CRASHES)
             return None
         answered = bool(result.answer or result.answers or result.reading)
-        client.account(result.usage, result.failure, batch.sent_s, self._clock.real_s, answered=answered)
+        is_own_fault = bool(result.failure and _may_be_own_fault(client, request, result.failure))
+        client.account(
+            result.usage, result.failure, batch.sent_s, self._clock.real_s, answered=answered, is_own_fault=is_own_fault
+        )
+        client.use_allowance((result.usage.requests - 1) * request.is_unawaited, self._clock.allowance_s)
         if batch.is_void or not (answered or result.failure):
             client.counts["stopped"] += not request.reading_query  # which pauses by itself
             self._queue.put_back(request)
@@ -44,9 +49,7 @@ class Router:
             self._finish_or_escalate(client, request, result.answer)
             return result.answer
         elif result.answers:
-            client.counts["answers"] += sum(map(bool, result.answers))
-            request.group_answers = [each and replace(each, model=client.name) for each in result.answers]
-            self._queue.finish(request)
+            self._finish_group(client, request, result.answers)
         elif result.reading:
             request.reading = replace(result.reading, model=client.name)
             if result.reading.is_preliminary:
@@ -54,11 +57,10 @@ class Router:
             else:
                 client.counts["readings"] += 1
                 self._queue.finish(request)
+        elif result.failure and request.is_recheck and request.priority >= Priority.AUDIT:
+            self._queue.fail(request, result.failure, back_off=False)
         elif result.failure:
-            # With the breaker open the request backs off, in case it is what the server chokes on.
-            may_retry = result.failure.fault and not (client.breaker.is_open or request.reading_query)
-            attempts = FAILURES_TO_OPEN if may_retry else 1
-            self._retry(client, request, result.failure, attempts)
+            self._retry(client, request, result.failure, _most_attempts(client, request, result.failure))
         return None
 
     def fail_over(self, route: Route, client: ModelClient, failure: Failure) -> Route:
@@ -92,6 +94,15 @@ class Router:
             self._logged[key] = None
             log.log(level, "%s", message)
 
+    def _finish_group(self, client: ModelClient, request: Request, group: GroupAnswers) -> None:
+        answered = sum(map(bool, group.answers))
+        client.counts["answers"] += answered
+        if group.failure:
+            client.counts["failures"] += request.size - answered
+            self._log_failure(client, request, group.failure, logging.WARNING)
+        request.group_answers = [each and replace(each, model=client.name) for each in group.answers]
+        self._queue.finish(request)
+
     def _finish_or_escalate(self, client: ModelClient, request: Request, answer: ModelAnswer) -> None:
         confidence = answer.probabilities[answer.action] if answer.probabilities else 1.0
         if confidence >= request.decision.min_confidence or client in self._registry.strong:
@@ -117,17 +128,39 @@ class Router:
             self._queue.put_back(request, route)
         elif request.attempts < most_attempts:
             self._queue.put_back(request)
+        elif request.size > 1 and _may_be_one_querys(client, failure):
+            request.is_divisible = True
+            self._queue.fail(request, failure, back_off=False)
         else:
-            client.counts["failures"] += 1
+            client.counts["failures"] += request.size
             self._log_failure(client, request, failure, logging.WARNING)
             self._queue.fail(request, failure, back_off=True)
 
     def _log_failure(self, client: ModelClient, request: Request, failure: Failure, level: int) -> None:
-        if not failure.fault:  # a fault of the model as a whole is logged when it puts the model out
+        is_given_up = request.attempts >= FAILURES_TO_OPEN and not client.is_out
+        if not failure.fault or is_given_up:  # a fault of the model as a whole is logged when it puts the model out
             decision = request.decision
             what = "could not read the prompt" if request.reading_query else "gave no answer"
             message = f"{decision.name}: model {client.name} {what}: {failure.cause}"
             self.log_once((client.name, decision._key, what, failure.lasting), level, message)
+
+
+def _may_be_own_fault(client: ModelClient, request: Request, failure: Failure) -> bool:
+    """A request that keeps bringing errors says nothing new of a server which answers others, or may."""
+    has_others = request.group is not None or client.answered_s > request.first_sent_s
+    return failure.fault == "error" and request.attempts > 0 and has_others
+
+
+def _may_be_one_querys(client: ModelClient, failure: Failure) -> bool:
+    """Whether a group's halves may fare better."""
+    return failure.lasting or (client.spec.answers_groups and failure.fault in (None, "error"))
+
+
+def _most_attempts(client: ModelClient, request: Request, failure: Failure) -> int:
+    """With the breaker open the request backs off, in case it is what the server chokes on."""
+    if not failure.fault or client.breaker.is_open or request.reading_query:
+        return 1
+    return _GROUP_ATTEMPTS if failure.fault == "error" and request.size > 1 else FAILURES_TO_OPEN
 
 
 def cannot_be_had(clients: Iterable[ModelClient]) -> ModelError:

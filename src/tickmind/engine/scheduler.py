@@ -90,7 +90,10 @@ class Scheduler:
                 client.load()
             if client.serves(real_s) or not (self._pace.is_live or client.is_out):
                 yield from self._schedule_model(client, later, queue, priorities)
-                return
+                if not later or self._clock.background_room(client) or not self._pace.is_live:
+                    return
+                priorities &= _WHILE_HELD_UP - _TICKETS
+                continue
             if client.breaker.is_open:  # its probe may well be lost, so that is no ticket which another could meet
                 is_covered = any(other.serves(real_s) for other in later)
                 yield from self._fill(client, queue, priorities - _TICKETS if is_covered else priorities, 0.0, 1)
@@ -127,9 +130,11 @@ class Scheduler:
     ) -> Batches:
         """Fills its free slots. It answers `slots` requests in `each_s`, and the fastest other model in `other_s`."""
         while free := client.free_slots(self._slots(client), self._clock.real_s):
-            most = self._allowance(client, SPECULATIVE_SHARE)
+            if not self._clock.background_room(client, SPECULATIVE_SHARE):
+                priorities &= _NEEDED if self._clock.background_room(client) else _TICKETS
+            most = self._room(client, SPECULATIVE_SHARE)
             if not (most and queue.has(priorities - _NEEDED)):
-                most, priorities = self._allowance(client, 1.0), priorities & _NEEDED
+                most, priorities = self._room(client, 1.0), priorities & _NEEDED
             if not (most and queue.has(priorities)):
                 return
             for request in queue.latest(Priority.EXPECTED):
@@ -144,8 +149,13 @@ class Scheduler:
             if first.earlier and not is_one_by_one and not self._pace.fixed_batch:  # these take the model no time
                 size = client.spec.max_batch
             alike = (each for each in ranked if each.key[0] == first.key[0] and (each.earlier or not first.earlier))
+            is_unawaited = first.priority is not Priority.TICKET and not self._clock.awaits_all
+            if is_unawaited:
+                most = min(most, self._clock.background_room(client))
             taken = list(islice(alike, int(min(most, size))))
+            client.use_allowance(len(taken) * is_unawaited, self._clock.allowance_s)
             for request in taken:
+                request.is_unawaited = is_unawaited
                 self._queue.take(request)
             queue.last_turn = self._turns = self._turns + 1
             for requests in [[request] for request in taken] if is_one_by_one else [taken]:
@@ -204,7 +214,7 @@ class Scheduler:
     def _is_slowed(self, client: ModelClient) -> bool:
         return client.on_device and self._governor.step >= ThrottleStep.SMALL_BATCHES
 
-    def _allowance(self, client: ModelClient, share: float) -> float:
+    def _room(self, client: ModelClient, share: float) -> float:
         """How many requests its budget lets leave now. Only live work has a need for a reserve of the minute's."""
         if not client.meter.is_limited:
             return math.inf
@@ -226,7 +236,7 @@ class Scheduler:
         """The tickets that the first model would miss go to another, if that can meet them."""
 
         def has_room(client: ModelClient) -> bool:
-            return bool(client.free_slots(self._slots(client), self._clock.real_s) and self._allowance(client, 1.0))
+            return bool(client.free_slots(self._slots(client), self._clock.real_s) and self._room(client, 1.0))
 
         if not any(map(has_room, others)):
             return
@@ -238,6 +248,7 @@ class Scheduler:
             if left_s >= free_in_s + _MARGIN * each_s * (1 + ahead // slots):
                 ahead += 1
             elif other := next((other for other in others if left_s >= other.each_s and has_room(other)), None):
+                request.is_unawaited = False
                 self._queue.take(request)
                 yield other, [request]
 

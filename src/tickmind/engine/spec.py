@@ -25,6 +25,7 @@ class ModelSpec(Struct, frozen=True):
     each_s: float = 0.0
     """A first guess at its time for a request, or 0."""
     budget: Budget | None = None
+    is_paid: bool = False
     answers_groups: bool = False
     """It writes one reply for a whole group of residents, where the others score each alone."""
     talks: bool = True
@@ -45,4 +46,4 @@ def spec_of(model: Model) -> ModelSpec:
     spec = partial(ModelSpec, model, model.name, partial(ProcessHost, model))
     if isinstance(model, LocalModel):
         return spec(slots=1, max_batch=_BATCH, keeps_context=True, is_reduced=isinstance(model, ReducedModel))
-    return spec(slots=model.concurrency, max_batch=1, budget=model.budget, answers_groups=True)
+    return spec(slots=model.concurrency, max_batch=1, budget=model.budget, is_paid=model._is_paid, answers_groups=True)

@@ -113,10 +113,12 @@ class SpeechRequest:
                 must_move_on = is_late and bool(others)
             else:
                 first.load()
-                if first.may_speak(real_s):
+                if self._may_go_to(first):
+                    is_unawaited = self._speech.background and not self._clock.awaits_all
+                    first.use_allowance(int(is_unawaited), self._clock.allowance_s)
                     self._stream = first.speak(replace(self._speech, begun=self.text), real_s)
                     return
-                another_can = not is_strong and any(other.may_speak(real_s) for other in others)
+                another_can = not is_strong and any(map(self._may_go_to, others))
                 must_move_on = another_can or (is_late and (bool(others) or not self._patient))
             if not must_move_on:
                 return
@@ -129,6 +131,10 @@ class SpeechRequest:
     def stop(self) -> None:
         self._leave_client()
         self.is_over = True
+
+    def _may_go_to(self, client: ModelClient) -> bool:
+        is_allowed = not self._speech.background or self._clock.background_room(client) > 0
+        return is_allowed and client.may_speak(self._clock.real_s)
 
     def _candidates(self) -> list[ModelClient]:
         """In order. One that is speaking comes first, even if it has been swapped out."""

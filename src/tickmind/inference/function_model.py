@@ -1,13 +1,9 @@
 """Any Python function as a model."""
 
-import contextlib
-import dis
 import hashlib
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
-from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from msgspec.structs import replace
@@ -18,7 +14,9 @@ from tickmind.decision.checks import shown
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.features import Text
 from tickmind.errors import DefinitionError
+from tickmind.inference import fingerprint
 from tickmind.inference.budget import Budget, check_budget
+from tickmind.inference.identity import Identity, digest
 from tickmind.inference.model import Failure, ModelAnswer, Outcome
 from tickmind.inference.speech import Speech
 
@@ -40,7 +38,7 @@ class FunctionModel:
     latency: float = 0.0
     concurrency: int = 1
     name: str | None = None
-    """Its identity in a store. By default that is the function's name and code."""
+    """Its identity in a store. By default that is the function's name, its code and the values that it reads."""
     budget: Budget | None = None
     on_device: bool = True
     """Say false if the function calls a service."""
@@ -58,17 +56,18 @@ class FunctionModel:
             checks.text(self.name, "name")
         checks.flag(self.on_device, "on_device")
         check_budget(self.budget)
-        if self.budget and self.budget != Budget(requests_per_minute=self.budget.requests_per_minute):
-            raise DefinitionError("a function has no tokens to count, so its budget can only have requests_per_minute")
+        if self.budget and (self.budget.tokens is not None or self.budget.prices):
+            raise DefinitionError("a function has no tokens to count, so its budget can only limit its requests")
 
     @property
     def _name(self) -> str:
         return self.name or str(getattr(self.fn, "__name__", type(self.fn).__name__))
 
-    def _identity(self) -> str:
+    def _identity(self) -> Identity:
         if self.name:
-            return f"function {self.name}"
-        return f"function {self._name} {hashlib.sha256(repr(_fingerprint(self.fn)).encode()).hexdigest()[:16]}"
+            return Identity(f"function {self.name}")
+        code = hashlib.sha256(repr(fingerprint.of_code(self.fn)).encode()).hexdigest()[:16]
+        return Identity(f"function {self._name} {code}", digest(fingerprint.of_data(self.fn)))
 
     def _answer(self, decision: Decision, state: Mapping[str, Any], allowed: Allowed) -> Outcome:
         try:
@@ -98,40 +97,6 @@ class FunctionModel:
         except BaseException as error:
             return Failure(f"it raised {error!r}")
         return None
-
-
-def _fingerprint(part: object, depth: int = 0) -> object:
-    """A function's code and the plain values bound into it. What it reads from elsewhere cannot be seen."""
-    inner: Iterable[object]
-    match part:
-        case str() | int() | float() | None:
-            return part
-        case _ if depth > 8:
-            return None
-        case tuple():
-            inner = part
-        case frozenset():
-            inner = sorted(map(repr, part))
-        case CodeType():
-            inner = part.co_code.hex(), part.co_names, part.co_consts
-        case FunctionType():
-            inner = part.__code__, part.__defaults__, *(part.__kwdefaults__ or {}).items(), *_constants(part)
-        case MethodType():
-            inner = (part.__func__,)
-        case partial():
-            inner = part.func, part.args, *part.keywords.items()
-        case _:
-            inner = (type(part).__call__,) if callable(part) and not depth else ()
-    return [_fingerprint(each, depth + 1) for each in inner]
-
-
-def _constants(function: FunctionType) -> Iterator[object]:
-    """What it closes over, except what it assigns to, such as a count of its calls."""
-    assigned = {step.argval for step in dis.get_instructions(function) if step.opname == "STORE_DEREF"}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        if name not in assigned:
-            with contextlib.suppress(ValueError):  # not yet bound
-                yield cell.cell_contents
 
 
 def _outcome(reply: object, decision: Decision, allowed: Allowed) -> Outcome:

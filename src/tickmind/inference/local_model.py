@@ -9,12 +9,14 @@ from typing import ClassVar
 
 from tickmind.convert.files import MANIFEST_FILE, PRECISIONS, stamp
 from tickmind.decision import checks
+from tickmind.inference import wording
 from tickmind.inference.backends import AUTO, BACKENDS
+from tickmind.inference.identity import SAMPLE_QUERY, SAMPLE_SPEC, Identity, digest
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 MODEL_MEMORY = 4e9
 LOOKUP = "lookup"
-_SCORING_VERSION = 1  # answers in a store are filed under it, so raise it when the words or the calibration change
+_SCORING_VERSION = 1  # answers in a store are filed under it, so raise it when the scorer or the calibration changes
 
 
 @dataclass(frozen=True, slots=True, init=False)
@@ -54,13 +56,14 @@ class LocalModel:
 
         return self.threads or max((psutil.cpu_count(logical=False) or 2) // 2, 1)
 
-    def _identity(self) -> str:
+    def _identity(self) -> Identity:
         """Reads the disk. A folder or a file is another model once it changes; a converted one may move."""
         path = Path(self.name).expanduser()
         source = f"{path.resolve()} {stamp(path)}" if path.exists() else self.name
         with suppress(OSError), (path / MANIFEST_FILE).open("rb") as manifest:
             source = hashlib.file_digest(manifest, "sha256").hexdigest()
-        return f"local {source} {self.precision} {_SCORING_VERSION}"
+        words = wording.SYSTEM, wording.task(SAMPLE_SPEC), wording.reply(SAMPLE_QUERY.situation), wording.ending("go")
+        return Identity(f"local {source} {self.precision} {_SCORING_VERSION}", digest(*words))
 
 
 class ReducedModel(LocalModel):

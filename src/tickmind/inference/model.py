@@ -67,8 +67,8 @@ class Failure(Struct, frozen=True):
     cause: str
     lasting: bool = False
     """Asking again would fail in the same way."""
-    fault: Literal["busy", "down", "setup"] | None = None
-    """What is wrong with the server, if the request is not to blame."""
+    fault: Literal["busy", "down", "error", "setup", "slow"] | None = None
+    """What is wrong with the server, if the request is not to blame. With an error, it may be either."""
     retry_after_s: float | None = None
     whole: bool = False
     """So would every request of its decision."""
@@ -88,13 +88,17 @@ class Usage(Struct, frozen=True):
 
 
 Outcome = ModelAnswer | Failure
-GroupAnswers = list[ModelAnswer | None]
-"""One for each query of a group."""
+
+
+class GroupAnswers(Struct, frozen=True):
+    answers: list[ModelAnswer | None]
+    """One for each query of a group."""
+    failure: Failure | None = None
+    """Of the first that has none."""
 
 
 def gather(outcomes: Sequence[Outcome | None]) -> GroupAnswers | Failure | None:
     """For a model that answers a group's queries one by one. `None` stands for one that was stopped."""
     answers = [outcome if isinstance(outcome, ModelAnswer) else None for outcome in outcomes]
-    if any(answers):
-        return answers
-    return outcomes[0] if isinstance(outcomes[0], Failure) else None
+    failure = next((outcome for outcome in outcomes if isinstance(outcome, Failure)), None)
+    return GroupAnswers(answers, failure) if any(answers) else failure

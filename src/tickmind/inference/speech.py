@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 _QUOTES = str.maketrans(dict.fromkeys('"\u201c\u201d\u201e\u201f\uff02', "'"))
-_LOOKALIKES = str.maketrans("<[", "\u2039\u27e6")
 
 
 class Turn(NamedTuple):
@@ -50,8 +49,3 @@ class Speech(Struct, frozen=True):
 def quotable(text: str) -> str:
     """On one line, and with nothing in it that would close a quotation."""
     return " ".join(text.translate(_QUOTES).split())
-
-
-def defuse(text: str) -> str:
-    """A server tokenizes its template and the turns as one text. Every special token begins with one of two marks."""
-    return text.translate(_LOOKALIKES)

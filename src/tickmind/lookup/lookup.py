@@ -2,7 +2,7 @@
 
 import logging
 import zlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any, Literal, NamedTuple
 
 from tickmind.decision.allowed import restrict
@@ -41,15 +41,6 @@ class Teacher(NamedTuple):
     """All that may still answer the decision."""
     stronger: frozenset[str] = frozenset()
     """Those whose answers are better than its own."""
-
-
-class Drift(NamedTuple):
-    """The audits have stopped agreeing with the guesses."""
-
-    suspects: Mapping[Cell, str] = {}
-    """Old answers to ask again. If none has changed, the game has moved to new cells, and the rest are still good."""
-    model_changed: bool = False
-    """One of those has changed, so nothing that was learned can be trusted."""
 
 
 class Lookup:
@@ -208,30 +199,29 @@ class Lookup:
         near = self.near_match(cell, allowed)
         self.distiller.begin_audit(Audit(cell, allowed, near.action if near else None))
 
-    def learn(self, key: Any, answer: Answer, now_s: float, raw: RawScores | None = None) -> Drift | None:
+    def learn(self, key: Any, answer: Answer, now_s: float, raw: RawScores | None = None) -> list[Cell]:
+        """If the audits have stopped agreeing with the guesses, returns old answers that may be to blame."""
         self.cache.put(key, answer, now_s, raw)
         if raw and raw.examples_key != self.decision._examples_key:
             params = dict(answer.params) or None
             self.uncalibrated[key] = ModelAnswer(answer.action, params=params, model=answer.model, raw=raw)
             self.has_provisional = True
-            return None
+            return []
         self.uncalibrated.pop(key, None)
         self.has_provisional = self.has_provisional or self._is_provisional(answer)
         distiller = self.distiller
         if not distiller or is_masked(key) or answer.model != self.teacher.name:
-            return None
+            return []
         if self.baked_student:
             self._review_baked_student(distiller, key, answer)
-        if distiller.has_changed_its_mind(key, answer):
-            return Drift(model_changed=True)
         if not (wrong := distiller.learn(key, answer)):
-            return None
+            return []
         if distiller.encoding and len(distiller.training):
             suspects = distiller.suspects(wrong)
         else:
-            suspects = {cell: near.action for audit in wrong for cell, near in self.near.neighbours(audit.cell)}
+            suspects = [cell for audit in wrong for cell, _ in self.near.neighbours(audit.cell)]
         distiller.restart_after_drift()
-        return Drift({cell: action for cell, action in suspects.items() if cell not in self.decision._forced})
+        return suspects
 
     def forget(self) -> None:
         self.cache.clear()

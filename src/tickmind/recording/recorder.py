@@ -41,6 +41,7 @@ class Recorder(EngineWrapper):
         super().__init__(engine)
         self._writer, self._redactor = Writer(path), Redactor(None if keeps_text else os.urandom(SALT_BYTES))
         self._notes = NoteWriter(engine, self._writer, self._redactor)
+        engine.owner.has_threads = lambda: True
         self._items: list[Any] = []
         """Three for each entry. A flat list is the quickest thing to add to."""
         self._numbers, self._rows = count(), 0
@@ -154,6 +155,8 @@ class Recorder(EngineWrapper):
         return stats | {"recording": {"path": str(self._writer.path), "error": self._writer.error}}
 
     def close(self) -> None:
+        if self.engine.owner.is_forked:
+            return
         if not self._is_closed:
             self._flush()
             self.engine.metrics.end_frame(time.perf_counter())

@@ -31,6 +31,7 @@ from tickmind.recording import wrapper
 from tickmind.recording.redactor import Redactor
 from tickmind.recording.wrapper import AnswerColumns, EngineWrapper, NotedReply, topic_of
 from tickmind.store import recording
+from tickmind.store.growth import check_decoded_size
 
 log = logging.getLogger("tickmind")
 
@@ -38,6 +39,7 @@ _MISFIT = "the recording is damaged (an answer in it does not fit its question)"
 _ROUNDING = 1e-4
 _MAX_RESULT_BYTES = 1_000_000
 """Packed, but for those of many states. A chunk is let go, while a game may keep results from any number of them."""
+_ANSWER_BYTES = 10_000
 _MAX_WAITING_READINGS_BYTES = 10_000_000
 
 _Step = Annotated[float, Meta(ge=0, le=1e300)]
@@ -181,14 +183,14 @@ class Replayer(EngineWrapper):
         with suppress(_Over):
             self._take(topic, None, Any, lambda: topic)
 
-    def _take_blocking(self, lookup: Lookup | None, name: str, question: object, kind: Any) -> Any:
-        self._take(topic_of(name, lookup.decision if lookup else None), question, Any, lambda: f"called {name}")
+    def _take_blocking(self, lookup: Lookup | None, name: str, cells: list[Cell] | None, kind: Any) -> Any:
+        self._take(topic_of(name, lookup.decision if lookup else None), cells, Any, lambda: f"called {name}")
         self._take_news()
         if self._next and self._next.topic == wrapper.RAISE:
             raise ModelError(self._take(wrapper.RAISE, None, str, str))
         if lookup:
             self._take_refusal(lookup, None, str)
-        return self._take(wrapper.RETURN, None, kind, lambda: f"came back from {name}")
+        return self._take(wrapper.RETURN, None, kind, lambda: f"came back from {name}", len(cells or ()))
 
     def _take_refusal(self, lookup: Lookup, question: object, describe: Callable[[], str]) -> None:
         """No fallback is called in a replay, so what came of one that failed is taken from the recording."""
@@ -199,8 +201,8 @@ class Replayer(EngineWrapper):
                 raise StateError(refusal)
             lookup.bad_states += refusal
 
-    def _take(self, topic: str, question: object, kind: Any, describe: Callable[[], str]) -> Any:
-        """The result of the next call, which must be this one."""
+    def _take(self, topic: str, question: object, kind: Any, describe: Callable[[], str], states: int = 0) -> Any:
+        """The result of the next call, which must be this one. That of many states may be larger."""
         self._take_news()
         if (entry := self._next) is None:
             self._stop("ended", None)
@@ -209,7 +211,7 @@ class Replayer(EngineWrapper):
             self._stop(
                 "diverged", f"the game {describe()}, where the recorded one {_recorded_call(entry, topic, alike)}"
             )
-        return self._read(kind)
+        return self._read(kind, states)
 
     def _take_news(self) -> None:
         with suppress(_Over):
@@ -244,10 +246,12 @@ class Replayer(EngineWrapper):
             self._readings_bytes -= len(key) + len(packed)
         return packed
 
-    def _read(self, kind: Any) -> Any:
+    def _read(self, kind: Any, states: int = 0) -> Any:
         assert self._next
         try:
-            if len(self._next.result) > _MAX_RESULT_BYTES and kind not in (AnswerColumns, list[Answer]):
+            if kind in (AnswerColumns, list[Answer]):
+                check_decoded_size(bytes(self._next.result), recording.MAX_DECODED_BYTES + states * _ANSWER_BYTES)
+            elif len(self._next.result) > _MAX_RESULT_BYTES:
                 raise ValueError(f"a result is over the limit of {_MAX_RESULT_BYTES // 1_000_000} MB")
             result, self._next = msgpack.decode(self._next.result, type=kind), next(self._entries, None)
         except (MsgspecError, ValueError, RecursionError, StoreError) as error:

@@ -35,7 +35,7 @@ class Format(NamedTuple):
     def connect(self, path: Path | None) -> sqlite3.Connection:
         """`None` gives a database that SQLite keeps in a temporary file.
 
-        The rollback journal is used, not the write-ahead log: a file stays one file, and its header stays true.
+        It begins with the rollback journal, so that it is one file, whose header has the marks.
         """
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -62,6 +62,12 @@ def decoded_bytes(content: bytes, most_bytes: int) -> int:
     return size_bytes
 
 
+def length_of_list(packed: Raw) -> int:
+    head = bytes(memoryview(packed)[:5])
+    width, length, _, _ = _LAYOUTS[head[0]]
+    return length + int.from_bytes(head[1 : 1 + width])
+
+
 def check_decoded_size(content: bytes, most_bytes: int) -> None:
     """Content that is too short to be over the limit is not counted, so the usual case costs next to nothing."""
     if len(content) * _VALUE_BYTES <= most_bytes:
@@ -71,8 +77,10 @@ def check_decoded_size(content: bytes, most_bytes: int) -> None:
 
 
 def check_tables(sql: sqlite3.Connection, form: Format) -> None:
-    """A view, a computed column or a trigger can make rows of any size and number out of a few bytes."""
-    found = [str(text).split() for (text,) in sql.execute("SELECT sql FROM sqlite_master")]
+    """A view, a trigger, or a column that is computed or has a default, can make much out of a few bytes."""
+    names = {statement.split()[2] for statement in form.schema if statement.startswith("CREATE TABLE")}
+    plain = """SELECT name FROM sqlite_master AS each WHERE lower(type) = 'table' AND rootpage
+        AND NOT EXISTS (SELECT 1 FROM pragma_table_xinfo(each.name) WHERE hidden OR dflt_value IS NOT NULL)"""
     has_trigger = sql.execute("SELECT 1 FROM sqlite_master WHERE lower(type) = 'trigger'").fetchone()
-    if has_trigger or any(statement.split() not in found for statement in form.schema):
+    if has_trigger or not names <= {name for (name,) in sql.execute(plain)}:
         raise ValueError(f"its tables are not those of a {form.noun}")

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Thread, current_thread
+from threading import Thread
 from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, MsgspecError, Raw, Struct, msgpack
@@ -19,8 +19,9 @@ from tickmind.decision.decision import Allowed
 from tickmind.decision.rule import BinRule
 from tickmind.distill.progress import StoredCell
 from tickmind.errors import StoreError
+from tickmind.store.exiting import join_by_exit
 from tickmind.store.format import Format
-from tickmind.store.growth import check_decoded_size, check_tables
+from tickmind.store.growth import check_decoded_size, check_tables, length_of_list
 from tickmind.telemetry.rows import Frame, Span
 
 log = logging.getLogger("tickmind")
@@ -30,7 +31,8 @@ FORMAT = Format(
 )
 SALT_BYTES = 16
 MAX_CHUNK_BYTES = 128_000_000
-_MAX_DECODED_BYTES = 320_000_000
+MAX_DECODED_BYTES = 320_000_000
+_MAX_RESULTS = 1_000_000
 _MAX_UNWRITTEN_BYTES = 256_000_000
 _CLOSE_S = 0.4
 
@@ -43,6 +45,14 @@ class Calls(Struct):
     questions: list[Any]
     results: list[Raw]
     result_places: list[int]
+
+
+class _PackedCalls(Struct):
+    topics: Raw
+    topic_places: Raw
+    questions: Raw
+    results: Raw
+    result_places: Raw
 
 
 class Heard(Struct, frozen=True, array_like=True):
@@ -124,8 +134,7 @@ class Writer:
 
     def close(self) -> None:
         self._chunks.put(None)
-        if self._thread is not current_thread():
-            self._thread.join(_CLOSE_S)
+        join_by_exit(self._thread, _CLOSE_S)
 
     def _run(self) -> None:
         try:
@@ -161,10 +170,18 @@ def read(path: Path, kind: type[Chunk]) -> Iterator[Chunk]:
                 content = unpacker.decompress(row[1], MAX_CHUNK_BYTES)
                 if not unpacker.eof:
                     raise ValueError(f"a chunk is cut short, or over the limit of {MAX_CHUNK_BYTES // 1_000_000} MB")
-                check_decoded_size(content, _MAX_DECODED_BYTES)
+                check_decoded_size(_without_results(content) if kind is Calls else content, MAX_DECODED_BYTES)
                 yield decode(content)
     except (sqlite3.Error, zlib.error, MsgspecError, ValueError, TypeError, RecursionError) as error:
         raise StoreError(f"the recording {path} is damaged or too large ({error})") from None
+
+
+def _without_results(content: bytes) -> bytes:
+    """They stay packed until a game asks for one, and how large that may be depends on the game's call."""
+    calls = msgpack.decode(content, type=_PackedCalls)
+    if length_of_list(calls.results) > _MAX_RESULTS:
+        raise ValueError(f"a chunk has over {_MAX_RESULTS:,} results")
+    return msgpack.encode([calls.topics, calls.topic_places, calls.questions, calls.result_places])
 
 
 def pack(value: object) -> bytes:

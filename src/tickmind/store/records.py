@@ -9,8 +9,8 @@ from msgspec import DecodeError, Struct, json
 
 from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Allowed, Decision
-from tickmind.decision.grid import Cell
-from tickmind.distill.progress import Progress
+from tickmind.distill.progress import Progress, StoredCell
+from tickmind.inference.identity import Identity
 from tickmind.inference.model import ModelAnswer, RawScores
 from tickmind.inference.reading.result import Reading
 
@@ -22,13 +22,20 @@ class Change(Struct, frozen=True):
     key: str
     """The decision's prompt key. Version 1 had the hash of its whole content."""
     name: str
-    answer: tuple[Cell, Allowed, ModelAnswer] | None = None
+    answer: tuple[StoredCell, Allowed, ModelAnswer] | None = None
     progress: Progress | None = None
     reading: Reading | None = None
 
     @property
     def forgets(self) -> bool:
         return not (self.answer or self.progress or self.reading)
+
+
+class Entry(Struct, frozen=True, array_like=True):
+    """A change, with the model that it is filed under."""
+
+    identity: Identity
+    change: Change
 
 
 class Taken(NamedTuple):

@@ -5,18 +5,23 @@ import sqlite3
 import time
 from collections import deque
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
-from threading import Condition, Event, Thread, current_thread
+from threading import Condition, Event, Thread
 from typing import Any
 
 from tickmind.errors import StoreError
+from tickmind.inference.identity import Identity
 from tickmind.store.database import FORMAT, Database
-from tickmind.store.records import Change, Saved
+from tickmind.store.exiting import join_by_exit
+from tickmind.store.pending import PendingFiles
+from tickmind.store.records import Change, Entry, Saved
 
 log = logging.getLogger("tickmind")
 
 _FLUSH_S = 0.25
 _CLOSE_S = 0.4
+_SET_ASIDE_S = 2.0
 _MAX_UNWRITTEN = 100_000
 _CHANGES_PER_WRITE = 5000
 
@@ -30,17 +35,22 @@ class Store:
         self._database: Database | None = None
         self._loaded_models: dict[str, dict[str, Saved]] = {}
         """By the model's name, and the decision's key."""
-        self._to_load: deque[tuple[str, Callable[[], str] | None]] = deque()
+        self._to_load: deque[tuple[str, Callable[[], Identity] | None]] = deque()
         self._forgotten: set[tuple[str, str]] = set()
         """What a load that is under way must not bring back."""
         self._trouble: str | None = None
+        self._warned_of = ""
         self._written = self._dropped = 0
         self._changes: deque[Change] = deque()
+        self._identities: dict[str, Identity] = {}
+        self._entries: deque[Entry] = deque()
+        """The changes that the thread has taken, and has yet to write."""
+        self._pending, self._set_aside_s = PendingFiles(self.path), time.monotonic()
         self._loaded, self._called, self._closed = Condition(), Event(), False
         self._thread = Thread(target=self._run, name="tickmind-store", daemon=True)
         self._thread.start()
 
-    def open(self, model: str, identity: Callable[[], str] | None) -> None:
+    def open(self, model: str, identity: Callable[[], Identity] | None) -> None:
         """Begins to load what that model has answered. With no model, the store is only read."""
         self._to_load.append((model, identity))
         self._called.set()
@@ -60,7 +70,7 @@ class Store:
             self.take(change.model, change.key)
             if self._to_load and len(self._forgotten) < _MAX_UNWRITTEN:
                 self._forgotten.add((change.model, change.key))
-        if len(self._changes) >= _MAX_UNWRITTEN:
+        if len(self._changes) + len(self._entries) >= _MAX_UNWRITTEN:
             self._dropped += 1
         elif change.model and not self.refusal:
             self._changes.append(change)
@@ -71,8 +81,7 @@ class Store:
 
     def close(self, began: float) -> None:
         self.begin_closing()
-        if self._thread is not current_thread():
-            self._thread.join(max(began + _CLOSE_S - time.monotonic(), 0))
+        join_by_exit(self._thread, began + _CLOSE_S - time.monotonic())
 
     def stats(self) -> dict[str, Any]:
         return {
@@ -80,7 +89,7 @@ class Store:
             "status": "refused" if self.refusal else "ready" if self.is_loaded() else "loading",
             "error": self.refusal or self._trouble,
             "written": self._written,
-            "unwritten": len(self._changes),
+            "unwritten": len(self._changes) + len(self._entries),
             "dropped": self._dropped,
         }
 
@@ -95,24 +104,28 @@ class Store:
                 with self._loaded:
                     self._to_load.popleft()
                     self._loaded.notify_all()
-            if self._database and not self.refusal:
+            if self._database and self._identities and not self.refusal:
                 self._flush(self._database)
+                self._set_aside(is_last=closed)
         if self._database:
             self._database.close()
 
-    def _load(self, model: str, identity: Callable[[], str] | None) -> None:
+    def _load(self, model: str, identity: Callable[[], Identity] | None) -> None:
         if self.refusal and self._database:
             return
         try:
-            self._database = database = self._database or Database(self.path, create=identity is not None)
-            if (
-                model in self._loaded_models
-            ):  # it has been swapped in again, and what it said lately is to be loaded too
-                self._flush(database)
-            self._loaded_models[model] = database.load(
-                model, identity and identity(), self._answers_each, between_chunks=lambda: time.sleep(0)
+            if not self._database:
+                self._database = Database(self.path, create=identity is not None)
+                self._entries.extend(self._pending.read())
+            if identity:
+                self._identities[model] = identity()
+            self._take_changes()  # if it has been swapped in again, what it said lately is to be loaded too
+            self._loaded_models[model] = self._database.load(
+                model, self._identities.get(model), self._answers_each, self._entries, lambda: time.sleep(0)
             )
             self.refusal = None
+            if identity:
+                self._database.begin_log()
         except Exception as error:
             unusable = isinstance(error, sqlite3.OperationalError | OSError)
             cause = f"the store {self.path} {'cannot be opened' if unusable else 'is damaged'} ({error})"
@@ -120,20 +133,36 @@ class Store:
             if not refused:
                 log.warning("%s; it is left as it is, and nothing will be saved", self.refusal)
 
+    def _take_changes(self) -> None:
+        """Up to one from a model that was opened a moment ago."""
+        while self._changes and (identity := self._identities.get(self._changes[0].model)):
+            self._entries.append(Entry(identity, self._changes[0]))
+            self._changes.popleft()
+
     def _flush(self, database: Database) -> None:
-        """What fails to be written stays in the queue for the next time."""
-        while count := min(len(self._changes), _CHANGES_PER_WRITE):
-            batch = [self._changes.popleft() for _ in range(count)]
+        """What fails to be written stays for the next time."""
+        self._take_changes()
+        while batch := list(islice(self._entries, _CHANGES_PER_WRITE)):
             try:
                 database.write(batch)
-            except KeyError:  # one is from a model that was opened a moment ago
-                self._changes.extendleft(reversed(batch))
-                return
             except sqlite3.Error as error:
-                self._changes.extendleft(reversed(batch))
-                if self._trouble is None:
-                    log.warning("the store %s cannot be written (%s); it will be tried again", self.path, error)
                 self._trouble = str(error)
                 return
-            self._written += count
-            self._trouble = None
+            for _ in batch:
+                self._entries.popleft()
+            self._written += len(batch)
+        self._trouble = None
+
+    def _set_aside(self, *, is_last: bool) -> None:
+        """Keeps what the store would not take in a file beside it. A moment's lock does not call for that."""
+        if self._entries and not is_last and time.monotonic() < self._set_aside_s + _SET_ASIDE_S:
+            return
+        self._set_aside_s = time.monotonic()
+        try:
+            self._pending.write(self._entries)
+            outcome = f"so its changes wait in {self._pending.path.name}, and will be written when it can"
+        except OSError as error:
+            outcome = f"and neither can a file beside it ({error.strerror}), so its latest changes may be lost"
+        if self._entries and outcome != self._warned_of:
+            self._warned_of = outcome
+            log.warning("the store %s cannot be written (%s), %s", self.path, self._trouble, outcome)

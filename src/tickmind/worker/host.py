@@ -98,7 +98,7 @@ class Result(Struct, frozen=True, tag=True):
     ) -> "Result":
         if isinstance(outcome, Reading):
             return cls(job, index, usage=usage, reading=outcome)
-        if isinstance(outcome, list):
+        if isinstance(outcome, GroupAnswers):
             return cls(job, index, None, None, took_s, usage, outcome)
         if isinstance(outcome, ModelAnswer):
             return cls(job, index, outcome, None, took_s, usage)
@@ -149,6 +149,10 @@ class Host:
         self._threads: list[Thread] = []
         self.memory_bytes = 0
         """Of its process, if it has one."""
+
+    @property
+    def has_threads(self) -> bool:
+        return bool(self._threads)
 
     def send(self, job: Any) -> None:
         raise NotImplementedError

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from tickmind.decision.decision import Decision
 from tickmind.decision.file import read_arguments
+from tickmind.inference.identity import Identity
 from tickmind.inference.reading.cache import Entry, ReadingCache
 from tickmind.inference.reading.draft import Draft
 from tickmind.inference.reading.mend import mend
@@ -13,7 +14,7 @@ from tickmind.worker import wire
 
 
 class Drafts:
-    def __init__(self, identity: str, warn: Callable[[str], None]) -> None:
+    def __init__(self, identity: Identity, warn: Callable[[str], None]) -> None:
         self._identity, self._warn = identity, warn
 
     def kept(self, job: wire.ReadingJob) -> tuple[Decision, Draft | None]:

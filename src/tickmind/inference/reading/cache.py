@@ -7,6 +7,7 @@ from msgspec import Raw, Struct, json
 
 from tickmind.decision.decision import Decision
 from tickmind.files import cache_folder, whole_file
+from tickmind.inference.identity import Identity
 from tickmind.inference.reading.draft import Draft
 from tickmind.inference.reading.result import Reading
 
@@ -24,8 +25,8 @@ class Entry(Struct, frozen=True):
 class ReadingCache:
     """It is one file, so that a game can take all of it in as it starts."""
 
-    def __init__(self, identity: str) -> None:
-        name = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:24]
+    def __init__(self, identity: Identity) -> None:
+        name = hashlib.sha256(str(identity).encode(errors="replace")).hexdigest()[:24]
         self._path = cache_folder() / "readings" / f"v{VERSION}-{name}.json"
         self._entries: dict[str, Raw] = {}
 

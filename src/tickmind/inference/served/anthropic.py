@@ -1,83 +1,93 @@
 """Anthropic's messages. They come with no log probabilities."""
 
-from collections.abc import AsyncGenerator
+import json
 from typing import Any
 
 import anthropic
-from msgspec import Struct, json
+import httpx2
+from msgspec import Struct, convert
 
-from tickmind.inference.model import Usage
-from tickmind.inference.served.reply import RawReply
-from tickmind.inference.served.service import (
-    MAX_TOKENS,
-    TOKENS_PER_QUERY,
-    BrokenOff,
-    http_client,
-    read_key,
-    read_usage,
-    status_error,
-)
+from tickmind.inference.served.reply import Ending, RawReply
+from tickmind.inference.served.service import Body, Call, Part, read_parts, read_usage
+from tickmind.inference.served.status import StatusError
 from tickmind.inference.served_model import RemoteModel
-from tickmind.inference.speech import Sampling
 
 _ABOUT_SCHEMA = "output_config", "output format", "structured output", "schema", "grammar"
 _INPUTS = "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"
-
-
-class _ContentBlock(Struct):
-    type: str
-    text: str = ""
+_ENDINGS: dict[str, Ending] = {"max_tokens": "cut", "model_context_window_exceeded": "cut", "refusal": "filtered"}
 
 
 class _Response(Struct):
-    content: list[_ContentBlock]
+    content: list[Part] | None = None
+    stop_reason: str | None = None
     usage: Any = None
+    error: Any = None
+
+
+class _Delta(Part):
+    stop_reason: str | None = None
+
+
+class _Event(Struct):
+    type: str = ""
+    message: _Response | None = None
+    delta: _Delta | None = None
+    usage: Any = None
+    error: Any = None
 
 
 class AnthropicService:
-    def __init__(self, description: RemoteModel) -> None:
-        self.key = read_key(description, "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL")
-        self._name, self._takes_schema = description.name, True
-        address: dict[str, Any] = {"base_url": description.base_url} if description.base_url else {}
-        client = anthropic.AsyncAnthropic(
-            api_key=self.key, timeout=None, max_retries=0, http_client=http_client(description), **address
-        )
-        self._create = client.messages.with_raw_response.create
-        self._stream: Any = client.messages.create
-        self.ignored = {"temperature", "top_p", "seed"}
+    def __init__(self, description: RemoteModel, options: dict[str, Any]) -> None:
+        self._name = description.name
+        self._create: Any = anthropic.AsyncAnthropic(**options).messages.with_raw_response.create
+        self.refused = {"top_p", "seed"}
+        if description.temperature is None:  # the newer models refuse one, so none is tried unless it is asked for
+            self.refused.add("temperature")
 
-    async def complete(self, messages: list[dict[str, str]], schema: dict[str, Any], group_size: int) -> RawReply:
-        options: dict[str, Any] = {"model": self._name, "max_tokens": MAX_TOKENS, "messages": messages}
-        options["max_tokens"] += group_size * TOKENS_PER_QUERY
-        if self._takes_schema:
-            options["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+    def body(self, call: Call) -> Body:
+        body: Body = {"model": self._name, "max_tokens": call.max_tokens, "messages": call.messages, **call.sampling}
+        if call.messages[0]["role"] == "system":
+            body |= {"system": call.messages[0]["content"], "messages": call.messages[1:]}
+        if call.schema:
+            body["output_config"] = {"format": {"type": "json_schema", "schema": call.schema}}
+        else:
+            body["stream"] = True
+        return {key: value for key, value in body.items() if key not in self.refused and value is not None}
+
+    async def send(self, body: Body) -> httpx2.Response:
+        named = {key: body.get(key) for key in ("model", "messages", "max_tokens")}
+        streaming = {"stream": True} if "stream" in body else {}
         try:
-            response = await self._create(**options)
+            response: httpx2.Response = (await self._create(**named, **streaming, extra_body=body)).http_response
         except anthropic.APIStatusError as error:
-            raise status_error(error.response) from None
-        message = json.decode(await response.http_response.aread(), type=_Response)
-        text = "".join(block.text for block in message.content if block.type == "text")
-        return RawReply(text, usage=read_usage(message.usage, _INPUTS, "output_tokens"))
+            raise StatusError.of(error.response) from None
+        return response
 
-    async def stream(self, messages: list[dict[str, str]], sampling: Sampling) -> AsyncGenerator[str | Usage]:
-        options: dict[str, Any] = {"model": self._name, "max_tokens": sampling.max_tokens, "messages": messages}
-        if messages[0]["role"] == "system":
-            options |= {"system": messages[0]["content"], "messages": messages[1:]}
-        try:
-            events, counts = await self._stream(**options, stream=True), dict[str, Any]()
-        except anthropic.APIStatusError as error:
-            raise status_error(error.response) from None
-        async with events:
-            async for event in events:
-                if event.type == "message_stop":
-                    yield read_usage(counts, _INPUTS, "output_tokens") or ""
-                    return
-                if usage := getattr(getattr(event, "message", event), "usage", None):
-                    counts |= {key: count for key, count in usage if count is not None}
-                yield getattr(getattr(event, "delta", None), "text", None) or ""
-        raise BrokenOff
+    def read_whole(self, content: bytes) -> RawReply:
+        message = convert(json.loads(content), _Response)
+        if message.error:
+            raise StatusError.in_body(message.error)
+        if message.content is None:
+            raise ValueError("it has no content")
+        text, has_reasoning = read_parts(message.content)
+        usage = read_usage(message.usage, _INPUTS, "output_tokens")
+        return RawReply(text, (), usage, has_reasoning, _ENDINGS.get(message.stop_reason or "", "whole"))
 
-    def give_up_option(self, complaint: str) -> bool:
-        about_schema = any(word in complaint for word in _ABOUT_SCHEMA)
-        self._takes_schema &= not about_schema
-        return about_schema
+    def read_event(self, data: str) -> RawReply:
+        event = convert(json.loads(data), _Event)
+        if event.error:
+            raise StatusError.in_body(event.error)
+        text, has_reasoning = read_parts([event.delta] if event.delta else [])
+        usage = read_usage((event.message or event).usage, _INPUTS, "output_tokens")
+        stop_reason = event.delta.stop_reason if event.delta else None
+        has_ended = stop_reason or event.type == "message_stop"
+        return RawReply(text, (), usage, has_reasoning, _ENDINGS.get(stop_reason or "", "whole") if has_ended else None)
+
+    def give_up_option(self, complaint: str, body: Body) -> bool:
+        if "temperature" in body and "temperature" in complaint:
+            self.refused.add("temperature")
+        elif "output_config" in body and any(word in complaint for word in _ABOUT_SCHEMA):
+            self.refused.add("output_config")
+        else:
+            return False
+        return True

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from msgspec.structs import replace
 
@@ -17,6 +17,8 @@ from tickmind.decision.prompt_spec import ParamPrompt
 from tickmind.inference.model import ModelAnswer, Usage
 
 T = TypeVar("T")
+Ending = Literal["whole", "cut", "filtered"]
+"""A reply is cut at the limit on its tokens, and filtered by the server's moderation."""
 
 _MAX_REASON_CHARS, _MAX_LONG_REASON_CHARS = 300, 900
 MAX_OPENINGS = 32
@@ -38,10 +40,14 @@ class Token:
 
 @dataclass(frozen=True, slots=True)
 class RawReply:
+    """A whole one, with its reasoning taken out, or a piece of a stream."""
+
     text: str
     tokens: Sequence[Token] = ()
     usage: Usage | None = None
     """If the server says."""
+    has_reasoning: bool = False
+    ending: Ending | None = None
 
 
 def read_reply(reply: RawReply, actions: Mapping[str, str], params: Sequence[ParamPrompt]) -> ModelAnswer:
@@ -81,7 +87,12 @@ def _entry(given: list[Any], actions: Mapping[str, str], most_chars: int) -> Mod
 
 
 def said_in(reply: RawReply) -> str:
-    return reply.text.rpartition("</think>")[2].partition("<think>")[0]
+    """Of a reply that was cut off, nothing: it may have been reasoning, or about to say otherwise."""
+    if reply.ending == "cut":
+        raise IllegalReply("it was cut off for its length")
+    if reply.ending == "filtered":
+        raise IllegalReply("it was stopped by the server's content filter")
+    return reply.text
 
 
 def _model_answer(
@@ -102,13 +113,13 @@ def _model_answer(
 
 
 def _fields(text: str) -> dict[str, Any]:
-    """The last object with an action, wherever it stands; or, of one that was cut short, the fields that are whole."""
+    """The last object with an action, wherever it stands; or, of one that is closed but no JSON, its plain fields."""
     found = None
     for opening in islice(re.finditer(r"\{", text), MAX_OPENINGS):
         with contextlib.suppress(ValueError, RecursionError):
             value, _ = json.JSONDecoder(strict=False).raw_decode(text, opening.start())
             found = value if "action" in map(str.lower, value) else found
-    return found or dict(_TEXT_FIELD.findall(text))
+    return found or dict(_TEXT_FIELD.findall(text[: text.rfind("}") + 1]))
 
 
 def match(given: object, choices: Mapping[str, T]) -> T | None:

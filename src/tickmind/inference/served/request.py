@@ -7,7 +7,7 @@ from typing import Any
 
 from tickmind.decision.prompt_spec import ParamPrompt, PromptSpec
 from tickmind.inference.model import GroupQuery, Query
-from tickmind.inference.speech import Speech, defuse, quotable
+from tickmind.inference.speech import Speech, quotable
 
 _MAX_EXAMPLES = 24
 _MANNER = "\n\nYou are a character in a game. Give only the words that you say aloud: one to three short sentences."
@@ -66,11 +66,9 @@ def group_schema(spec: PromptSpec, queries: Mapping[str, Query]) -> dict[str, An
 def conversation(speech: Speech, *, system: bool) -> list[dict[str, str]]:
     """Few templates take a system turn after the first, so the game speaks in the user's, and the player is quoted."""
     persona, *turns = speech.turns
-    messages = [
-        {"role": "system" if system else "user", "content": defuse(persona.text) + _MANNER * (not speech.plain)}
-    ]
+    messages = [{"role": "system" if system else "user", "content": persona.text + _MANNER * (not speech.plain)}]
     for role, text in turns:
-        text = defuse(f'The player says: "{quotable(text)}"' if role == "user" and not speech.plain else text)
+        text = f'The player says: "{quotable(text)}"' if role == "user" and not speech.plain else text
         if role == "assistant" and messages[-1]["role"] == "system":  # some templates want the user to begin
             messages.append({"role": "user", "content": "The player comes near."})
         if (side := role if role == "assistant" else "user") == messages[-1]["role"]:

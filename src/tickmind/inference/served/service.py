@@ -1,110 +1,75 @@
-"""What the two makers' services have in common."""
+"""What the two makers' protocols have in common."""
 
-import os
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
-from urllib.parse import urlsplit
 
 import httpx2
+from msgspec import Struct
 
-from tickmind.errors import ModelError
 from tickmind.inference.model import Usage
 from tickmind.inference.served.reply import RawReply
-from tickmind.inference.served_model import RemoteModel
-from tickmind.inference.speech import Sampling
 
-MAX_REPLY_BYTES = 4_000_000  # twenty log probabilities a token make a short reply some hundred kilobytes
-MAX_TOKENS, TOKENS_PER_QUERY = 1024, 64
-NO_KEY = "none"  # both SDKs insist on a key, and a local server ignores it
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+REASONING_TOKENS = 8192
+_TIMEOUTS_FOR_REASONING = 12
 
-
-@dataclass
-class StatusError(Exception):
-    """The server answered with an error."""
-
-    status: int
-    text: str
-    retry_after: str | None
+Messages = list[dict[str, str]]
+Body = dict[str, Any]
 
 
-class Oversized(Exception):
-    pass
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One request, in no protocol's words."""
 
+    messages: Messages
+    max_tokens: int
+    sampling: Mapping[str, float | None]
+    timeout_s: float
+    schema: dict[str, Any] | None = None
+    """With none, the reply is streamed."""
+    wants_logprobs: bool = False
+    has_room: bool = False
 
-class BrokenOff(Exception):
-    def __str__(self) -> str:
-        return "its stream stopped before the reply's end"
+    def with_room(self) -> "Call":
+        """For a model that reasons first. A stream's time-out is between its pieces, so that needs no more."""
+        timeout_s = self.timeout_s * _TIMEOUTS_FOR_REASONING if self.schema else self.timeout_s
+        return replace(self, max_tokens=self.max_tokens + REASONING_TOKENS, timeout_s=timeout_s, has_room=True)
 
 
 class Service(Protocol):
-    key: str
-    ignored: set[str]
-    """The options of sampling that it does not take."""
+    refused: set[str]
+    """The keys that it leaves out of a body."""
 
-    async def complete(self, messages: list[dict[str, str]], schema: dict[str, Any], group_size: int) -> RawReply:
-        """One request. `group_size` is 0 for a single query.
+    def body(self, call: Call) -> Body: ...
 
-        Raises `StatusError`, or what the network or a garbled body raises.
-        """
+    async def send(self, body: Body) -> httpx2.Response:
+        """Returns once the headers of a stream have come. Raises `StatusError`, or what the network raises."""
 
-    def stream(self, messages: list[dict[str, str]], sampling: Sampling) -> AsyncGenerator[str | Usage]:
-        """A reply's pieces, and its cost if the server tells it. Raises as `complete` does, and if it breaks off."""
+    def read_whole(self, content: bytes) -> RawReply:
+        """This and the next raise `StatusError` for an error in the body, and `ValueError` for a garbled one."""
 
-    def give_up_option(self, complaint: str) -> bool:
-        """If the complaint is about an option that is not essential, stops sending that and returns true."""
+    def read_event(self, data: str) -> RawReply: ...
+
+    def give_up_option(self, complaint: str, body: Body) -> bool:
+        """If the complaint is about an inessential part of that body, stops sending that and returns true."""
 
 
-def read_key(description: RemoteModel, variable: str, url_variable: str) -> str:
-    key = (description.api_key or os.environ.get(variable, "")).strip()
-    if not key and not (description.base_url or os.environ.get(url_variable)):
-        raise ModelError(f"it needs a key: pass api_key, or set {variable}")
-    if not (key.isascii() and key.isprintable()):
-        raise ModelError("its key has characters in it that no key has; copy it again")
-    return key or NO_KEY
+class Part(Struct):
+    """One of a message's list of contents."""
+
+    type: str = "text"
+    text: Any = None
+
+
+def read_parts(parts: Sequence[Part]) -> tuple[str, bool]:
+    """What they say, and whether there is reasoning among them."""
+    said = [part.text for part in parts if part.type in ("text", "text_delta", "output_text")]
+    has_reasoning = any("thinking" in part.type or "reasoning" in part.type for part in parts)
+    return "".join(text for text in said if isinstance(text, str)), has_reasoning
 
 
 def read_usage(usage: object, inputs: Sequence[str], output: str) -> Usage | None:
     """The counts under those keys. Garbled ones do not cost the answer."""
     counts = {k: n for k, n in usage.items() if type(n) is int and 0 <= n < 2**31} if isinstance(usage, dict) else {}
     tokens_in = sum(counts.get(key, 0) for key in inputs)
-    return Usage(1, tokens_in, counts[output]) if tokens_in and output in counts else None
-
-
-def status_error(response: httpx2.Response) -> StatusError:
-    return StatusError(response.status_code, response.text[:2000], response.headers.get("retry-after"))
-
-
-def http_client(description: RemoteModel) -> httpx2.AsyncClient:
-    """One that stops reading past the limit, in error replies too, which the SDKs would read to the end."""
-
-    async def cap(response: httpx2.Response) -> None:
-        if response.headers.get("content-encoding", "identity") != "identity":
-            raise Oversized("it sent a compressed reply, whose size cannot be checked, though asked not to")
-        assert isinstance(response.stream, httpx2.AsyncByteStream)
-        response.stream = _Capped(response.stream)
-
-    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=description.concurrency)
-    is_local = description.on_device or urlsplit(description.base_url or "").hostname in _LOOPBACK
-    return httpx2.AsyncClient(
-        headers={"Accept-Encoding": "identity"},
-        limits=limits,
-        event_hooks={"response": [cap]},
-        trust_env=not is_local,  # or HTTP_PROXY would carry its requests off the machine
-    )
-
-
-class _Capped(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for chunk in self._stream:
-            if (size := size + len(chunk)) > MAX_REPLY_BYTES:
-                raise Oversized(f"its reply was cut off at {MAX_REPLY_BYTES // 1_000_000} MB")
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
+    return Usage(1, tokens_in, counts.get(output, 0)) if tokens_in or output in counts else None

@@ -48,7 +48,7 @@ class _Record(msgspec.Struct):
 
 def record_file(model: LocalModel) -> Path:
     """Trials take time and may crash, so they are made once for each model, machine and runtime."""
-    key = model._identity(), model.backend, platform.uname(), installed_versions()
+    key = model._identity().name, model.backend, platform.uname(), installed_versions()
     return cache_folder() / "trials" / f"{xxhash.xxh3_64_hexdigest(ascii(key).encode())}.json"
 
 

@@ -1,0 +1,138 @@
+"""A served model's reply in a conversation: streamed, and with none of its reasoning."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from typing import Literal
+
+from tickmind.inference.model import Usage
+from tickmind.inference.served import request
+from tickmind.inference.served.endpoint import BrokenOff, Endpoint
+from tickmind.inference.served.reasoning import ReasoningFilter, may_be_reasoning
+from tickmind.inference.served.reply import RawReply
+from tickmind.inference.served.service import Call
+from tickmind.inference.served.status import StatusError
+from tickmind.inference.served_model import RemoteModel
+from tickmind.inference.speech import Sampling, Speech
+
+_ABOUT_ROLES = re.compile("system|role|developer|alternate", re.IGNORECASE)
+_HOLD_S = 0.5
+
+Habit = Literal["unknown", "unopened", "plain"]
+"""Whether a model's replies begin with reasoning that has no opening tag."""
+
+
+class _Listener:
+    """Passes on what one stream says. Where the habit is unknown, it holds the text until that seems to be speech."""
+
+    def __init__(self, say: Callable[[str], None], sampling: Sampling, habit: Habit, model_name: str) -> None:
+        self.filter, self.spoken = ReasoningFilter(holds=habit != "plain"), ""
+        self._say, self._sampling, self._habit, self._model_name = say, sampling, habit, model_name
+        self._pieces = 0
+        self._hold: asyncio.TimerHandle | None = None
+
+    @property
+    def doubts_held_text(self) -> bool:
+        is_likely = self._habit == "unopened" or may_be_reasoning(self._model_name, self.filter.held)
+        return self.filter.holds and is_likely
+
+    def add(self, piece: RawReply) -> bool:
+        """A server may have been given room for reasoning, so the reply's own limit is kept here."""
+        if piece.has_reasoning:  # it comes apart from the text
+            self.filter.has_reasoning = True
+            self._show(self.filter.release())
+        self._show(self.filter.add(piece.text))
+        if self.filter.held and self._habit == "unknown" and not self._hold:
+            self._hold = asyncio.get_running_loop().call_later(_HOLD_S, self._release_unless_doubted)
+        has_said_enough = self.filter.has_reasoning and self._pieces >= self._sampling.max_tokens
+        return not (has_said_enough or len(self.spoken) > self._sampling.max_chars)
+
+    def stop(self) -> None:
+        if self._hold:
+            self._hold.cancel()
+
+    def finish(self) -> None:
+        self._show(self.filter.finish()[: self._sampling.max_chars + 1])
+
+    def _release_unless_doubted(self) -> None:
+        if not self.doubts_held_text:
+            self._show(self.filter.release()[: self._sampling.max_chars + 1])
+
+    def _show(self, text: str) -> None:
+        if text := text if self.spoken else text.lstrip():
+            self._say(text)
+            self.spoken, self._pieces = self.spoken + text, self._pieces + 1
+
+
+class Speaker:
+    def __init__(self, endpoint: Endpoint, description: RemoteModel) -> None:
+        self._endpoint, self._description = endpoint, description
+        self._habit: Habit = "unknown"
+        self._takes_system: bool | None = None
+        """`None` until a reply has shown it."""
+
+    async def speak(self, speech: Speech, sampling: Sampling, say: Callable[[str], None], bill: list[Usage]) -> None:
+        """Servers refuse a system turn in many words. So after a refusal, the persona is tried as the user's turn."""
+        said: list[str] = []
+
+        def note(text: str) -> None:
+            said.append(text)
+            say(text)
+
+        has_system = self._takes_system is not False
+        try:
+            await self._speak(self._call(speech, sampling, system=has_system), sampling, note, bill)
+        except StatusError as error:
+            if said or not (has_system and self._may_be_about_roles(error)):
+                raise
+            await self._speak(self._call(speech, sampling, system=False), sampling, note, bill)
+            has_system = False
+        self._takes_system = has_system and self._takes_system is not False
+        self._endpoint.warn_of_unheeded({*sampling.given, *self._own_sampling()})
+
+    def _may_be_about_roles(self, error: StatusError) -> bool:
+        if error.status not in (400, 422, 500, 502) or error.is_about_content:
+            return False
+        return bool(_ABOUT_ROLES.search(error.text)) or not (self._takes_system or error.is_about_length)
+
+    def _own_sampling(self) -> dict[str, float]:
+        options = {"temperature": self._description.temperature, "seed": self._description.seed}
+        return {key: value for key, value in options.items() if value is not None}
+
+    def _call(self, speech: Speech, sampling: Sampling, *, system: bool) -> Call:
+        options = {"temperature": sampling.temperature, "top_p": sampling.top_p, "seed": sampling.seed}
+        options |= {key: value for key, value in self._own_sampling().items() if key not in sampling.given}
+        return Call(
+            request.conversation(speech, system=system), sampling.max_tokens, options, self._description.timeout
+        )
+
+    async def _speak(self, call: Call, sampling: Sampling, say: Callable[[str], None], bill: list[Usage]) -> None:
+        """A model that has spent all of its tokens before its first word is asked again, with room to reason."""
+        has_room = self._endpoint.needs_room
+        listener, reply = await self._listen(call, sampling, say, bill, has_room=has_room)
+        if not listener.spoken and not has_room and reply.ending != "filtered":
+            was_silent = not reply.text.strip()  # some servers count reasoning that they do not send
+            listener, reply = await self._listen(call, sampling, say, bill, has_room=True)
+            self._endpoint.needs_room |= was_silent or listener.filter.has_reasoning
+        self._endpoint.needs_room |= listener.filter.has_reasoning and reply.ending == "cut"
+
+    async def _listen(
+        self, call: Call, sampling: Sampling, say: Callable[[str], None], bill: list[Usage], *, has_room: bool
+    ) -> tuple[_Listener, RawReply]:
+        listener = _Listener(say, sampling, self._habit, self._description.name)
+        try:
+            reply = await self._endpoint.send(call.with_room() if has_room else call, bill, listener.add)
+        except BrokenOff:
+            if not listener.doubts_held_text:
+                listener.finish()
+            raise
+        finally:
+            listener.stop()
+        is_whole = reply.ending in (None, "whole")
+        if is_whole or not listener.doubts_held_text:
+            listener.finish()
+        if listener.filter.lacked_opening:
+            self._habit = "unopened"
+        elif self._habit == "unknown" and listener.spoken and (is_whole or listener.filter.has_reasoning):
+            self._habit = "plain"
+        return listener, reply
