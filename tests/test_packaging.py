@@ -98,7 +98,7 @@ def test_line_in_the_error_installs_the_sdk_and_the_model_then_starts(wheel, ext
 
 @pytest.mark.parametrize("extra", ["gguf", "parquet", "ray"])
 def test_extra_works_alone(wheel, extra, tmp_path):
-    """llama compiles for ten minutes, so it is installed once, by .ci/run."""
+    """llama compiles for ten minutes, so it is installed once, by .ci/run --full."""
     result = Install(tmp_path, f"tickmind[{extra}] @ {wheel}").run(*USES[extra])
     assert result.returncode == 0, result.stderr
 

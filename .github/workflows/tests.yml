@@ -28,8 +28,8 @@ jobs:
   everything:
     runs-on: ubuntu-latest
     container: python:3.11-bookworm
-    timeout-minutes: 90
+    timeout-minutes: 150
     steps:
       - uses: actions/checkout@v5
       - uses: mamba-org/setup-micromamba@v2
-      - run: .ci/run
+      - run: .ci/run --full
