@@ -30,8 +30,9 @@ USES = {
 
 def uv(*arguments):
     pytest.importorskip("uv")
-    command = sys.executable, "-m", "uv", "--quiet", "--native-tls", *arguments
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    command = sys.executable, "-m", "uv", "--quiet", *arguments
+    environment = os.environ | {"UV_SYSTEM_CERTS": "1"}
+    return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 class Install:

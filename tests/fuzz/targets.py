@@ -23,7 +23,7 @@ from scripted_server import Server
 import tickmind as tm
 from cases import ROOT, field, lockstep, lunch, roam, shot, spot, town
 from tickmind.cli.states import read_states
-from tickmind.inference.model import Failure, GroupQuery, Query
+from tickmind.inference.model import Failure, GroupAnswers, GroupQuery, Query
 from tickmind.inference.served.model import ServedModel
 from tickmind.inference.served.reply import IllegalReply, RawReply, Token, read_group, read_reply
 from tickmind.inference.speech import Sampling, Speech, Turn
@@ -301,7 +301,7 @@ def services(kind, seeds, folder):
             asked = GroupQuery("", [query], False) if b"r1" in data else query
             outcome = loop.run_until_complete(model.answer(FIELD._prompt_spec, asked, bill))
         msgspec.json.encode([outcome, "".join(said), bill])  # as a worker sends them
-        for answer in outcome if isinstance(outcome, list) else [outcome]:
+        for answer in outcome.answers if isinstance(outcome, GroupAnswers) else [outcome]:
             if isinstance(answer, Failure):
                 raise tm.TickmindError(answer.cause)
             if answer:

@@ -244,7 +244,7 @@ def test_swap_to_a_server_that_refuses_the_key_is_undone_and_can_be_tried_again(
         mind.swap(served(server))
         mind.wait()
         assert mind.ask_and_wait(KEEPER, [shot()])[0].model == "old"
-        with pytest.raises(tm.TickmindError, match="the key is wrong"):
+        with pytest.raises(tm.TickmindError, match="it got no key"):
             mind.wait()
         assert [(model["name"], model["role"]) for model in mind.stats()["models"]] == [
             ("old", "model"),

@@ -105,7 +105,7 @@ def test_page_stands_alone_in_chromium_and_keeps_text_as_text(recorded, tmp_path
         page.goto((tmp_path / "report.html").as_uri())
         sections = page.eval_on_selector_all("section", "all => all.map(each => each.id)")
         widths = page.eval_on_selector_all("polyline", "all => all.map(each => each.getBBox().width)")
-        assert sections == ["advice", "rightness", "decisions", "time", "disagreements", "foresight", "ledger"]
+        assert " ".join(sections) == "advice rightness decisions actions time disagreements foresight ledger"
         assert (len(news), page.locator("script, img").count(), NASTY in page.inner_text("body")) == (1, 0, True)
         assert (len(widths) > 8, min(widths) > 400) == (True, True)
 

@@ -128,18 +128,18 @@ class Distiller:
                 self._train_on(retired.cell, self._cached.get(retired.cell))
         return []
 
-    def suspects(self, wrong: list[Audit]) -> list[Cell]:
+    def suspects(self, wrong: list[Audit]) -> dict[Cell, str]:
         """The answers that most likely misled the student: those nearest to a failed audit that differ from it."""
         assert self.encoding
         cells, actions = self.training.cells, self._actions
         inputs, said = self.encoding.many(cells), self.training.shares.argmax(axis=1)
-        count, suspects = min(_RECHECKS // len(wrong), len(cells)), list[Cell]()
+        count, suspects = min(_RECHECKS // len(wrong), len(cells)), dict[Cell, str]()
         for audit in wrong:
             assert isinstance(audit.cell, int)
             distances = np.square(inputs - self.encoding.one(audit.cell)[:, None]).sum(axis=0)
             if audit.truth:
                 distances[said == actions.index(audit.truth)] = np.inf
-            suspects += [int(cells[row]) for row in np.argpartition(distances, count - 1)[:count]]
+            suspects |= {int(cells[row]): actions[said[row]] for row in np.argpartition(distances, count - 1)[:count]}
         return suspects
 
     def restart_after_drift(self) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -56,12 +56,15 @@ class Rechecks:
         self._calls: dict[str, int] = {}
         """Of each decision, at its last turn."""
 
-    def begin(self, lookup: Lookup, cells: Iterable[Cell] = (), *, is_of_launch: bool = False) -> None:
-        """With no cells, it picks a few."""
+    def begin(self, lookup: Lookup, suspects: Mapping[Cell, str] | None = None, *, is_of_launch: bool = False) -> None:
+        """Each suspect comes with its action, since the cache may have let it go. With none, it picks a few."""
         round_ = self._rounds.get(lookup.decision._key)
         if round_ is None or round_.is_over:
             round_ = self._rounds[lookup.decision._key] = _Round(lookup, lookup.teacher.name, is_of_launch)
-        self._ask(round_, list(cells) or _pick(round_))
+        self._ask(round_, suspects or _pick(round_))
+        for cell, action in (suspects or {}).items():
+            if cell not in round_.open and cell not in lookup.cache.answers:
+                self._request(round_, cell, Answer(action, "cache"))
 
     def end(self, lookup: Lookup) -> None:
         self._rounds.pop(lookup.decision._key, None)

@@ -199,27 +199,27 @@ class Lookup:
         near = self.near_match(cell, allowed)
         self.distiller.begin_audit(Audit(cell, allowed, near.action if near else None))
 
-    def learn(self, key: Any, answer: Answer, now_s: float, raw: RawScores | None = None) -> list[Cell]:
+    def learn(self, key: Any, answer: Answer, now_s: float, raw: RawScores | None = None) -> dict[Cell, str]:
         """If the audits have stopped agreeing with the guesses, returns old answers that may be to blame."""
         self.cache.put(key, answer, now_s, raw)
         if raw and raw.examples_key != self.decision._examples_key:
             params = dict(answer.params) or None
             self.uncalibrated[key] = ModelAnswer(answer.action, params=params, model=answer.model, raw=raw)
             self.has_provisional = True
-            return []
+            return {}
         self.uncalibrated.pop(key, None)
         self.has_provisional = self.has_provisional or self._is_provisional(answer)
         distiller = self.distiller
         if not distiller or is_masked(key) or answer.model != self.teacher.name:
-            return []
+            return {}
         if self.baked_student:
             self._review_baked_student(distiller, key, answer)
         if not (wrong := distiller.learn(key, answer)):
-            return []
+            return {}
         if distiller.encoding and len(distiller.training):
             suspects = distiller.suspects(wrong)
         else:
-            suspects = [cell for audit in wrong for cell, _ in self.near.neighbours(audit.cell)]
+            suspects = {cell: old.action for audit in wrong for cell, old in self.near.neighbours(audit.cell)}
         distiller.restart_after_drift()
         return suspects
 

@@ -35,6 +35,7 @@ MAX_DECODED_BYTES = 320_000_000
 _MAX_RESULTS = 1_000_000
 _MAX_UNWRITTEN_BYTES = 256_000_000
 _CLOSE_S = 0.4
+_EMPTY = Raw(msgpack.encode([]))
 
 
 class Calls(Struct):
@@ -48,11 +49,11 @@ class Calls(Struct):
 
 
 class _PackedCalls(Struct):
-    topics: Raw
-    topic_places: Raw
-    questions: Raw
-    results: Raw
-    result_places: Raw
+    topics: Raw = _EMPTY
+    topic_places: Raw = _EMPTY
+    questions: Raw = _EMPTY
+    results: Raw = _EMPTY
+    result_places: Raw = _EMPTY
 
 
 class Heard(Struct, frozen=True, array_like=True):
