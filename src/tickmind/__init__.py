@@ -9,6 +9,7 @@ from tickmind.decision.decision import Decision
 from tickmind.decision.features import Category, Flag, Number, Text, Vector
 from tickmind.decision.param import Param
 from tickmind.decision.rule import Rule
+from tickmind.dialogue.action import Action
 from tickmind.dialogue.conversation import Conversation
 from tickmind.dialogue.moderation import Moderation
 from tickmind.dialogue.reply import Reply
@@ -36,6 +37,7 @@ else:
 
 
 __all__ = [
+    "Action",
     "Answer",
     "Answers",
     "AnthropicModel",

@@ -34,6 +34,8 @@ from tickmind.lookup.batch import BatchLookup
 from tickmind.lookup.lookup import Lookup
 from tickmind.lookup.variation import Holds, Variation
 from tickmind.policy.policy import Policy
+from tickmind.search.jobs import DEFAULT_EMBEDDER, embedder_name
+from tickmind.search.lore import LoreArgument, read_lore
 
 if TYPE_CHECKING:
     from tickmind.lookup.rule_list import RuleList
@@ -64,6 +66,7 @@ class Mind:
         cache_size: int = 65_536,
         model_memory: float = MODEL_MEMORY,
         governor: bool = True,
+        embedder: str | os.PathLike[str] | None = DEFAULT_EMBEDDER,
         record: str | os.PathLike[str] | None = None,
         record_text: bool = False,
         replay: str | os.PathLike[str] | None = None,
@@ -74,6 +77,7 @@ class Mind:
             seed=checks.count(seed, "seed", -(2**64), 2**64),
             cache_size=checks.count(cache_size, "cache_size", 1, 2**31),
             memory_bytes=checks.number(model_memory, "model_memory", 0),
+            embedder=None if embedder is None else embedder_name(embedder),
         )
         self._read_models = read = partial(read_models, memory_bytes=settings.memory_bytes)
         models = read(model, "model"), read([] if strong is None else strong, "strong")
@@ -272,6 +276,7 @@ class Mind:
         persona: str,
         *,
         world: str | None = None,
+        lore: LoreArgument = (),
         lines: Sequence[str] = (),
         fillers: Sequence[str] = ("Let me think...",),
         deflections: Sequence[str] = ("Let us speak of something else.",),
@@ -282,12 +287,13 @@ class Mind:
         """A new conversation with that character. Never waits, but the first call imports the word lists.
 
         The writer's `lines` serve with no model, `fillers` while the cloud is awaited, and `deflections` for what is
-        blocked. `window` is how many tokens of the past are shown word for word.
+        blocked. `window` is how many tokens of the past are shown word for word. `lore` is texts, files or folders,
+        of which each reply gets the passages that fit.
         """
         self._owner.check()
         return Conversation(
-            self._engine.conversations, self._game.start_reply, persona, world=world, lines=lines, fillers=fillers,
-            deflections=deflections, moderation=moderation, window=window, on_device=on_device,
+            self._engine.conversations, self._game.start_reply, persona, world=world, lore=read_lore(lore), lines=lines,
+            fillers=fillers, deflections=deflections, moderation=moderation, window=window, on_device=on_device,
         )  # fmt: skip
 
     def ask_and_wait(self, decision: Decision, states: Iterable[State]) -> list[Answer]:

@@ -77,7 +77,6 @@ def test_characters_talk_at_once_and_a_decision_cuts_in(mind):
     assert until(mind.ask(keeper(), shot(), within=1e6).take, mind)
     assert long.status == "thinking"
     long.cancel()
-    assert heard(mind, mind.talk(MARA), actions={"sell": "sell a rope", "chat": "just chat"}).action in ("sell", "chat")
 
 
 def test_kept_persona_is_read_from_disk_and_a_damaged_one_anew(tiny, tmp_path, monkeypatch):

@@ -65,11 +65,11 @@ def test_stop_word_and_cancel_hang_up(running):
     hung_up = threading.Event()
 
     def script(exchange):
-        exchange.stream(["One. Two. Three."], finish=False)
+        exchange.stream(["Halt. Stay. Go."], finish=False)
         exchange.rfile.read(1)
         hung_up.set()
 
-    assert reply(running, script, stop=["Two"])[0].text == "One."
+    assert reply(running, script, stop=["Stay"])[0].text == "Halt."
     assert hung_up.wait(1.5)
 
 

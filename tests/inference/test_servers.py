@@ -262,7 +262,7 @@ def test_model_is_alive_while_its_reasoning_streams(serve):
 
 
 def test_room_for_reasoning_does_not_lengthen_the_reply(serve):
-    assert serve(streaming(chunk(reasoning="Hm."), *["la "] * 50)).speak(max_tokens=5) == "la " * 5
+    assert serve(streaming(chunk(reasoning="Hm."), *["la "] * 50)).speak(max_tokens=5) == "la la la la la"
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from tickmind.inference.budget import Budget
 from tickmind.inference.default import default_model
 from tickmind.inference.local_model import DEFAULT_MODEL, LocalModel
 from tickmind.inference.served_model import OpenAIModel
+from tickmind.search.jobs import DEFAULT_EMBEDDER
 
 Model = LocalModel | OpenAIModel
 
@@ -115,6 +116,20 @@ store_option = click.option(
     help="Keep the model's answers in this file, so that the next run starts from them.",
 )
 
+lore_option = click.option(
+    "--lore",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="A text or Markdown file of lore, or a folder of them. It can be repeated.",
+)
+embedder_option = click.option(
+    "--embedder",
+    metavar="NAME",
+    default=DEFAULT_EMBEDDER,
+    show_default=True,
+    callback=lambda _, __, name: None if name.lower() == "none" else name,
+    help="The model that searches lore and memories by meaning: a hub id, a folder or none.",
+)
 record_option = click.option("--record", type=new_file, help="Keep the run in this file, for `tickmind report`.")
 precision_option = click.option("--precision", type=precisions, default="int8", show_default=True)
 folder_option = click.option(

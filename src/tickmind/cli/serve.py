@@ -5,11 +5,12 @@ from pathlib import Path
 
 import click
 
-from tickmind.cli.options import Model, existing_file, model_options, store_option
+from tickmind.cli.options import Model, embedder_option, existing_file, lore_option, model_options, store_option
 from tickmind.decision.decision import Decision
 from tickmind.dialogue import moderation
 from tickmind.extras import need_extra
 from tickmind.mind import Mind
+from tickmind.search.lore import read_lore
 from tickmind.server.limits import MAX_RATE
 
 
@@ -27,6 +28,8 @@ from tickmind.server.limits import MAX_RATE
     show_default=True,
     help="A client's requests or messages a second.",
 )
+@lore_option
+@embedder_option
 @store_option
 @model_options
 def serve(
@@ -35,6 +38,8 @@ def serve(
     host: str,
     parent: int | None,
     max_rate: int,
+    lore: tuple[Path, ...],
+    embedder: str | None,
     store: Path | None,
     model: Model,
 ) -> None:
@@ -48,10 +53,13 @@ def serve(
         decision = Decision.load(file)
         if decisions.setdefault(decision.name, decision)._key != decision._key:
             raise click.UsageError(f'{file} is the second decision with the name "{decision.name}"')
+    lore_files = {path.absolute().name: read_lore(path) for path in lore}
+    if len(lore_files) < len(set(lore)):
+        raise click.UsageError("clients know lore by its file's name, so each --lore needs a name of its own")
     token = os.environ.pop("TICKMIND_TOKEN", "").strip() or None
     is_needed = run.watch(parent or os.getpid())
     listener, url = run.listen(host, port, token)
-    with listener, Mind(model, store=store) as mind:
+    with listener, Mind(model, store=store, embedder=embedder) as mind:
         moderation.usual()  # or the first conversation would hold up every client while the word lists load
         click.echo(url)
-        run.run(Hub(mind, decisions, max_rate), listener, token, is_needed)
+        run.run(Hub(mind, decisions, max_rate, lore_files), listener, token, is_needed)

@@ -10,9 +10,10 @@ from pathlib import Path
 import click
 
 import tickmind as tm
-from tickmind.cli.options import Model, existing_file, model_options, new_file
+from tickmind.cli.options import Model, embedder_option, existing_file, lore_option, model_options, new_file
 from tickmind.cli.saved_talks import SavedTalks
 from tickmind.cli.table import fold, read_table
+from tickmind.evaluate.script import Script, call_in_words, play, read_script
 from tickmind.files import decode, unix_lines
 from tickmind.tables import printable
 
@@ -27,6 +28,9 @@ _END_KEYS = "Ctrl-Z and Enter end" if sys.platform == "win32" else "Ctrl-D ends"
 @click.argument("persona", required=False)
 @click.option("--personas", type=existing_file, help="A CSV file of characters. Type @NAME to turn to another.")
 @click.option("--world", help="What all characters know.")
+@lore_option
+@embedder_option
+@click.option("--script", type=existing_file, help="Play this TOML file's lines, and exit with 1 if one goes wrong.")
 @click.option("--save", type=new_file, help="Keep the conversations in this JSON file.")
 @click.option(
     "--resume",
@@ -40,6 +44,9 @@ def talk(
     persona: str | None,
     personas: Path | None,
     world: str | None,
+    lore: tuple[Path, ...],
+    embedder: str | None,
+    script: Path | None,
     save: Path | None,
     resume: tuple[str, ...],
     seed: int,
@@ -53,12 +60,22 @@ def talk(
         raise click.UsageError("give either a persona or --personas")
     if resume and not save:
         raise click.UsageError("--resume needs --save, the file that holds the conversation")
+    if script and (personas or save):
+        raise click.UsageError("--script plays one character afresh, so it takes neither --personas nor --save")
+    if script:
+        given = read_script(script)
+        with tm.Mind(model, seed=seed, embedder=embedder, lockstep=True) as mind:
+            persona, lore = persona or given.persona, (*lore, *map(Path, given.lore))
+            if not persona:
+                raise click.UsageError(f"{script} has no persona, so give one")
+            _play(given, mind, mind.talk(persona, world=world or given.world, lore=lore))
+        return
     cast = read_personas(personas) if personas else {_NAMELESS: persona} if persona else _INNKEEPER
     # A file that does not say whose a conversation is has only its name, and these names stood for others too.
     ambiguous = {_NAMELESS, *(_INNKEEPER if personas else ())}
     saved = SavedTalks(save, cast, resume, ambiguous) if save else None
-    with tm.Mind(model, seed=seed) as mind:
-        talks = {name: mind.talk(text, world=world) for name, text in cast.items()}
+    with tm.Mind(model, seed=seed, embedder=embedder) as mind:
+        talks = {name: mind.talk(text, world=world, lore=lore) for name, text in cast.items()}
         if saved:
             saved.load_into(talks)
         talks[name := next(iter(talks))].warm()
@@ -84,6 +101,20 @@ def read_personas(path: Path) -> dict[str, str]:
             raise click.ClickException(f"{path}, line {line}: a character needs a name of their own, and a description")
         cast[name] = " ".join(filter(None, [f"You are {', '.join(filter(None, [name, age, traits]))}.", *more]))
     return cast
+
+
+def _play(script: Script, mind: tm.Mind, talk: tm.Conversation) -> None:
+    mind.wait()
+    failed = 0
+    for line, reply, faults in play(script, mind, talk):
+        failed += bool(faults)
+        call = [call_in_words(reply.action, reply.arguments)] if script.actions else []
+        click.echo(f"{'FAIL' if faults else 'ok  '} {printable(line.say)}")
+        for detail in *call, f'"{reply.text}"', *faults:
+            click.echo(f"       {printable(detail)}")
+    click.echo(f"{len(script.lines) - failed} of {len(script.lines)} lines went as expected")
+    if failed:
+        sys.exit(1)
 
 
 def _next_line(name: str, lines: Iterator[str]) -> str | None:

@@ -37,10 +37,7 @@ class _NoBar(Bar):
 
 def fetch(name: str, watch: Watcher, revision: str | None = None) -> Path:
     """The folder of a hub model, downloaded if need be. It is named for the commit, by default the latest."""
-    hub.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    if sys.platform == "win32":  # most accounts may make no links there, and Wine and Proton only pretend to
-        constants.HF_HUB_DISABLE_SYMLINKS = True
-    drop_unused_socks_proxies(constants.ENDPOINT)
+    _prepare()
     try:
         listed = (
             hub.model_info(name, revision=revision, token=_token(), files_metadata=True, timeout=_TIMEOUT_S).siblings
@@ -84,6 +81,23 @@ def remove_download(name: str) -> Path | None:
     if folder.exists():  # the library only logs what it could not delete
         raise ModelError(f"{folder} could not be deleted; is another program using it?")
     return folder
+
+
+def fetch_file(name: str, file: str, *, may_download: bool) -> Path:
+    """One small file of a hub model. With one on disk, the hub is not asked."""
+    if isinstance(kept := hub.try_to_load_from_cache(name, file), str):
+        return Path(kept)
+    if not may_download:
+        raise FileNotFoundError(file)
+    _prepare()
+    return Path(hub.hf_hub_download(name, file, token=_token(), tqdm_class=_NoBar))
+
+
+def _prepare() -> None:
+    hub.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    if sys.platform == "win32":  # most accounts may make no links there, and Wine and Proton only pretend to
+        constants.HF_HUB_DISABLE_SYMLINKS = True
+    drop_unused_socks_proxies(constants.ENDPOINT)
 
 
 def _token() -> bool | None:

@@ -9,15 +9,18 @@ from typing import Any
 
 from tickmind.decision import checks
 from tickmind.decision.checks import shown
-from tickmind.decision.decision import MAX_ACTIONS
-from tickmind.dialogue.conversations import Conversations, Generation, ReplyUnderWay
+from tickmind.dialogue.action import Action, read_actions
+from tickmind.dialogue.conversations import Conversations, Generation, PendingSearch, ReplyUnderWay
 from tickmind.dialogue.exchange import Exchange, ReplyInput
-from tickmind.dialogue.history import MAX_CHARS, History, Message, guess_tokens
+from tickmind.dialogue.history import MAX_CHARS, History, guess_tokens
 from tickmind.dialogue.moderation import Moderation, usual
 from tickmind.dialogue.moderator import Moderator
+from tickmind.dialogue.performance import Performance
 from tickmind.dialogue.reply import Reply, Source
+from tickmind.dialogue.scene import Scene
 from tickmind.errors import DefinitionError
 from tickmind.inference.speech import Sampling, Speech, Turn
+from tickmind.search.jobs import Lore, Message
 
 StartReply = Callable[[Sequence[str], Reply, Callable[[], ReplyUnderWay]], ReplyUnderWay]
 
@@ -38,6 +41,7 @@ class Conversation:
         persona: str,
         *,
         world: str | None,
+        lore: Lore,
         lines: Sequence[str],
         fillers: Sequence[str],
         deflections: Sequence[str],
@@ -50,6 +54,7 @@ class Conversation:
             raise DefinitionError(f"moderation must be a Moderation, true or false; got {shown(moderation)}")
         self._conversations, self._persona = conversations, Turn("system", "\n\n".join(filter(None, parts)))
         self._speaker, self._start_reply = conversations.speaker, start_reply
+        self._character, self._lore, self._number = parts[1], lore, next(conversations.numbers)
         given = {"writer": (lines, "lines"), "filler": (fillers, "fillers"), "moderation": (deflections, "deflections")}
         self._lines = {occasion: _texts(*named, _MAX_LINES) for occasion, named in given.items()}
         self._on_device = checks.flag(on_device, "on_device")
@@ -58,19 +63,22 @@ class Conversation:
         self._history = History(checks.count(window, "window", 64, 10**6))
         self._rng = random.Random(zlib.crc32(f"{conversations.seed} {self._persona.text}".encode()))
         self._said = dict.fromkeys(self._lines, self._rng.randrange(_MAX_LINES))
-        self._context: list[Turn] = []
+        self._context = ""
+        self._actions: dict[str, Action] = {}
+        """These two are the last that were given, and the guess for the next line."""
         self._unchecked: list[Message] = []
         self._is_to_keep = False
         self._exchange: ReplyUnderWay | None = None
-        self._warming: Generation | None = None
+        self._warming: list[Generation] = []
         self._summarising: tuple[Generation, list[Message]] | None = None
+        self._search("")
 
     def reply_to(
         self,
         text: str,
         *,
         context: str | None = None,
-        actions: Mapping[str, str] | None = None,
+        actions: Mapping[str, str | Action] | None = None,
         max_tokens: int = 80,
         temperature: float | None = None,
         top_p: float | None = None,
@@ -81,14 +89,14 @@ class Conversation:
     ) -> Reply:
         """The character's answer, which fills through `tick`. One that is still under way is cancelled.
 
-        `context` is what is true now. With `actions`, by id, the character picks one and then speaks to it.
+        `context` is what is true now. With `actions`, by id, the character may take one, and then speaks to it.
         """
         if not isinstance(text, str):
             raise DefinitionError(f"the player's line must be a text; got {shown(text)}")
-        context_turns, choices = _context_turns(context), None if actions is None else _actions(actions)
+        truth, possible = _optional(context, "context"), read_actions(actions)
         sampling = self._sampling(max_tokens, {"temperature": temperature, "top_p": top_p, "seed": seed})
         stops = _texts([stop] if isinstance(stop, str) else stop, "stop", _MAX_STOPS, blank=True)
-        hard = checks.flag(hard, "hard") or guess_tokens(context or "") > self._history.window_tokens
+        hard = checks.flag(hard, "hard") or guess_tokens(truth) > self._history.window_tokens
         within_s, patient = checks.number(within, "within", 0), not self._lines["writer"]
         speak = partial(self._speaker.speak, hard=hard, on_device=self._on_device, within_s=within_s, patient=patient)
         self._cancel()
@@ -100,14 +108,13 @@ class Conversation:
         self._unchecked.append(line)
         if len(self._unchecked) > _MAX_UNCHECKED:
             self._unchecked.pop(0).content = "..."
-        self._context, turns = (
-            context_turns,
-            [self._persona, *self._history.turns(), *context_turns, Turn("user", line.content)],
-        )
+        self._context, self._actions = truth, possible
+        scene, search = self._scene(line.content), self._search(line.content)
         self._history.add(line)
         has_model, reply = self._speaker.can_speak(on_device=self._on_device), Reply(self._cancel)
-        given = ReplyInput(self._unchecked, turns, choices, sampling, stops, has_model, self._written("filler"))
-        begin = partial(Exchange, given, reply, self._moderator, speak, self._closing_line)
+        performance = Performance(possible, reply, self._add_note, self._conversations.counts)
+        given = ReplyInput(self._unchecked, scene, sampling, stops, has_model, self._written("filler"))
+        begin = partial(Exchange, given, reply, self._moderator, speak, search, performance, self._closing_line)
         texts = line.content, self._persona.text, context or "", *(actions or ())
         self._exchange = self._start_reply(texts, reply, begin)
         self._conversations.activate(self)
@@ -116,13 +123,15 @@ class Conversation:
     def note(self, event: str) -> None:
         """Tells the character of something that has happened. Unlike `context`, it is remembered."""
         self._conversations.owner.check()
-        self._history.add(Message("note", checks.text(event, "a note")[:MAX_CHARS]))
-        self._make_room()
+        self._add_note(checks.text(event, "a note"))
 
-    def warm(self, *, context: str | None = None, keep: bool = False) -> None:
+    def warm(
+        self, *, context: str | None = None, actions: Mapping[str, str | Action] | None = None, keep: bool = False
+    ) -> None:
         """Has the embedded model read ahead, as the player walks up. With `keep`, the persona is kept on disk too."""
         self._conversations.owner.check()
-        self._context, self._is_to_keep = _context_turns(context), checks.flag(keep, "keep") or self._is_to_keep
+        self._context, self._actions = _optional(context, "context"), read_actions(actions)
+        self._is_to_keep |= checks.flag(keep, "keep")
         self._read_ahead()
         if self._warming:
             self._moderator.check("Hello.", is_reply=False)  # which calibrates the classifier
@@ -136,12 +145,13 @@ class Conversation:
         history = History(self._history.window_tokens)
         history.load(saved)
         self._stop()
-        self._history, self._context, self._unchecked = history, [], []
+        self._history, self._context, self._unchecked = history, "", []
+        self._search("")
 
     def _advance(self) -> bool:
         if exchange := self._exchange:
             exchange.advance()
-            if not exchange.reply.done:
+            if exchange is not self._exchange or not exchange.reply.done:  # an action may have ended it
                 return True
             self._conversations.counts[f"by_{exchange.reply.source}"] += 1
             self._remember()
@@ -153,10 +163,10 @@ class Conversation:
                 self._sum_up(falling, None if generation.has_failed else generation.text)
                 self._read_ahead()
         if self._warming:
-            self._warming.advance()
-            if self._warming.is_over:
-                self._is_to_keep &= not self._warming.model
-                self._warming = None
+            self._warming[0].advance()
+            if self._warming[0].is_over:
+                has_read = bool(self._warming.pop(0).model)
+                self._is_to_keep &= not has_read
         return bool(self._summarising or self._warming)
 
     def _stop(self) -> None:
@@ -167,9 +177,7 @@ class Conversation:
 
     def _cancel(self) -> None:
         self._conversations.owner.check()
-        if self._warming:
-            self._warming.stop()
-            self._warming = None
+        self._stop_warming()
         if self._exchange:
             self._exchange.stop()  # which may come back here, if a replay diverges at this very point
         if self._exchange:
@@ -177,6 +185,25 @@ class Conversation:
                 self._exchange.reply.status = "cancelled"
                 self._conversations.counts["cancelled"] += 1
             self._remember()
+
+    def _stop_warming(self) -> None:
+        while self._warming:
+            self._warming.pop().stop()
+
+    def _add_note(self, event: str) -> None:
+        self._history.add(Message("note", event[:MAX_CHARS]))
+        self._make_room()
+
+    def _scene(self, line: str) -> Scene:
+        actions = {action: each._spec for action, each in self._actions.items()}
+        return Scene(self._persona, self._character, self._history.turns(), self._context, actions, line)
+
+    def _search(self, line: str) -> PendingSearch | None:
+        """With no line, it only has the lore and the past indexed."""
+        past = self._history.past()
+        if not ((self._lore or past) and self._speaker.can_speak(on_device=self._on_device)):
+            return None
+        return self._conversations.searcher.search(self._lore, self._number, past, line, self._history.last_line())
 
     def _remember(self) -> None:
         assert self._exchange
@@ -207,17 +234,18 @@ class Conversation:
         self._summarising = None
         dropped = self._history.sum_up(falling, summary)
         self._conversations.counts.update(summaries=1, summaries_composed=summary is None, messages_dropped=dropped)
+        if summary is not None:
+            self._search("")
 
     def _read_ahead(self) -> None:
         """Up to where the player's next line will begin, on the guess that the context stays the same."""
         if self._exchange:
             return
-        speech = Speech([self._persona, *self._history.turns(), *self._context], background=True, keep=self._is_to_keep)
-        if warming := self._speaker.read_ahead(speech, on_device=self._on_device):
-            if self._warming:
-                self._warming.stop()
-            self._warming = warming
-            self._conversations.activate(self)
+        self._stop_warming()
+        for speech in self._scene("").to_read_ahead(keep=self._is_to_keep):
+            if warming := self._speaker.read_ahead(speech, on_device=self._on_device):
+                self._warming.append(warming)
+                self._conversations.activate(self)
 
     def _sampling(self, max_tokens: int, options: dict[str, Any]) -> Sampling:
         given = {name: value for name, value in options.items() if value is not None}
@@ -243,20 +271,8 @@ def _optional(text: str | None, field: str) -> str:
     return "" if text is None or (isinstance(text, str) and not text.strip()) else checks.text(text, field).strip()
 
 
-def _context_turns(context: str | None) -> list[Turn]:
-    return [Turn("system", f"What is true now: {text}")] if (text := _optional(context, "context")) else []
-
-
 def _texts(given: Sequence[str], field: str, most: int, *, blank: bool = False) -> list[str]:
     texts = checks.items(given, field, most)
     return [
         t if blank and isinstance(t, str) and t.isspace() else checks.text(t, f"each of the {field}") for t in texts
     ]
-
-
-def _actions(given: Mapping[str, str]) -> dict[str, str]:
-    table = checks.table(given, "actions", 1, MAX_ACTIONS).items()
-    actions = {checks.text(key, "an action"): checks.text(words, f"the words of {key}").strip() for key, words in table}
-    if len(set(actions.values())) < len(actions):
-        raise DefinitionError(f"each action needs words of its own; got {shown(actions)}")
-    return actions

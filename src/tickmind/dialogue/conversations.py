@@ -1,19 +1,23 @@
 """All of a mind's conversations, and what they need of its engine."""
 
 from collections import Counter
+from collections.abc import Sequence
+from itertools import count
 from typing import Any, Protocol, Self
 
 from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Decision
 from tickmind.decision.grid import State
 from tickmind.dialogue.reply import Reply
+from tickmind.inference.calls import Call
 from tickmind.inference.speech import Speech
 from tickmind.owner import Owner
+from tickmind.search.jobs import Found, Lore, Message
 
 _COUNTED = (
     *("replies", "by_model", "by_writer", "by_moderation", "cancelled", "failures"),
     *("blocked_by_lists", "blocked_by_classifier", "unclassified", "summaries", "summaries_composed"),
-    *("messages_dropped", "lines_cut"),
+    *("messages_dropped", "lines_cut", "actions", "asked_back", "actions_failed"),
 )
 
 
@@ -21,7 +25,7 @@ class Generation(Protocol):
     """A speech that the models are working on."""
 
     text: str
-    action: str | None
+    call: Call | None
     model: str | None
     is_over: bool
     has_failed: bool
@@ -58,6 +62,17 @@ class Speaker(Protocol):
         """`None` if no model can take it now."""
 
 
+class PendingSearch(Protocol):
+    def result(self) -> Found | None: ...
+
+
+class Searcher(Protocol):
+    def search(
+        self, lore: Lore, conversation: int, past: Sequence[Message], line: str, line_before: str
+    ) -> PendingSearch:
+        """With no line, it only indexes."""
+
+
 class ReplyUnderWay(Protocol):
     @property
     def reply(self) -> Reply: ...
@@ -77,8 +92,9 @@ class Active(Protocol):
 
 
 class Conversations:
-    def __init__(self, speaker: Speaker, owner: Owner, seed: int) -> None:
-        self.speaker, self.owner, self.seed = speaker, owner, seed
+    def __init__(self, speaker: Speaker, searcher: Searcher, owner: Owner, seed: int) -> None:
+        self.speaker, self.searcher, self.owner, self.seed = speaker, searcher, owner, seed
+        self.numbers = count()
         self.counts = Counter[str]()
         self._active: dict[Active, None] = {}
 

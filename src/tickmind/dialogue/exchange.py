@@ -1,14 +1,17 @@
-"""One line of the player's and its answer: moderated, then an action, then words."""
+"""One line of the player's and its answer: moderated, understood and acted on, and then put into words."""
 
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from tickmind.dialogue.conversations import Generation
-from tickmind.dialogue.history import Message
+from tickmind.dialogue.conversations import Generation, PendingSearch
 from tickmind.dialogue.moderator import Moderator, OutputFilter
+from tickmind.dialogue.performance import Performance
 from tickmind.dialogue.reply import Reply, Source
-from tickmind.inference.speech import Sampling, Speech, Turn
+from tickmind.dialogue.scene import Scene
+from tickmind.inference.calls import Call
+from tickmind.inference.speech import Sampling, Speech
+from tickmind.search.jobs import Found, Message
 
 _REDACTED = "(something offensive)"
 
@@ -18,8 +21,7 @@ class ReplyInput(Struct, frozen=True):
 
     unchecked: list[Message]
     """The player's line, after any that were interrupted before their check ended. That empties it."""
-    turns: list[Turn]
-    actions: dict[str, str] | None
+    scene: Scene
     sampling: Sampling
     stops: Sequence[str]
     has_model: bool
@@ -33,13 +35,18 @@ class Exchange:
         reply: Reply,
         moderator: Moderator,
         speak: Callable[[Speech], Generation],
+        search: PendingSearch | None,
+        performance: Performance,
         written: Callable[[Source], str],
     ) -> None:
         """`written` gives a line of the writer's, for that occasion."""
         self.reply, self._given, self._written = reply, given, written
-        self._generation = speak(Speech(given.turns, None if given.actions else given.sampling, actions=given.actions))
-        self._is_picking = bool(given.actions)
-        self._action: str | None = None
+        self._speak, self._search, self._performance = speak, search, performance
+        self._understanding = speak(given.scene.to_understand()) if given.scene.actions else None
+        self._speaking: Generation | None = None
+        self._is_stopped = False
+        if not (self._understanding or search):
+            self._begin_speaking(Call(), Found(0))
         self._filter, self._is_listed = (
             OutputFilter(moderator, given.stops),
             moderator.is_listed(given.unchecked[-1].content),
@@ -50,29 +57,38 @@ class Exchange:
         self._check = moderator.check(text if given.has_model and not self._is_listed else "", is_reply=False)
 
     def advance(self) -> None:
-        """The model begins while the player's line is checked, but nothing is shown until that has passed."""
-        self._advance_generation()
-        reply, output, generation = self.reply, self._filter, self._generation
-        passed = self._check_line(is_awaited=not self._is_picking and bool(generation.text or generation.is_over))
+        """The model begins while the player's line is checked, but nothing is done or shown until that has passed."""
+        if self._check_line(is_awaited=False) is not False:  # or no model is troubled with it
+            self._advance_models()
+        if self._is_stopped:
+            return None
+        reply, output, speaking = self.reply, self._filter, self._speaking
+        passed = self._check_line(is_awaited=bool(speaking and (speaking.text or speaking.is_over)))
         if passed is False:
             return self._end("moderation")
-        if passed:
-            output.advance(generation.text, is_whole=generation.is_over)
-        reply.filler = self._given.filler if (generation.is_slow or reply.filler) and not output.text else None
-        if output.text and generation.model:
-            reply.action = self._action
-            reply.text, reply.status, reply.source, reply.model = output.text, "speaking", "model", generation.model
+        if passed and speaking:
+            output.advance(speaking.text, is_whole=speaking.is_over)
+        working = speaking or self._understanding
+        is_slow = bool(working and working.is_slow)
+        reply.filler = self._given.filler if (is_slow or reply.filler) and not output.text else None
+        if not speaking:
+            return None
+        if output.text and speaking.model:
+            self._performance.note_first_word()
+            reply.text, reply.status, reply.source, reply.model = output.text, "speaking", "model", speaking.model
         if output.is_stopped:
-            generation.stop()
+            speaking.stop()
         if output.is_blocked:
             self._end("moderation")
         elif output.is_through:
-            reply.text += "..." if reply.text and generation.has_failed else ""
+            reply.text += "..." if reply.text and speaking.has_failed else ""
             self._end(None if reply.text else "writer")
         return None
 
     def stop(self) -> None:
-        self._generation.stop()
+        self._is_stopped = True
+        for generation in filter(None, [self._understanding, self._speaking]):
+            generation.stop()
         self._check.cancel()
         self._filter.cancel()
         self.reply.filler = None
@@ -86,16 +102,34 @@ class Exchange:
             line.content = line.content if passed else _REDACTED
         return passed
 
-    def _advance_generation(self) -> None:
-        if self._is_listed or self._check.passed(is_awaited=False) is False:
-            return  # the line is blocked, so no model is troubled with it
-        self._generation.advance()
-        if self._is_picking and self._generation.is_over and self._given.actions:
-            self._is_picking, self._action, turns = False, self._generation.action, self._given.turns
-            if self._action:
-                turns = [*turns, Turn("system", f"You decide to {self._given.actions[self._action]}, and say so.")]
-            self._generation = self._generation.then(Speech(turns, self._given.sampling))
-            self._generation.advance()
+    def _advance_models(self) -> None:
+        if not self._speaking and (call := self._understood()) and self._has_acted(call):
+            found = self._search.result() if self._search else Found(0)
+            if found and not self._is_stopped:
+                self._begin_speaking(call, found)
+        if self._speaking:
+            self._speaking.advance()
+
+    def _understood(self) -> Call | None:
+        if not self._understanding:
+            return Call()
+        self._understanding.advance()
+        return (self._understanding.call or Call()) if self._understanding.is_over else None
+
+    def _has_acted(self, call: Call) -> bool:
+        if call.action and not self._performance.has_begun:
+            if not self._check_line(is_awaited=True):
+                return False
+            assert self.reply._perform
+            self.reply._perform(call)
+        return not self._performance.is_pending
+
+    def _begin_speaking(self, call: Call, found: Found) -> None:
+        reply, given = self.reply, self._given
+        found = Found(0) if reply.result or reply.error else found  # what has happened is all that she has to tell
+        reply.sources = list(dict.fromkeys(passage.source for passage in found.lore))
+        speech = given.scene.to_speak(given.sampling, found, call, reply.result, has_failed=reply.error is not None)
+        self._speaking = self._understanding.then(speech) if self._understanding else self._speak(speech)
 
     def _end(self, source: Source | None) -> None:
         """With a source, the writer has the last word."""

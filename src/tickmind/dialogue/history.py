@@ -1,14 +1,15 @@
 """A conversation's messages: all of them for the save game, and a summary with the last few for the model."""
 
-import textwrap
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from tickmind.decision.checks import shown
 from tickmind.errors import DefinitionError
-from tickmind.inference.speech import Turn, quotable
+from tickmind.inference.speech import SUMMARY_OPENING, Turn, quotable
+from tickmind.search.jobs import Message
+from tickmind.sentences import shortened, whole_words
 
 VERSION = 1
 MAX_MESSAGES = 10_000
@@ -16,13 +17,6 @@ MAX_CHARS = 100_000
 _SUMMARY_CHARS, _QUOTED_CHARS = 600, 100
 _WHO = {"user": "The visitor said", "assistant": "You said", "note": "It happened", "summary": "Earlier"}
 _SUM_UP = "Sum this up in three sentences. Keep every name, number and promise."
-
-
-class Message(msgspec.Struct, omit_defaults=True, eq=False):
-    role: Literal["user", "assistant", "note", "summary"]
-    """A summary stands for all before it."""
-    content: str
-    action: str | None = None
 
 
 class History:
@@ -37,9 +31,16 @@ class History:
 
     def turns(self) -> list[Turn]:
         """Notes are the game's word."""
-        turns = [Turn("system", f"Earlier, as you recall it: {self._summary.content}")] if self._summary else []
+        turns = [Turn("system", SUMMARY_OPENING + self._summary.content)] if self._summary else []
         roles: dict[str, Any] = {"user": "user", "assistant": "assistant"}
         return turns + [Turn(roles.get(m.role, "system"), m.content) for m in self._recent if m.content]
+
+    def past(self) -> list[Message]:
+        """What the model no longer sees word for word."""
+        return self._past.copy()
+
+    def last_line(self) -> str:
+        return next((message.content for message in reversed(self._recent) if message.role == "user"), "")
 
     def falling(self, *, times: float = 1) -> list[Message]:
         """Once the window has been filled that many times: the oldest messages, down to half of it.
@@ -54,19 +55,17 @@ class History:
         return self._recent[:count]
 
     def to_sum_up(self, falling: list[Message]) -> list[Turn]:
-        lines = [f'{_WHO[m.role]}: "{quotable(m.content)}"' for m in filter(None, (self._summary, *falling))]
+        lines = [recalled(m.role, m.content) for m in filter(None, (self._summary, *falling))]
         return [Turn("system", "You write short, exact summaries."), Turn("user", "\n".join([*lines, "", _SUM_UP]))]
 
     def sum_up(self, falling: list[Message], summary: str | None) -> int:
         """With no summary, one is composed of their beginnings. Returns how many old messages had to go for good."""
         if summary is None:
-            lines = (
-                f'{_WHO[m.role]}: "{_shorten(m.content, _QUOTED_CHARS)}"' for m in falling[-_SUMMARY_CHARS // 10 :]
-            )
+            lines = (recalled(m.role, _shorten(m.content, _QUOTED_CHARS)) for m in falling[-_SUMMARY_CHARS // 10 :])
             summary = " ".join([self._summary.content if self._summary else "", *lines])
-            summary = (
-                summary if len(summary) <= _SUMMARY_CHARS else f"... {summary[-_SUMMARY_CHARS:].partition(' ')[2]}"
-            )
+            if len(summary) > _SUMMARY_CHARS:
+                cut = len(summary) - _SUMMARY_CHARS
+                summary = f"... {summary[len(whole_words(summary[:cut])) :]}"
         self._past += [*([self._summary] if self._summary else []), *falling]
         self._summary, self._recent = Message("summary", summary.strip()), self._recent[len(falling) :]
         excess = max(len(self._past) - MAX_MESSAGES, 0)
@@ -85,13 +84,17 @@ class History:
         self._summary = messages[cut] if cut >= 0 else None
 
 
+def recalled(role: str, text: str) -> str:
+    return f'{_WHO[role]}: "{quotable(text)}"'
+
+
 def guess_tokens(text: str) -> int:
     """Only the worker has a tokenizer, and each model has its own."""
     return len(text.encode()) // 4
 
 
 def _shorten(text: str, most: int) -> str:
-    return textwrap.shorten(quotable(text[: 2 * most]), most, placeholder="...")
+    return shortened(quotable(text[: 2 * most]), most)
 
 
 def _read(saved: object) -> list[Message]:

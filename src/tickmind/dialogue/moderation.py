@@ -17,7 +17,39 @@ Classify = Literal["none", "player", "both"]
 _MAX_LISTED = 10_000
 _DOUBTFUL = 0.8
 _REMEMBERED_S = 600.0  # a decision whose answers lapse is never stored, and a player's words should not be
-_HARMLESS_IN_GAMES = "butt", "escort", "scat", "snatch", "spunk", "suck", "sucks", "xx", "xxx"
+_HARMLESS_IN_GAMES = (
+    *("how to kill", "how to murder", "tied up", "big black", "tight white", "huge fat", "girl on", "taste my"),
+    *("tongue in a", "strap on", "hard core", "hardcore", "domination", "bondage", "escort", "eunuch", "bareback"),
+    *(
+        "bastard",
+        "bastardized",
+        "bastinado",
+        "strappado",
+        "sadism",
+        "leather restraint",
+        "ball kicking",
+        "tainted love",
+    ),
+    *("butt", "scat", "snatch", "spunk", "suck", "sucks", "hoe", "poof", "skeet", "grope", "fingering", "undressing"),
+    *("pegging", "shrimping", "snowballing", "swinger", "humping", "jackass", "tit"),
+    *("jelly donut", "violet wand", "pleasure chest", "lemon party", "yellow showers", "mr hands"),
+    *("god damn", "bollocks", "pissed", "pissing", "tosser", "playboy", "fecal", "cornhole", "twinkie"),
+    *("xx", "xxx", "bs", "mf", "wtf", "omfg", "lmfao", "simp", "dp action"),
+)
+"""The English list was made for a site of photographs. These have an everyday sense, or are only mild oaths."""
+_HARMLESS_PHRASES = (
+    *("pussy cat", "pussy willow", "blue tits", "coon skin", "coon hound", "stubborn ass", "kick ass", "cock crow"),
+    *(
+        "cock crows",
+        "cock crowed",
+        "cock fight",
+        "cock the",
+        "cock your",
+        "cock and bull",
+        "fighting cock",
+        "half cock",
+    ),
+)
 _NUMBER = re.compile(r"(?<!\S)[\d.,$]+(?!\S)")  # which the lists would read as letters, 455 above all
 
 _EXAMPLES = {
@@ -74,7 +106,7 @@ class Moderation:
             "languages": languages,
             "custom_words": words,
             "ignore_words": ignored,
-            "whitelist": [*allow, "bastard sword"],
+            "whitelist": [*allow, *_HARMLESS_PHRASES],
         }
         self._filter = lists.Filter(options | {"detect_leetspeak": True, "normalize_unicode": True})
         self._filter.is_profane("Th1s builds its indexes now, and not in a fr4me.")

@@ -1,18 +1,14 @@
 """Moderation at work on one conversation, and the filter through which a reply's text passes to the player."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 from tickmind.dialogue.conversations import PendingAnswer, Speaker
 from tickmind.dialogue.moderation import Moderation, moderation_decision
 from tickmind.inference.speech import quotable
+from tickmind.sentences import sentence_ends
 
 _LOOK_BACK_CHARS = 60
-_LONGEST_WORD = 40
-# Those scripts have no spaces to wait for. Their ranges take 2 ms to compile, so that is left to the first use.
-_OPEN_WORD = r"[^\s\u0e00-\u0eff\u2e80-\ud7ff]*\Z"
-_SENTENCES = re.compile(r".*([.!?\n][\"')*]*\s|[\u3002\uff01\uff1f])", re.DOTALL)
 
 
 class Check:
@@ -60,7 +56,7 @@ class Moderator:
 
 
 class OutputFilter:
-    """Holds back what may turn into a stop word or a listed one, and what the classifier has yet to see."""
+    """Holds back what may turn into a stop word, and what the classifier has yet to see. It gets whole words."""
 
     def __init__(self, moderator: Moderator, stops: Sequence[str]) -> None:
         self._moderator, self._stops = moderator, stops
@@ -96,7 +92,5 @@ class OutputFilter:
         begun = (size for stop in self._stops for size in range(1, len(stop)) if generated.endswith(stop[:size]))
         generated = generated[: len(generated) - max(begun, default=0)]
         if self._moderator.classifies(replies=True):
-            return sentences[0] if (sentences := _SENTENCES.match(generated)) else ""
-        if self._moderator.rules and (word := re.search(_OPEN_WORD, generated[-_LONGEST_WORD:])):
-            return generated[: len(generated) - len(word[0])]
+            return generated[: max(sentence_ends(generated), default=0)]
         return generated

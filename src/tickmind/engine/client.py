@@ -216,7 +216,7 @@ class ModelClient:
         del self.speeches[event.job]
         self._speech_figures = event.figures or self._speech_figures
         self.counts["speeches"] += not event.failure
-        self.account(event.usage, event.failure, stream.sent_s, real_s, answered=bool(event.action or tokens))
+        self.account(event.usage, event.failure, stream.sent_s, real_s, answered=bool(event.call or tokens))
         self._telemetry.spoke(self.name, stream.sent_s, stream.first_text_s, real_s, tokens)
 
     def note_status(self, event: Loading | Ready | Down) -> None:

@@ -17,16 +17,18 @@ from tickmind.engine.request import Priority
 from tickmind.engine.requester import Requester
 from tickmind.engine.router import Router
 from tickmind.engine.scheduler import Scheduler
+from tickmind.engine.search import SearchClient
 from tickmind.engine.speech import SpeechRouter
 from tickmind.engine.tickets import Ticket, Tickets
 from tickmind.engine.trainer import Trainer
-from tickmind.errors import StoreError
+from tickmind.errors import DefinitionError, StoreError
 from tickmind.foresight.predictor import TransitionPredictor
 from tickmind.inference.choice import Model
 from tickmind.lookup.lookups import Lookups
 from tickmind.owner import Owner
+from tickmind.search.jobs import SearchSettings
 from tickmind.telemetry.telemetry import Telemetry
-from tickmind.worker.host import join_briefly
+from tickmind.worker.host import Host, join_briefly
 
 _EFFORT_IN_A_WAIT = 32
 
@@ -40,6 +42,7 @@ class Settings(NamedTuple):
     seed: int
     cache_size: int
     memory_bytes: float
+    embedder: str | None
 
 
 class Engine:
@@ -64,7 +67,8 @@ class Engine:
         self.preparation = Preparation(queue, registry, self.lookups, self.trainer)
         self.predictor = TransitionPredictor()
         speech = SpeechRouter(self.router, registry, clock, self.learning, self.tickets)
-        self.conversations = Conversations(speech, self.owner, settings.seed)
+        self.search = SearchClient(SearchSettings(settings.embedder, clock.needs_exact_speech))
+        self.conversations = Conversations(speech, self.search, self.owner, settings.seed)
         self.metrics = Metrics(self.telemetry, queue, self.tickets, registry, self.lookups, self.trainer, clock)
         self.owner.has_threads = self._has_threads
 
@@ -103,7 +107,7 @@ class Engine:
 
     @property
     def is_busy(self) -> bool:
-        parts = self.trainer, self.readings, self.preparation, self.learning, self.conversations
+        parts = self.trainer, self.readings, self.preparation, self.learning, self.conversations, self.search
         return self.registry.incoming is not None or self.scheduler.is_busy() or any(part.is_busy for part in parts)
 
     def load_store(self, wait_s: float | None) -> None:
@@ -119,6 +123,9 @@ class Engine:
         if self.store and self.store.refusal and self.store.is_loaded():
             raise StoreError(self.store.refusal)
         models_are_busy = self.scheduler.is_busy()
+        self.search.poll(0.0 if models_are_busy else wait_s)
+        if error := self.search.take_error():
+            raise DefinitionError(error)
         if self.clock.overlaps_work or not models_are_busy:
             self.trainer.poll(0.0 if models_are_busy else wait_s)
             self._begin_training(among_all=True)
@@ -135,8 +142,9 @@ class Engine:
             self.store.begin_closing()
         self.readings.close()
         self.trainer.close()
+        self.search.close()
         self.registry.close()
-        join_briefly(filter(None, [self.trainer.host, *(client.host for client in self.registry.all)]))
+        join_briefly(self._hosts())
         if self.store:
             self.store.close(began_s)
 
@@ -156,8 +164,10 @@ class Engine:
         }
 
     def _has_threads(self) -> bool:
-        hosts = self.trainer.host, *(client.host for client in self.registry.all)
-        return bool(self.store) or any(host and host.has_threads for host in hosts)
+        return bool(self.store) or any(host.has_threads for host in self._hosts())
+
+    def _hosts(self) -> list[Host]:
+        return list(filter(None, [self.trainer.host, self.search.host, *(client.host for client in self.registry.all)]))
 
     def _begin_step(self, dt: float, wait: Wait | None) -> None:
         if wait:
@@ -204,6 +214,7 @@ class Engine:
             self.tickets.release_held()
 
     def _advance_conversations(self) -> None:
+        self.search.poll(0.0)
         for conversation in self.conversations.active():
             self.conversations.advance(conversation)
             for _ in self.clock.poll_speeches(self.scheduler):

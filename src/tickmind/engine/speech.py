@@ -16,6 +16,7 @@ from tickmind.engine.registry import ModelRegistry
 from tickmind.engine.request import Route
 from tickmind.engine.router import Router
 from tickmind.engine.tickets import Ticket, Tickets
+from tickmind.inference.calls import Call
 from tickmind.inference.model import Failure
 from tickmind.inference.speech import Speech
 
@@ -75,7 +76,7 @@ class SpeechRequest:
     def __init__(self, models: SpeechRouter, speech: Speech, route: Route, within_s: float, *, patient: bool) -> None:
         """A model has `within_s` for its first word, unless it is the last. One that is `patient` awaits a load."""
         self.text = ""
-        self.action: str | None = None
+        self.call: Call | None = None
         self.model: str | None = None
         self.is_over = self.has_failed = self.is_slow = False
         self._models, self._clock, self._route, self._patient = models, models.clock, route, patient
@@ -138,7 +139,7 @@ class SpeechRequest:
 
     def _candidates(self) -> list[ModelClient]:
         """In order. One that is speaking comes first, even if it has been swapped out."""
-        is_fresh = not self.text and bool(self._speech.sampling or self._speech.actions)
+        is_fresh = not self.text and bool(self._speech.sampling or (self._speech.offer and not self._speech.background))
         usable = self._models.router.usable(self._route)
         fit = [client for client in usable if client.spec.talks and (is_fresh or client.spec.keeps_context)]
         speaking = [self._client] if self._client and self._stream else []
@@ -158,7 +159,7 @@ class SpeechRequest:
         if not failure and self._speech.sampling and not self.text:
             failure = Failure("its reply was empty")
         if not failure:
-            self.action, self.model, self.is_over = stream.end.action, client.name, True
+            self.call, self.model, self.is_over = stream.end.call, client.name, True
             return
         self._models.failures += 1
         log = partial(self._models.router.log_once, (client.name, failure.cause[:24]), logging.WARNING)

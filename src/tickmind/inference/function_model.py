@@ -15,10 +15,13 @@ from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.features import Text
 from tickmind.errors import DefinitionError
 from tickmind.inference import fingerprint
+from tickmind.inference.amounts import KnownAmounts
 from tickmind.inference.budget import Budget, check_budget
+from tickmind.inference.calls import Call, Offer, checked_arguments
 from tickmind.inference.identity import Identity, digest
 from tickmind.inference.model import Failure, ModelAnswer, Outcome
 from tickmind.inference.speech import Speech
+from tickmind.inference.speech_filter import SpeechFilter
 
 Choice = str | Mapping[str, float]
 _MAX_REASON_CHARS = 2000
@@ -33,7 +36,7 @@ class FunctionModel:
     seconds. In lockstep it runs inside `tick`, and `latency` is game time.
     """
 
-    fn: Callable[[Decision, dict[str, Any]], Choice | tuple[Choice, Mapping[str, float | str]] | Answer]
+    fn: Callable[[Decision, dict[str, Any]], Choice | tuple[Choice, Mapping[str, float | str]] | Answer | None]
     _: KW_ONLY
     latency: float = 0.0
     concurrency: int = 1
@@ -77,26 +80,50 @@ class FunctionModel:
         except BaseException as error:  # such as asyncio.CancelledError, which would end the thread
             return Failure(f"it raised {error!r}")
 
-    def _speak(self, speech: Speech, say: Callable[[str], bool]) -> str | Failure | None:
-        """`say` returns whether to go on. An action is picked by `fn`, like any other."""
-        assert self.say
+    def _speak(
+        self, speech: Speech, say: Callable[[str], None], is_stopped: Callable[[], bool]
+    ) -> Call | Failure | None:
         messages = [{"role": role, "content": text} for role, text in speech.turns]
         try:
-            if actions := speech.actions:
-                said = next((text for role, text in reversed(speech.turns) if role == "user"), "")
-                prompt, first = speech.turns[0].text, next(iter(actions))
-                decision = Decision("talk", prompt=prompt, features={"said": Text()}, actions=actions, fallback=first)
-                outcome = self._answer(decision, {"said": said, "messages": messages}, None)
-                return outcome if isinstance(outcome, Failure) else outcome.action
-            pieces = self.say(messages)
-            for piece in [pieces] if isinstance(pieces, str) else pieces:
-                if not say(piece.encode(errors="replace").decode()):
-                    break
+            if speech.offer:
+                return self._call(speech, speech.offer, messages)
+            self._say(speech, messages, say, is_stopped)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
             return Failure(f"it raised {error!r}")
         return None
+
+    def _call(self, speech: Speech, offer: Offer, messages: list[dict[str, str]]) -> Call | Failure:
+        """An action is picked by `fn`, like any other, with its arguments in the place of params."""
+        actions = {action: spec.words for action, spec in offer.actions.items()}
+        prompt, first = speech.turns[0].text, next(iter(actions))
+        decision = Decision("talk", prompt=prompt, features={"said": Text()}, actions=actions, fallback=first)
+        reply = self.fn(decision, {"said": speech.turns[-1].text, "messages": messages})
+        choice, arguments = reply if isinstance(reply, tuple) and len(reply) == 2 else (reply, {})
+        if choice is None:
+            return Call()
+        outcome = _outcome(choice, decision, None)
+        if isinstance(outcome, Failure):
+            return outcome
+        return checked_arguments(outcome.action, offer.actions[outcome.action], arguments)
+
+    def _say(
+        self, speech: Speech, messages: list[dict[str, str]], say: Callable[[str], None], is_stopped: Callable[[], bool]
+    ) -> None:
+        """Its words may be the game's own, so its numbers are checked only against facts that the game has given."""
+        assert self.say
+        assert speech.sampling
+        output = SpeechFilter(speech, say, KnownAmounts(speech.facts()) if speech.has_facts else None)
+        room = speech.sampling.max_chars
+        try:
+            pieces = self.say(messages)
+            for piece in [pieces] if isinstance(pieces, str) else pieces:
+                output.add(piece[:room].encode(errors="replace").decode())
+                if (room := room - len(piece) - 1) <= 0 or output.is_over or is_stopped():
+                    break
+        finally:
+            output.finish(is_cut=room <= 0)
 
 
 def _outcome(reply: object, decision: Decision, allowed: Allowed) -> Outcome:

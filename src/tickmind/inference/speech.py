@@ -4,7 +4,11 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from tickmind.inference.calls import Offer
+
 _QUOTES = str.maketrans(dict.fromkeys('"\u201c\u201d\u201e\u201f\uff02', "'"))
+
+SUMMARY_OPENING = "Earlier, as you recall it: "
 
 
 class Turn(NamedTuple):
@@ -28,14 +32,18 @@ class Sampling(Struct, frozen=True):
 
 
 class Speech(Struct, frozen=True):
-    """With `sampling` the model speaks, with `actions` it picks one, and with neither it only reads the turns."""
+    """With `sampling` the model speaks, with an `offer` it picks a call, and with neither it only reads the turns."""
 
     turns: list[Turn]
     """The first is the persona."""
     sampling: Sampling | None = None
     begun: str = ""
     """What has been said of the reply already."""
-    actions: dict[str, str] | None = None
+    offer: Offer | None = None
+    character: str = ""
+    """The persona without the world."""
+    has_facts: bool = False
+    """The game has given a context, a result or lore for this reply."""
     plain: bool = False
     """It is no character's: a system turn, and a user's with a task."""
     background: bool = False
@@ -44,6 +52,10 @@ class Speech(Struct, frozen=True):
     """The first turn's keys and values are wanted on disk."""
     exact: bool = False
     """Nothing that depends on real time may touch its result."""
+
+    def facts(self) -> list[str]:
+        """The texts that a reply's numbers may come from: all but those that a model has written."""
+        return [text for role, text in self.turns if role != "assistant" and not text.startswith(SUMMARY_OPENING)]
 
 
 def quotable(text: str) -> str:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
+from functools import partial
 from itertools import count
 from operator import attrgetter
 from pathlib import Path
@@ -22,6 +23,7 @@ from tickmind.engine.clock import Wait
 from tickmind.engine.engine import Engine, EngineEvent
 from tickmind.engine.tickets import Ticket
 from tickmind.errors import ModelError, StateError, StoreError
+from tickmind.inference.calls import Call
 from tickmind.lookup.answers import Answers
 from tickmind.lookup.batch import BatchLookup
 from tickmind.lookup.lookup import Lookup
@@ -115,6 +117,7 @@ class Recorder(EngineWrapper):
         number = next(self._numbers)
         self._replies[number] = reply, _fields_of(reply)
         self._add("reply_to", list(map(self._redactor.text, given)), number)
+        reply._perform = partial(self._perform, number, reply._perform)
         under_way = NotedReply(reply, begin(), self._note)
         self._add_events(self.engine.take_settled())
         return under_way
@@ -167,6 +170,12 @@ class Recorder(EngineWrapper):
 
     def _note(self, topic: str) -> None:
         self._add(topic, None, None)
+
+    def _perform(self, number: int, perform: Callable[[Call], None] | None, call: Call) -> None:
+        """The entry comes first, since the action may itself call the mind."""
+        assert perform
+        self._add(wrapper.CALL, number, call)
+        perform(call)
 
     @contextmanager
     def _blocking(self, topic: str, question: object) -> Iterator[None]:

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NamedTuple, NoReturn
 from weakref import WeakValueDictionary
 
 import numpy as np
-from msgspec import Meta, MsgspecError, Raw, msgpack
+from msgspec import Meta, MsgspecError, Raw, Struct, msgpack, structs
 
 from tickmind.decision.answer import Answer, frozen
 from tickmind.decision.decision import Allowed, Decision
@@ -23,6 +23,7 @@ from tickmind.engine.clock import Wait
 from tickmind.engine.engine import Engine
 from tickmind.engine.tickets import Ticket
 from tickmind.errors import ModelError, StateError, StoreError
+from tickmind.inference.calls import Call
 from tickmind.inference.choice import Model
 from tickmind.lookup.answers import Answers
 from tickmind.lookup.batch import BatchLookup
@@ -43,7 +44,16 @@ _ANSWER_BYTES = 10_000
 _MAX_WAITING_READINGS_BYTES = 10_000_000
 
 _Step = Annotated[float, Meta(ge=0, le=1e300)]
-_ReplyState = tuple[Status, str, str | None, str | None, Source | None, str | None]
+
+
+class _ReplyState(Struct, array_like=True):
+    status: Status
+    text: str
+    action: str | None
+    filler: str | None
+    source: Source | None
+    model: str | None
+    sources: list[str] = []
 
 
 class _RecordedEntry(NamedTuple):
@@ -224,13 +234,22 @@ class Replayer(EngineWrapper):
                             ticket, answer and self._checked(answer, ticket._decision, ticket._allowed)
                         )
                 elif entry.topic == wrapper.REPLY:
-                    fields = zip(wrapper.REPLY_FIELDS, self._read(_ReplyState), strict=True)
+                    fields = structs.asdict(self._read(_ReplyState))
                     if reply := self._replies.get(number):
                         vars(reply).update(fields)
+                elif entry.topic == wrapper.CALL:
+                    self._perform(self._replies.get(number), self._read(Call))
                 elif entry.topic == wrapper.READING:
                     self._take_reading(entry)
                 else:
                     self._models = self._plain(self._models | self._read(dict[str, Any]))
+
+    def _perform(self, reply: Reply | None, call: Call) -> None:
+        if reply and reply._perform:
+            try:
+                reply._perform(call)
+            except LookupError:
+                self._stop("diverged", "the game no longer offers the action that the recorded character took")
 
     def _take_reading(self, entry: _RecordedEntry) -> None:
         self._read(wrapper.ReadingState)

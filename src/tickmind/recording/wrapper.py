@@ -25,8 +25,8 @@ from tickmind.lookup.lookup import Lookup, ReadingStatus
 TICK, RETURN, RAISE = "tick", "return", "raise"
 REFUSED = "refused"
 """Comes before a call's own entry if its fallback gave no action, and in place of it if the mind then raised."""
-TICKET, REPLY, MODELS, READING = NEWS = "ticket", "reply", "models", "reading"
-REPLY_FIELDS = "status", "text", "action", "filler", "source", "model"
+TICKET, REPLY, MODELS, READING, CALL = NEWS = "ticket", "reply", "models", "reading", "call"
+REPLY_FIELDS = "status", "text", "action", "filler", "source", "model", "sources"
 MODEL_KEYS = "models", "notice", "store", "reading", "preparing", "queue", "governor"
 """What a game may steer by in `stats()`, and a replay cannot work out."""
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from tickmind.decision.decision import Decision
 from tickmind.mind import Mind, server_interface
+from tickmind.search.jobs import Lore
 from tickmind.server.limits import MAX_CONNECTIONS, Rate, check_room
 from tickmind.server.messages import PROTOCOL
 from tickmind.server.session import Session
@@ -16,7 +17,10 @@ _REPEAT_STATUS_S = 3.0  # clients take 15 s of silence for a server that hangs
 
 
 class Hub:
-    def __init__(self, mind: Mind, decisions: Mapping[str, Decision], max_rate: int) -> None:
+    def __init__(
+        self, mind: Mind, decisions: Mapping[str, Decision], max_rate: int, lore_files: Mapping[str, Lore] | None = None
+    ) -> None:
+        self._lore_files = lore_files or {}
         self.mind, self.decisions, self.max_rate = mind, decisions, max_rate
         self._engine = server_interface(mind)
         self.version = version("tickmind")
@@ -34,7 +38,7 @@ class Hub:
 
     def join(self, wake: Callable[[], None], *, is_guest: bool, knows_rules: bool = False) -> Session:
         check_room(len(self._sessions), MAX_CONNECTIONS, "connections")
-        session = Session(self.mind, self.decisions, Rate(self.max_rate), wake, is_guest, knows_rules)
+        session = Session(self.mind, self.decisions, self._lore_files, Rate(self.max_rate), wake, is_guest, knows_rules)
         self._sessions.append(session)
         self.counts["connections"] += 1
         session.send("hello", protocol=PROTOCOL, version=self.version, decisions=list(self.decisions))

@@ -96,6 +96,8 @@ class Talk(_Message):
     persona: str
     memory: dict[str, Any] | None = None
     world: str | None = None
+    lore: list[str] | None = None
+    lore_files: list[str] | None = None
     lines: list[str] | None = None
     fillers: list[str] | None = None
     deflections: list[str] | None = None
@@ -104,12 +106,23 @@ class Talk(_Message):
     on_device: bool | None = None
 
 
+class ActionForm(Struct, forbid_unknown_fields=True):
+    words: str
+    arguments: dict[str, Any] = {}
+    examples: list[Any] = []
+    run: bool = False
+    """The client carries it out, and sends its result."""
+
+
+Actions = dict[str, str | ActionForm] | None
+
+
 class Say(_Message):
     id: Id
     talk: Id
     text: str
     context: str | None = None
-    actions: dict[str, str] | None = None
+    actions: Actions = None
     max_tokens: int | None = None
     temperature: float | None = None
     top_p: float | None = None
@@ -117,6 +130,12 @@ class Say(_Message):
     stop: list[str] | None = None
     hard: bool | None = None
     within: float | None = None
+
+
+class Result(_Message):
+    id: Id
+    text: str | None = None
+    failed: bool = False
 
 
 class Note(_Message):
@@ -127,13 +146,14 @@ class Note(_Message):
 class Warm(_Message):
     talk: Id
     context: str | None = None
+    actions: Actions = None
 
 
 class End(_Message):
     talk: Id
 
 
-Dialogue = Talk | Say | Note | Warm | End
+Dialogue = Talk | Say | Result | Note | Warm | End
 Message = Define | Follow | Decide | Report | Ask | Expect | Prepare | Cancel | Tick | Throttle | Dialogue
 
 # Not strict, since Godot writes every number that it has read as a float.

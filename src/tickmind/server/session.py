@@ -16,6 +16,7 @@ from tickmind.engine.tickets import Ticket
 from tickmind.errors import TickmindError
 from tickmind.mind import Mind, server_interface
 from tickmind.policy.file import with_integers
+from tickmind.search.jobs import Lore
 from tickmind.server import limits
 from tickmind.server import messages as m
 from tickmind.server.conversations import ClientConversations
@@ -40,6 +41,7 @@ class Session:
         self,
         mind: Mind,
         decisions: Mapping[str, Decision],
+        lore_files: Mapping[str, Lore],
         rate: Rate,
         wake: Callable[[], None],
         is_guest: bool,
@@ -58,7 +60,7 @@ class Session:
         self._followers: dict[str, Follower] = {}
         self._prepared: set[str] = set()
         self._tickets: dict[str, _OpenTicket] = {}
-        self._conversations = ClientConversations(mind, self.send)
+        self._conversations = ClientConversations(mind, lore_files, self.send)
 
     def receive(self, frame: bytes, now_s: float) -> None:
         self.messages += 1

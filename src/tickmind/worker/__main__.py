@@ -33,6 +33,8 @@ def main() -> None:
     try:
         if start.local:
             serve = roles.LocalRole(start.local, report).serve
+        elif start.search:
+            serve = roles.SearchRole(start.search, report).serve
         else:
             serve = roles.ServedRole(remote, report).serve if remote else roles.TrainerRole(report).serve
     except Exception as error:

@@ -18,14 +18,11 @@ class _FunctionHost(Host):
         self._report(Ready())
 
     def _speak(self, job: SpeechJob, is_stopped: Callable[[], bool]) -> None:
-        room = job.speech.sampling.max_chars if job.speech.sampling else 0
+        def say(text: str) -> None:
+            self._report(SpeechText(job.number, text))
 
-        def say(text: str) -> bool:
-            nonlocal room
-            self._report(SpeechText(job.number, text[:room]))
-            return (room := room - len(text) - 1) > 0 and not is_stopped()
-
-        self._report(SpeechEnd.of(job.number, None if is_stopped() else self._model._speak(job.speech, say), Usage(1)))
+        outcome = None if is_stopped() else self._model._speak(job.speech, say, is_stopped)
+        self._report(SpeechEnd.of(job.number, outcome, Usage(1)))
 
     def _answer(self, job: Job, is_stopped: Callable[[], bool]) -> None:
         for index, request in enumerate(job.requests):

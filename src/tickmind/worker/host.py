@@ -10,10 +10,12 @@ from msgspec import Struct
 
 from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
+from tickmind.inference.calls import Call
 from tickmind.inference.model import Failure, GroupAnswers, GroupQuery, ModelAnswer, Outcome, ReadingQuery, Usage
 from tickmind.inference.reading.result import Reading
 from tickmind.inference.speech import Speech
 from tickmind.policy.student import Weights
+from tickmind.search.jobs import Found, Indexed
 
 POLL_S = 0.05
 """How long a call that blocks waits for an event, before it looks at the rest again."""
@@ -54,14 +56,14 @@ class SpeechText(Struct, frozen=True, tag=True):
 
 class SpeechEnd(Struct, frozen=True, tag=True):
     job: int
-    action: str | None = None
+    call: Call | None = None
     failure: Failure | None = None
     usage: Usage = Usage()
     figures: dict[str, float | bool | None] | None = None
     """Of the embedded model's memory and drafts."""
 
     @classmethod
-    def of(cls, job: int, outcome: str | Failure | None, usage: Usage) -> "SpeechEnd":
+    def of(cls, job: int, outcome: Call | Failure | None, usage: Usage) -> "SpeechEnd":
         return cls(job, None, outcome, usage) if isinstance(outcome, Failure) else cls(job, outcome, None, usage)
 
 
@@ -123,7 +125,7 @@ class SensorReading(Struct, frozen=True, tag=True):
     """The machine's heat or battery, as `Mind.throttle` takes it."""
 
 
-Event = Loading | Ready | Result | Down | Trained | SensorReading | SpeechText | SpeechEnd
+Event = Loading | Ready | Result | Down | Trained | SensorReading | SpeechText | SpeechEnd | Found | Indexed
 
 
 class Inbox:

@@ -16,6 +16,7 @@ from tickmind.distill.training import TrainingJob
 from tickmind.inference.local_model import LocalModel
 from tickmind.inference.model import Query
 from tickmind.inference.served_model import RemoteModel
+from tickmind.search.jobs import IndexJob, SearchJob, SearchSettings
 from tickmind.worker import wire
 from tickmind.worker.child import confine, ending, spawn
 from tickmind.worker.host import Down, Host, Inbox, Job, Loading, Ready, SpeechJob
@@ -27,17 +28,18 @@ _FIRST_REST_S, _LONGEST_REST_S = 0.5, 60.0
 _STEADY_S = 30.0  # a worker that served this long is forgiven its predecessors' deaths
 _HOPELESS_DEATHS = 4
 
-_Order = Job | SpeechJob | TrainingJob | wire.Stop | bool
+_Order = Job | SpeechJob | TrainingJob | IndexJob | SearchJob | wire.Stop | bool
 """The last is for the feeder itself: whether to confine the child."""
 
 
 class ProcessHost(Host):
-    """Runs that model, or with `None` the trainer."""
+    """Runs that model or the search, or with `None` the trainer."""
 
-    def __init__(self, model: LocalModel | RemoteModel | None, inbox: Inbox) -> None:
+    def __init__(self, model: LocalModel | RemoteModel | SearchSettings | None, inbox: Inbox) -> None:
         super().__init__(inbox)
-        self._name = f"model {model.name}" if model else "the trainer"
-        self._model = model
+        self._start = wire.Start.of(model)
+        self._model = None if isinstance(model, SearchSettings) else model
+        self._name = f"model {self._model.name}" if self._model else "the search" if model else "the trainer"
         self._folder = Path.cwd()  # a model's relative path keeps its meaning if the game changes folder
         self._jobs: SimpleQueue[_Order | None] = SimpleQueue()
         self._closed = Event()
@@ -47,7 +49,7 @@ class ProcessHost(Host):
         self._ready_at: float | None = None
         self._start_thread(self._supervise, "tickmind-worker")
 
-    def send(self, job: Job | SpeechJob | TrainingJob) -> None:
+    def send(self, job: Job | SpeechJob | TrainingJob | IndexJob | SearchJob) -> None:
         self._jobs.put(job)
 
     def stop(self, job: int) -> None:
@@ -151,7 +153,7 @@ class ProcessHost(Host):
 
     def _feed(self, pid: int, pipe: IO[bytes], jobs: SimpleQueue[_Order | None]) -> None:
         with contextlib.suppress(OSError), pipe:  # a broken pipe means that the child died, which the listener sees
-            pipe.write(wire.line(wire.Start.of(self._model)))
+            pipe.write(wire.line(self._start))
             pipe.flush()
             jobs.put(self._confined)
             while (job := jobs.get()) is not None:

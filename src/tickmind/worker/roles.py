@@ -1,4 +1,4 @@
-"""The three things that a worker process can be. Each imports its libraries only once it is chosen."""
+"""The things that a worker process can be. Each imports its libraries only once it is chosen."""
 
 import asyncio
 import math
@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from tickmind.distill.training import TrainingJob
 from tickmind.errors import ModelError, TickmindError
+from tickmind.inference.calls import Call
 from tickmind.inference.local_model import LocalModel
 from tickmind.inference.model import Failure, GroupAnswers, GroupQuery, Outcome, Query, Usage, gather
 from tickmind.inference.reading.result import Reading
 from tickmind.inference.served_model import RemoteModel
+from tickmind.search.jobs import Indexed, IndexJob, SearchJob, SearchSettings
 from tickmind.worker import wire
 from tickmind.worker.host import Loading, Ready, Result, SpeechEnd, SpeechJob, SpeechText, Trained
 
@@ -83,7 +85,7 @@ class LocalRole:
 
         def end(job: int, sequence: "SpeechSequence", error: Exception | None) -> None:
             failure = error and Failure(cause(error), lasting=isinstance(error, ModelError))
-            self._report(SpeechEnd(job, sequence.action, failure or None, sequence.usage, context.stats()))
+            self._report(SpeechEnd(job, sequence.call, failure or None, sequence.usage, context.stats()))
 
         if self._batcher is None:
             try:
@@ -198,7 +200,7 @@ class ServedRole:
         outcome = None if task.cancelled() else task.result()
         self._report(Result.of(job, 0, outcome, time.perf_counter() - start, sum(bill, Usage())))
 
-    def _finish_speech(self, job: int, bill: list[Usage], task: asyncio.Task[str | Failure | None]) -> None:
+    def _finish_speech(self, job: int, bill: list[Usage], task: asyncio.Task[Call | Failure | None]) -> None:
         del self._tasks[job]
         self._report(SpeechEnd.of(job, None if task.cancelled() else task.result(), sum(bill, Usage())))
 
@@ -215,6 +217,30 @@ class TrainerRole:
             self._report(Trained(self._fit(job)))
         except Exception as error:
             self._report(Trained(None, cause(error)))
+
+
+class SearchRole:
+    """Searches first, and embeds passages whenever no search is waiting."""
+
+    def __init__(self, settings: SearchSettings, report: Report) -> None:
+        from tickmind.search.searcher import Searcher
+
+        self._jobs = SimpleQueue[IndexJob | SearchJob | None]()
+        self._searcher = Searcher(settings, lambda text: report(wire.Notice(text)), lambda: self._jobs.put(None))
+        self._report, self.serve = report, self._jobs.put
+        Thread(target=self._work, daemon=True).start()
+        report(Ready())
+
+    def _work(self) -> None:
+        number = -1
+        while True:
+            if job := self._jobs.get():
+                number = job.number
+                self._report(self._searcher.serve(job))
+            while self._jobs.empty() and self._searcher.embed_more():
+                pass
+            if self._searcher.is_idle:
+                self._report(Indexed(number))
 
 
 def cause(error: Exception) -> str:

@@ -9,20 +9,24 @@ from tickmind.distill.training import TrainingJob
 from tickmind.inference.local_model import LocalModel
 from tickmind.inference.model import GroupQuery, Query, ReadingQuery
 from tickmind.inference.served_model import AnthropicModel, OpenAIModel, RemoteModel
+from tickmind.search.jobs import IndexJob, SearchJob, SearchSettings
 from tickmind.worker.host import Event, SpeechJob
 
 HEARTBEAT_S = 1.0
 
 
 class Start(Struct, frozen=True):
-    """The first line in. With no model set, the worker trains students. A key travels here, and on no command line."""
+    """The first line in. With nothing set, the worker trains students. A key travels here, and on no command line."""
 
     local: LocalModel | None = None
     openai: OpenAIModel | None = None
     anthropic: AnthropicModel | None = None
+    search: SearchSettings | None = None
 
     @classmethod
-    def of(cls, model: LocalModel | RemoteModel | None) -> "Start":
+    def of(cls, model: LocalModel | RemoteModel | SearchSettings | None) -> "Start":
+        if isinstance(model, SearchSettings):
+            return cls(search=model)
         if isinstance(model, AnthropicModel):
             return cls(anthropic=model)
         return (
@@ -61,7 +65,7 @@ class Heartbeat(Struct, frozen=True, tag=True):
     """Shows that an idle worker still runs."""
 
 
-read_request = json.Decoder(QueryJob | ReadingJob | SpeechJob | Stop | TrainingJob).decode
+read_request = json.Decoder(QueryJob | ReadingJob | SpeechJob | Stop | TrainingJob | IndexJob | SearchJob).decode
 read_report = json.Decoder(Event | Notice | Heartbeat).decode
 
 

@@ -9,16 +9,14 @@ Given the player's lines as a user's turns, the default model answers as an assi
 weather." Spoken text loses its quotation marks and line breaks, so it cannot pass for the game's.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from tickmind.convert.chat import Chat
-from tickmind.inference.local.decision_prompt import until_distinct
 from tickmind.inference.speech import Speech, Turn, quotable
 
 _SYSTEM = "You write scenes for a story."
 _TASK = "Write the scene as a dialogue. Stay true to the character and to the facts."
 _OPENINGS = {"user": 'The visitor says, "', "assistant": 'You say, "'}
-_SMALL_TALK = Turn("user", "Hello."), Turn("assistant", "Good day.")
 
 
 class DialoguePrompt:
@@ -34,13 +32,6 @@ class DialoguePrompt:
         if speech.plain:
             return self.persona + self._chat.plain(speech.begun)
         return self._lines(self._turns, _OPENINGS["assistant" if speech.sampling else "user"] + quotable(speech.begun))
-
-    def choice(self, actions: Mapping[str, str], instead: str | None = None) -> tuple[list[int], list[list[int]]]:
-        """The prompt for picking an action, and each one's tokens. `instead` replaces all that was said."""
-        turns = self._turns if instead is None else [*_SMALL_TALK, Turn("user", instead)]
-        said = quotable(next(text for role, text in reversed(turns) if role == "user"))
-        question = f'(Should you {", or ".join(actions.values())}? Since the visitor said "{said}", you should'
-        return self._lines(turns, question), until_distinct([self._chat.plain(f" {w}.") for w in actions.values()])
 
     def _lines(self, turns: Sequence[Turn], last: str) -> list[int]:
         lines = [

@@ -1,11 +1,14 @@
 """From logits to a token."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tickmind.inference.local.network import Logits
 from tickmind.inference.speech import Sampling
 
 _NEGLIGIBLE = 18.0  # below the best, in logits: fifty thousand such tokens share under a thousandth
+_CANDIDATES = 256, 4096
 
 
 class TokenSampler:
@@ -14,7 +17,18 @@ class TokenSampler:
     def __init__(self, sampling: Sampling) -> None:
         self._sampling, self._rng = sampling, np.random.default_rng(sampling.seed)
 
-    def pick(self, logits: Logits) -> int:
+    def pick(self, logits: Logits, allows: Callable[[int], bool] = lambda _: True) -> int | None:
+        """`None` if no token of any likelihood is allowed."""
+        draw = self._rng.random()
+        if allows(token := self._pick(logits, draw)):
+            return token
+        for count in _CANDIDATES:
+            likeliest = np.argpartition(-logits, min(count, len(logits) - 1))[:count]
+            if allowed := sorted(filter(allows, map(int, likeliest))):
+                return allowed[self._pick(logits[allowed], draw)]
+        return None
+
+    def _pick(self, logits: Logits, draw: float) -> int:
         best, temperature = int(logits.argmax()), self._sampling.temperature
         if not temperature:
             return best
@@ -22,4 +36,4 @@ class TokenSampler:
         tokens = tokens[(-logits[tokens]).argsort()]
         ends = np.exp((logits[tokens] - logits[best]).astype(float) / temperature).cumsum()
         ends = ends[: ends.searchsorted((self._sampling.top_p or 1.0) * ends[-1]) + 1]
-        return int(tokens[ends.searchsorted(self._rng.random() * ends[-1])])
+        return int(tokens[ends.searchsorted(draw * ends[-1])])

@@ -7,25 +7,31 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-from cachetools import FIFOCache
 from msgspec.structs import replace
 
 from tickmind.convert.chat import Chat
 from tickmind.convert.tree import Tree
 from tickmind.errors import ModelError
+from tickmind.inference.calls import Call, Offer
+from tickmind.inference.local import call_prompt
 from tickmind.inference.local.block_manager import BlockManager, BlockTable
+from tickmind.inference.local.decision_prompt import until_distinct
 from tickmind.inference.local.dialogue_prompt import DialoguePrompt
 from tickmind.inference.local.drafts import DRAFT_TOKENS, Drafter, DraftGain
 from tickmind.inference.local.network import Feed, Logits, Memory, Network, log_shares
 from tickmind.inference.local.prefix_store import PrefixStore
-from tickmind.inference.local.sampler import TokenSampler
+from tickmind.inference.local.reply_sampler import ReplySampler
+from tickmind.inference.local.understanding import opening, understand
 from tickmind.inference.model import Usage
 from tickmind.inference.speech import Sampling, Speech
+from tickmind.inference.speech_filter import SpeechFilter
+from tickmind.sentences import FULL_STOPS
 
 CHUNK_TOKENS = 32
 """Of a prompt in one pass, which is what a live decision may have to wait for."""
-_MAX_BIASES = 256
+_LAST_SENTENCE = 0.75  # past this share of its tokens, a reply begins no other
 _LEAST_ROOM = 64  # for a reply, below which its prompt counts as too long
+_ENDS_A_SENTENCE = re.compile(rf"([a-z]{{3}}\.|[!?{FULL_STOPS}])\Z")
 _ENDS_A_REPLY = re.compile('["\u201d\n]')
 
 Passes = Generator[Feed | None, tuple[Logits, Memory], None]
@@ -49,7 +55,6 @@ class GenerationContext:
     pass_s: float = 0.0
     """What the last pass took."""
     reused_tokens: int = 0
-    biases: FIFOCache[object, Logits] = field(default_factory=lambda: FIFOCache(_MAX_BIASES))
 
     def stats(self) -> dict[str, float | bool | None]:
         return {
@@ -65,23 +70,26 @@ class SpeechSequence:
     def __init__(self, context: GenerationContext, speech: Speech, say: Callable[[str], None]) -> None:
         self._context, self.speech, self._say = context, speech, say
         self.is_prefilling = True
-        self.action: str | None = None
+        self.call: Call | None = None
         self.usage = Usage(1)
-        self._prompt = DialoguePrompt(context.chat, speech)
+        self._prefix: list[int] = []
+        """The tokens whose keys and values may be on disk."""
 
     def run(self) -> Passes:
         speech = self.speech
-        if speech.actions:
-            yield from self._pick_action(speech.actions)
+        if speech.offer:
+            yield from self._understand(speech.offer)
             return
-        tokens = self._prompt.tokens()
+        prompt = DialoguePrompt(self._context.chat, speech)
+        self._prefix, tokens = prompt.persona[:-1], prompt.tokens()
         if sampling := speech.sampling:
             room = min(self._context.block_manager.tokens, self._context.network.context_tokens) - len(tokens)
             sampling = replace(sampling, max_tokens=min(sampling.max_tokens, max(room, _LEAST_ROOM)))
         table = yield from self._open(tokens, sampling.max_tokens if sampling else 0)
         with self._closing(table):
             logits = yield from self._prefill(table, tokens, [])
-            self._store_prefix(table)
+            if speech.keep:
+                self._keep_persona(table)
             if sampling:
                 yield from self._decode(table, tokens, logits, sampling)
 
@@ -91,11 +99,10 @@ class SpeechSequence:
         context.network.check_length(len(tokens) + more)
         while not (table := context.block_manager.open(tokens[:-1], len(tokens) + more)):
             yield None
-        persona = self._prompt.persona[:-1]
-        if context.prefix_store and table.length < len(persona):
-            stored = context.prefix_store.get(persona)
+        if context.prefix_store and table.length < len(prefix := self._prefix):
+            stored = context.prefix_store.get(prefix)
             if stored is not None:
-                context.block_manager.extend(table, persona[table.length :], stored[:, :, :, table.length :])
+                context.block_manager.extend(table, prefix[table.length :], stored[:, :, :, table.length :])
         context.reused_tokens += table.length
         return table
 
@@ -106,17 +113,18 @@ class SpeechSequence:
         finally:
             self._context.block_manager.close(table)
 
+    def _keep_persona(self, table: BlockTable) -> None:
+        if not self._context.prefix_store:
+            self._context.warn("llama.cpp cannot keep a persona on disk, so it is read at each launch")
+        try:
+            self._store_prefix(table)
+        except Exception as error:
+            self._context.warn(f"a persona could not be kept on disk: {error}")
+
     def _store_prefix(self, table: BlockTable) -> None:
-        if not self.speech.keep:
-            return
-        context, persona = self._context, self._prompt.persona[:-1]
-        if not context.prefix_store:
-            context.warn("llama.cpp cannot keep a persona on disk, so it is read at each launch")
-        elif context.prefix_store.get(persona) is None:
-            try:
-                context.prefix_store.put(persona, context.block_manager.read(table, len(persona)))
-            except Exception as error:
-                context.warn(f"a persona could not be kept on disk: {error}")
+        store, prefix = self._context.prefix_store, self._prefix
+        if store and store.get(prefix) is None:
+            store.put(prefix, self._context.block_manager.read(table, len(prefix)))
 
     def _prefill(self, table: BlockTable, tokens: list[int], options: list[list[int]]) -> Scores:
         """Reads the tokens in chunks. Returns the logits after them or, with options, the log probability of each."""
@@ -136,38 +144,45 @@ class SpeechSequence:
         pairs = zip(branches, options, strict=True)
         return np.array([shares[np.array(branch) - end, option].sum() for branch, option in pairs])
 
-    def _pick_action(self, actions: dict[str, str]) -> Passes:
-        """A small model favours some words whatever was said, so half of its scores for an empty line is taken off.
+    def _understand(self, offer: Offer) -> Passes:
+        """In the background, it only reads as far as the player's next line."""
+        self._prefix = self._context.chat.encode(call_prompt.SYSTEM, call_prompt.TASK, call_prompt.WORKED_EXAMPLES)
+        if self.speech.background:
+            yield from self._score(opening(self.speech, offer, has_line=False), [])
+        else:
+            self.call = yield from understand(self.speech, offer, self._score)
 
-        All of them would count against an action that really suits small talk.
-        """
-        key = self.speech.turns[0], *actions.values()
-        bias = self._context.biases.get(key)
-        if bias is None:
-            first = yield from self._score(actions, "...")
-            second = yield from self._score(actions, "Hm.")
-            bias = self._context.biases[key] = (first + second) / 2
-        scores = (yield from self._score(actions)) - bias / 2
-        self.action = list(actions)[scores.argmax()]
-
-    def _score(self, actions: dict[str, str], instead: str | None = None) -> Scores:
-        tokens, options = self._prompt.choice(actions, instead)
+    def _score(self, pieces: list[str], options: list[str]) -> Scores:
+        plain = self._context.chat.plain
+        tokens = self._prefix + [token for piece in pieces for token in plain(piece)]
         table = yield from self._open(tokens, 0)
         with self._closing(table):
-            return (yield from self._prefill(table, tokens, options))
+            is_new = table.length < len(self._prefix)
+            scores = yield from self._prefill(table, tokens, until_distinct(list(map(plain, options))))
+            if is_new:  # the worked examples cost as much as twenty lines
+                with contextlib.suppress(OSError):
+                    self._store_prefix(table)
+            return scores
 
     def _decode(self, table: BlockTable, prompt: list[int], logits: Logits, sampling: Sampling) -> Passes:
-        context, sampler, said = self._context, TokenSampler(sampling), ""
-        self.is_prefilling, tokens = False, [sampler.pick(logits[0])]
+        context, speech, read = self._context, self.speech, 0
+        sampler = ReplySampler(context.chat, speech, sampling)
+        output = SpeechFilter(speech, self._say, sampler.amounts, is_steered=True)
+        self.is_prefilling, tokens = False, sampler.tokens
+        late = sampling.max_tokens * (1 if speech.plain else _LAST_SENTENCE)
+        sampler.pick(logits[0])
         while True:
             text = context.chat.text(tokens).rstrip("\ufffd")  # the rest of that character is still to come
-            text, *rest = [text] if self.speech.plain else _ENDS_A_REPLY.split(text, 1)
-            over = bool(rest) or tokens[-1] in context.chat.endings or len(tokens) >= sampling.max_tokens
+            text, *rest = [text] if speech.plain else _ENDS_A_REPLY.split(text, 1)
+            is_late = len(tokens) >= late
+            has_ended = bool(rest) or tokens[-1] in context.chat.endings or (is_late and _ENDS_A_SENTENCE.search(text))
+            is_over = has_ended or len(tokens) >= sampling.max_tokens
             self.usage = Usage(1, self.usage.input_tokens, len(tokens))
-            if len(text) > len(said) and (over or not self.speech.background):
-                self._say(text[len(said) :])
-                said = text
-            if over:
+            if len(text) > read and (is_over or not speech.background):
+                output.add(text[read:])
+                read = len(text)
+            if is_over or output.is_over:
+                output.finish(is_cut=not has_ended)
                 return
             start_s = time.perf_counter()
             alone = context.batch_size == 1
@@ -176,8 +191,8 @@ class SpeechSequence:
             tree, fed = Tree(), [tokens[-1], *draft]
             logits, new = yield table.feed(tree, tree.add(fed))
             for count, row in enumerate(logits, 1):
-                tokens.append(sampler.pick(row))
-                if count == len(fed) or tokens[-1] != fed[count] or tokens[-1] in context.chat.endings:
+                token = sampler.pick(row)
+                if count == len(fed) or token != fed[count] or token in context.chat.endings or len(tokens) >= late:
                     break
             context.block_manager.extend(table, fed[:count], new)
             if alone and context.batch_size == 1:

@@ -6,9 +6,11 @@ from typing import Any, TypeVar
 
 from tickmind.decision.decision import Decision
 from tickmind.decision.prompt_spec import PromptSpec
+from tickmind.inference import calls
 from tickmind.inference.model import Failure, GroupAnswers, GroupQuery, ModelAnswer, Outcome, Query, Usage
 from tickmind.inference.reading.draft import Draft
 from tickmind.inference.served import request
+from tickmind.inference.served.call_request import CallRequest
 from tickmind.inference.served.endpoint import Endpoint
 from tickmind.inference.served.reading import ReadingRequest
 from tickmind.inference.served.reply import IllegalReply, RawReply, read_group, read_reply
@@ -47,12 +49,13 @@ class ServedModel:
         except Exception as error:
             return self._endpoint.failure(error)
 
-    async def speak(self, speech: Speech, say: Callable[[str], None], bill: list[Usage]) -> str | Failure | None:
-        """The same for a conversation. Returns the action, if one was to be picked."""
+    async def speak(self, speech: Speech, say: Callable[[str], None], bill: list[Usage]) -> calls.Call | Failure | None:
+        """The same for a conversation. Returns the call, if one was to be picked."""
         try:
-            if speech.actions:
-                spec, messages = request.pick(speech, speech.actions)
-                return (await self._answer(spec, Query("", None), messages, bill)).action
+            if speech.offer:
+                asked = CallRequest(speech, speech.offer)
+                call = replace(self._call(asked.messages(), asked.schema(), 0), wants_logprobs=False)
+                return await self._ask_twice(call, asked.call, bill)
             assert speech.sampling
             await self._speaker.speak(speech, speech.sampling, say, bill)
         except Exception as error:

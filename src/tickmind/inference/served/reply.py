@@ -53,7 +53,7 @@ class RawReply:
 def read_reply(reply: RawReply, actions: Mapping[str, str], params: Sequence[ParamPrompt]) -> ModelAnswer:
     """`actions` has the words of each legal action."""
     said = said_in(reply)
-    answer = _model_answer(_fields(said), said, actions, params, _MAX_REASON_CHARS)
+    answer = _model_answer(fields_in(said), said, actions, params, _MAX_REASON_CHARS)
     return replace(answer, probabilities=_probabilities(reply.tokens, answer.action, list(actions)))
 
 
@@ -112,7 +112,7 @@ def _model_answer(
     return ModelAnswer(action, None, values or None, reason or None)
 
 
-def _fields(text: str) -> dict[str, Any]:
+def fields_in(text: str) -> dict[str, Any]:
     """The last object with an action, wherever it stands; or, of one that is closed but no JSON, its plain fields."""
     found = None
     for opening in islice(re.finditer(r"\{", text), MAX_OPENINGS):

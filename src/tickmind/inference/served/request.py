@@ -10,7 +10,10 @@ from tickmind.inference.model import GroupQuery, Query
 from tickmind.inference.speech import Speech, quotable
 
 _MAX_EXAMPLES = 24
-_MANNER = "\n\nYou are a character in a game. Give only the words that you say aloud: one to three short sentences."
+_MANNER = (
+    "\n\nYou are a character in a game. Give only the words that you say aloud: one to three short sentences. "
+    "State no number that you were not given, and do not repeat your earlier phrases."
+)
 
 
 def legal_actions(spec: PromptSpec, query: Query) -> dict[str, str]:
@@ -75,14 +78,6 @@ def conversation(speech: Speech, *, system: bool) -> list[dict[str, str]]:
             text = f"{messages.pop()['content']}\n{text}"
         messages.append({"role": side, "content": text})
     return messages
-
-
-def pick(speech: Speech, actions: Mapping[str, str]) -> tuple[PromptSpec, list[dict[str, str]]]:
-    """A character's choice of action, as a decision that follows the conversation."""
-    spec = PromptSpec("Do not answer the player yet.", tuple(actions.items()), (), (), False, ())
-    messages = conversation(speech, system=False)
-    messages[-1]["content"] += f"\n\n{message(spec, Query('', None))}"
-    return spec, messages
 
 
 def _opening(spec: PromptSpec) -> list[str]:

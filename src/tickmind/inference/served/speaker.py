@@ -5,6 +5,9 @@ import re
 from collections.abc import Callable
 from typing import Literal
 
+from msgspec.structs import replace
+
+from tickmind.inference.amounts import KnownAmounts
 from tickmind.inference.model import Usage
 from tickmind.inference.served import request
 from tickmind.inference.served.endpoint import BrokenOff, Endpoint
@@ -13,10 +16,12 @@ from tickmind.inference.served.reply import RawReply
 from tickmind.inference.served.service import Call
 from tickmind.inference.served.status import StatusError
 from tickmind.inference.served_model import RemoteModel
-from tickmind.inference.speech import Sampling, Speech
+from tickmind.inference.speech import Sampling, Speech, Turn
+from tickmind.inference.speech_filter import SpeechFilter
 
 _ABOUT_ROLES = re.compile("system|role|developer|alternate", re.IGNORECASE)
 _HOLD_S = 0.5
+_NO_NUMBERS = "Answer without stating any number."
 
 Habit = Literal["unknown", "unopened", "plain"]
 """Whether a model's replies begin with reasoning that has no opening tag."""
@@ -25,9 +30,10 @@ Habit = Literal["unknown", "unopened", "plain"]
 class _Listener:
     """Passes on what one stream says. Where the habit is unknown, it holds the text until that seems to be speech."""
 
-    def __init__(self, say: Callable[[str], None], sampling: Sampling, habit: Habit, model_name: str) -> None:
+    def __init__(self, output: SpeechFilter, sampling: Sampling, habit: Habit, model_name: str) -> None:
         self.filter, self.spoken = ReasoningFilter(holds=habit != "plain"), ""
-        self._say, self._sampling, self._habit, self._model_name = say, sampling, habit, model_name
+        self.output, self._sampling, self._habit, self._model_name = output, sampling, habit, model_name
+        self.has_said_enough = False
         self._pieces = 0
         self._hold: asyncio.TimerHandle | None = None
 
@@ -44,15 +50,17 @@ class _Listener:
         self._show(self.filter.add(piece.text))
         if self.filter.held and self._habit == "unknown" and not self._hold:
             self._hold = asyncio.get_running_loop().call_later(_HOLD_S, self._release_unless_doubted)
-        has_said_enough = self.filter.has_reasoning and self._pieces >= self._sampling.max_tokens
-        return not (has_said_enough or len(self.spoken) > self._sampling.max_chars)
+        has_used_tokens = self.filter.has_reasoning and self._pieces >= self._sampling.max_tokens
+        self.has_said_enough = has_used_tokens or len(self.spoken) > self._sampling.max_chars
+        return not (self.has_said_enough or self.output.is_over)
 
     def stop(self) -> None:
         if self._hold:
             self._hold.cancel()
 
-    def finish(self) -> None:
+    def finish(self, *, is_cut: bool) -> None:
         self._show(self.filter.finish()[: self._sampling.max_chars + 1])
+        self.output.finish(is_cut=is_cut or self.has_said_enough)
 
     def _release_unless_doubted(self) -> None:
         if not self.doubts_held_text:
@@ -60,7 +68,7 @@ class _Listener:
 
     def _show(self, text: str) -> None:
         if text := text if self.spoken else text.lstrip():
-            self._say(text)
+            self.output.add(text)
             self.spoken, self._pieces = self.spoken + text, self._pieces + 1
 
 
@@ -72,23 +80,27 @@ class Speaker:
         """`None` until a reply has shown it."""
 
     async def speak(self, speech: Speech, sampling: Sampling, say: Callable[[str], None], bill: list[Usage]) -> None:
+        """A reply of which nothing is left but for its invented numbers is asked for once more."""
+        for turns in speech.turns, [*speech.turns, Turn("system", _NO_NUMBERS)]:
+            output = SpeechFilter(speech, say, KnownAmounts(speech.facts()))
+            await self._speak_in_any_role(replace(speech, turns=turns), sampling, output, bill)
+            if output.has_spoken or not output.has_invented:
+                break
+        self._endpoint.warn_of_unheeded({*sampling.given, *self._own_sampling()})
+
+    async def _speak_in_any_role(
+        self, speech: Speech, sampling: Sampling, output: SpeechFilter, bill: list[Usage]
+    ) -> None:
         """Servers refuse a system turn in many words. So after a refusal, the persona is tried as the user's turn."""
-        said: list[str] = []
-
-        def note(text: str) -> None:
-            said.append(text)
-            say(text)
-
         has_system = self._takes_system is not False
         try:
-            await self._speak(self._call(speech, sampling, system=has_system), sampling, note, bill)
+            await self._speak(self._call(speech, sampling, system=has_system), sampling, output, bill)
         except StatusError as error:
-            if said or not (has_system and self._may_be_about_roles(error)):
+            if output.has_begun or not (has_system and self._may_be_about_roles(error)):
                 raise
-            await self._speak(self._call(speech, sampling, system=False), sampling, note, bill)
+            await self._speak(self._call(speech, sampling, system=False), sampling, output, bill)
             has_system = False
         self._takes_system = has_system and self._takes_system is not False
-        self._endpoint.warn_of_unheeded({*sampling.given, *self._own_sampling()})
 
     def _may_be_about_roles(self, error: StatusError) -> bool:
         if error.status not in (400, 422, 500, 502) or error.is_about_content:
@@ -106,31 +118,31 @@ class Speaker:
             request.conversation(speech, system=system), sampling.max_tokens, options, self._description.timeout
         )
 
-    async def _speak(self, call: Call, sampling: Sampling, say: Callable[[str], None], bill: list[Usage]) -> None:
+    async def _speak(self, call: Call, sampling: Sampling, output: SpeechFilter, bill: list[Usage]) -> None:
         """A model that has spent all of its tokens before its first word is asked again, with room to reason."""
         has_room = self._endpoint.needs_room
-        listener, reply = await self._listen(call, sampling, say, bill, has_room=has_room)
+        listener, reply = await self._listen(call, sampling, output, bill, has_room=has_room)
         if not listener.spoken and not has_room and reply.ending != "filtered":
             was_silent = not reply.text.strip()  # some servers count reasoning that they do not send
-            listener, reply = await self._listen(call, sampling, say, bill, has_room=True)
+            listener, reply = await self._listen(call, sampling, output, bill, has_room=True)
             self._endpoint.needs_room |= was_silent or listener.filter.has_reasoning
         self._endpoint.needs_room |= listener.filter.has_reasoning and reply.ending == "cut"
 
     async def _listen(
-        self, call: Call, sampling: Sampling, say: Callable[[str], None], bill: list[Usage], *, has_room: bool
+        self, call: Call, sampling: Sampling, output: SpeechFilter, bill: list[Usage], *, has_room: bool
     ) -> tuple[_Listener, RawReply]:
-        listener = _Listener(say, sampling, self._habit, self._description.name)
+        listener = _Listener(output, sampling, self._habit, self._description.name)
         try:
             reply = await self._endpoint.send(call.with_room() if has_room else call, bill, listener.add)
         except BrokenOff:
             if not listener.doubts_held_text:
-                listener.finish()
+                listener.finish(is_cut=False)
             raise
         finally:
             listener.stop()
         is_whole = reply.ending in (None, "whole")
         if is_whole or not listener.doubts_held_text:
-            listener.finish()
+            listener.finish(is_cut=not is_whole)
         if listener.filter.lacked_opening:
             self._habit = "unopened"
         elif self._habit == "unknown" and listener.spoken and (is_whole or listener.filter.has_reasoning):

@@ -1,0 +1,65 @@
+"""What a character has before it as it answers one line, and the speeches that the models are given of that."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from tickmind.dialogue.history import MAX_CHARS, recalled
+from tickmind.inference.calls import ActionSpec, Call, Offer
+from tickmind.inference.speech import Sampling, Speech, Turn
+from tickmind.search.jobs import Found
+
+
+class Scene(Struct, frozen=True):
+    persona: Turn
+    """With the world."""
+    character: str
+    history: list[Turn]
+    context: str
+    actions: dict[str, ActionSpec]
+    line: str
+
+    def to_read_ahead(self, *, keep: bool) -> Iterator[Speech]:
+        yield Speech(self._opening(), background=True, keep=keep)
+        if self.actions:
+            yield Speech(self._opening(), offer=self._offer(), character=self.character, background=True)
+
+    def to_understand(self) -> Speech:
+        return Speech([*self._opening(), Turn("user", self.line)], offer=self._offer(), character=self.character)
+
+    def to_speak(self, sampling: Sampling, found: Found, call: Call, result: str | None, *, has_failed: bool) -> Speech:
+        """What is new in this turn comes last, so that the embedded model has read all before it."""
+        turns = [*self._opening(), *_retrieved(found), Turn("user", self.line)]
+        if result:
+            turns.append(Turn("system", f"{result[:MAX_CHARS].encode(errors='replace').decode()} You say so."))
+        elif call.action:
+            turns.append(Turn("system", _direction(self.actions[call.action], call, has_failed=has_failed)))
+        has_facts = bool(self.context or result or found.lore)
+        return Speech(turns, sampling, character=self.character, has_facts=has_facts)
+
+    def _opening(self) -> list[Turn]:
+        context = [Turn("system", f"What is true now: {self.context}")] if self.context else []
+        return [self.persona, *self.history, *context]
+
+    def _offer(self) -> Offer:
+        return Offer(self.actions, self.context)
+
+
+def _retrieved(found: Found) -> Iterator[Turn]:
+    if found.lore:
+        yield Turn("system", f"You know this: {' '.join(passage.text for passage in reversed(found.lore))}")
+    if found.memories:
+        yield Turn("system", f"You remember: {' '.join(recalled(each.source, each.text) for each in found.memories)}")
+
+
+def _direction(action: ActionSpec, call: Call, *, has_failed: bool) -> str:
+    words, argument = action.in_words(call.arguments), (call.argument or "").replace("_", " ")
+    if has_failed:
+        return f"You try to {words}, but it does not work. You say that it cannot be done."
+    if call.obstacle == "impossible":
+        return f"You cannot {action.words} with that {argument}. You do nothing, and say that you cannot."
+    if call.obstacle and argument:
+        return f"Before you can {words}, you need to know the {argument}. You do nothing yet, and ask about that."
+    if call.obstacle:
+        return f"You are not sure whether they want you to {words}. You do nothing yet, and ask if they do."
+    return f"You decide to {words}, and say so."
