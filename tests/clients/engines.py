@@ -17,6 +17,7 @@ from tickmind.baking import blank_policy
 TICKMIND = [sys.executable, "-m", "tickmind"]
 STAND_IN = [sys.executable, str(Path(__file__).with_name("stand_in.py"))]
 CONFORMANCE = ROOT / "clients" / "conformance"
+LORE = Path(__file__).with_name("town.txt")
 
 
 def need(tool):

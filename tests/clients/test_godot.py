@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cases import ROOT
-from clients.engines import CONFORMANCE, STAND_IN, need, serving, write_field_policy
+from clients.engines import CONFORMANCE, LORE, STAND_IN, need, serving, write_field_policy
 
 pytestmark = pytest.mark.slow
 
@@ -67,7 +67,7 @@ def outputs(scratch, environment):
     settings = {"keeper": keeper, "field": write_field_policy(scratch), "conformance": CONFORMANCE, "scratch": scratch}
     with ThreadPoolExecutor() as pool:
         export = pool.submit(godot, "--export-pack", "scenes", scratch / "game.zip")  # which imports the project, too
-        with serving(ROOT / "examples" / "keeper.toml", env=environment) as server:
+        with serving(ROOT / "examples" / "keeper.toml", "--lore", LORE, env=environment) as server:
             commands = {"stand_in": STAND_IN, "without_extra": [sys.executable, "-c", WITHOUT_EXTRA]}
             text = json.dumps(settings | commands | {"url": server.url}, default=str)
             found = {"export": export.result()}

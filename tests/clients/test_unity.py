@@ -10,7 +10,7 @@ from importlib.metadata import version
 import pytest
 
 from cases import ROOT
-from clients.engines import CONFORMANCE, STAND_IN, need, serving, write_field_policy
+from clients.engines import CONFORMANCE, LORE, STAND_IN, need, serving, write_field_policy
 
 pytestmark = pytest.mark.slow
 
@@ -41,7 +41,7 @@ def output(tmp_path_factory):
 
     with (
         subprocess.Popen([sys.executable, CLIENT / "build.py", scratch, *sources]) as build,
-        serving(ROOT / "examples" / "keeper.toml", env=environment) as server,
+        serving(ROOT / "examples" / "keeper.toml", "--lore", LORE, env=environment) as server,
     ):
         assert build.wait() == 0, "the package, its tests or an example in the docs does not compile"
         settings = {

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cases import ROOT
-from clients.engines import CONFORMANCE, STAND_IN, need, serving, write_field_policy
+from clients.engines import CONFORMANCE, LORE, STAND_IN, need, serving, write_field_policy
 
 pytestmark = pytest.mark.slow
 
@@ -49,7 +49,7 @@ def program(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def environment(program):
-    with serving(ROOT / "examples" / "keeper.toml") as server:
+    with serving(ROOT / "examples" / "keeper.toml", "--lore", LORE) as server:
         policies = {"KEEPER": ROOT / "examples" / "keeper.policy.json", "FIELD": write_field_policy(program.parent)}
         servers = {"URL": server.url, "PYTHON": STAND_IN[0], "STAND_IN": STAND_IN[1]}
         yield os.environ | policies | servers | {"CONFORMANCE": CONFORMANCE}

@@ -9,7 +9,6 @@ import re
 import subprocess
 import sys
 from socket import SHUT_RDWR
-from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -17,11 +16,11 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 from websockets.exceptions import ConnectionClosed, InvalidStatus
-from websockets.sync.client import connect
 
 import tickmind as tm
 from cases import ROOT, field, keeper, rule, shot, spot, thirds, until, wide, workers
 from clients.engines import TICKMIND, serving
+from clients.wire import client
 from tickmind.cli import main
 from tickmind.policy.file import Baked
 from tickmind.server.hub import Hub
@@ -46,30 +45,6 @@ def fetch(server, path, body=None, headers=()):
 
 def stats(server):
     return fetch(server, "/v1/stats")[1]
-
-
-@contextlib.contextmanager
-def client(server, query="", **options):
-    with connect(
-        f"ws{server.url[4:]}/v1/ws{query}", **{"proxy": None, "max_size": None, "close_timeout": 0.1} | options
-    ) as socket:
-        heard = []
-
-        def send(type, **fields):
-            socket.send(json.dumps({"type": type, **fields}))
-
-        def hear(type, timeout=60, **fields):
-            """The first such message that has not been taken yet."""
-            while not (found := [m for m in heard if m | fields | {"type": type} == m]):
-                heard.append(json.loads(socket.recv(timeout)))
-            heard.remove(found[0])
-            return found[0]
-
-        def define(decision):
-            send("define", definition=Baked.blank(decision).decision)
-            return hear("policy")["policy"]
-
-        yield SimpleNamespace(socket=socket, send=send, hear=hear, define=define, heard=heard)
 
 
 def test_decide_answers_at_once_and_has_the_models_answer_later(server):

@@ -18,7 +18,8 @@ from tickmind.server.follower import Send
 from tickmind.server.limits import MAX_CONVERSATIONS, Refusal, check_room
 from tickmind.server.messages import Actions, Dialogue, End, Note, Result, Say, Talk, Warm, options
 
-_SAID = "status", "text", "action", "arguments", "result", "source", "sources"
+_ACTED = "action", "arguments"
+_SAID = "status", "text", *_ACTED, "result", "source", "sources"
 
 
 class ClientConversations:
@@ -51,7 +52,7 @@ class ClientConversations:
             case Result(id, text, failed) if id in self._calls:
                 talk, deferred = self._calls.pop(id)
                 deferred.settle(RuntimeError("the client could not carry it out") if failed else text)
-                self._send_memory(talk)
+                self._send_memory(talk, settled=id)
             case Note(talk, text):
                 self._find(talk).note(text)
                 self._send_memory(talk)
@@ -71,12 +72,13 @@ class ClientConversations:
                 self._filled.add(id)
                 self._send("filler", id=id, text=reply.filler)
             if text := reply.take():
-                self._send("token", id=id, text=text, action=reply.action, arguments=reply.arguments)
+                sentences = reply.take_sentences()
+                self._send("token", id=id, text=text, sentences=sentences, **_fields(reply, _ACTED))
             if reply.done:
                 del self._replies[id]
                 self._filled.discard(id)
                 self._send_memory(talk)  # first, since a game may save as soon as the reply is over
-                self._send("said", id=id, **{field: getattr(reply, field) for field in _SAID})
+                self._send("said", id=id, sentences=reply.take_sentences(), **_fields(reply, _SAID))
 
     def leave(self) -> None:
         for talk in list(self._conversations):
@@ -108,11 +110,16 @@ class ClientConversations:
             conversation._stop()
             self.advance()
 
-    def _send_memory(self, talk: str) -> None:
+    def _send_memory(self, talk: str, settled: str | None = None) -> None:
+        """`settled` tells a client which result has arrived, since the memory after a note may cross that result."""
         if conversation := self._conversations.get(talk):
-            self._send("memory", talk=talk, memory=conversation.save())
+            self._send("memory", talk=talk, memory=conversation.save(), settled=settled)
 
     def _find(self, talk: str) -> Conversation:
         if talk not in self._conversations:
             raise Refusal(404, f"there is no conversation {shown(talk)}; open it with a message of the type talk")
         return self._conversations[talk]
+
+
+def _fields(reply: Reply, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: getattr(reply, name) for name in names}
