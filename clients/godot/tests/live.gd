@@ -2,6 +2,7 @@ extends "suite.gd"
 ## Against the real server, over the scripted model of tests/clients/stand_in.py.
 
 const Status := TickmindTicket.Status
+const ORDER := "Two ropes, please."
 const SLOW := """
 prompt = "Wait."
 fallback = "no"
@@ -106,6 +107,87 @@ func test_a_character_talks_stops_and_is_loaded() -> void:
 	same(warnings, PackedStringArray())
 
 
+func test_an_action_runs_once_before_the_first_word_and_sentences_come_whole() -> void:
+	var mind := _connected_mind()
+	await mind.connected
+	var mara := mind.talk("You are Mara.", {"moderation": false})
+	var calls := []
+	var tokens := []
+	var actions := _shop(func(arguments: Dictionary) -> String:
+		calls.append([var_to_str(arguments.values()), tokens.size()])
+		return "You sold two ropes.")
+	mind.token_emitted.connect(func(reply: TickmindReply, _text: String) -> void: tokens.append(reply.take_sentences()))
+	mara.warm("It is noon.", actions)
+	var reply := mara.say(ORDER, {"actions": actions})
+	await reply.finished
+	same(calls, [[var_to_str([true, "rope", 2]), 0]])
+	same([reply.action, reply.result], [&"sell", "You sold two ropes."])
+	same(reply.arguments, {"wrapped": true, "item": "rope", "count": 2})
+	var sentences: PackedStringArray = tokens.reduce(func(all: Variant, more: Variant) -> Variant: return all + more)
+	check(not sentences.is_empty(), "no sentence came before the end")
+	same(Array(sentences + reply.take_sentences()), ["Dr. Ash made these.", "Mind the knots!", "Anything else?"])
+	check(reply.take_sentences().is_empty() and "You sold two ropes." in str(mara.memory))
+	check(actions.sell.run is Callable, "the game's own dictionary was changed")
+	same(warnings, PackedStringArray())
+
+
+func test_a_function_that_fails_leaves_no_action() -> void:
+	var mind := _connected_mind()
+	await mind.connected
+	var gone := Node.new()
+	var runs := [gone.set_meta.bind(1), func(_arguments: Dictionary) -> void: pass, _refuse]
+	gone.free()
+	for run: Callable in runs:
+		var reply := mind.talk("You are Mara.", {"moderation": false}).say(ORDER, {"actions": _shop(run)})
+		await reply.finished
+		same([reply.status, reply.action, reply.arguments, reply.result], [TickmindReply.Status.DONE, &"", {}, ""])
+	same([warnings.size(), warned_of("not a valid Callable"), warned_of("must return words")], [2, 1, 1])
+
+
+func test_a_result_is_remembered_once_if_its_function_cancels_or_disconnects() -> void:
+	var mind := _connected_mind()
+	await mind.connected
+	for disconnects: bool in [false, true]:
+		var mara := mind.talk("You are Mara.", {"moderation": false})
+		var replies := []
+		var sell := func(_arguments: Dictionary) -> String:
+			(mind.stop_server if disconnects else replies[0].cancel).call()
+			return "You sold two ropes."
+		replies.append(mara.say(ORDER, {"actions": _shop(sell)}))
+		await replies[0].finished
+		same([replies[0].status, replies[0].action], [TickmindReply.Status.CANCELLED, &"sell"])
+		if not disconnects:
+			await until(func() -> bool: return "You sold" in str(mara.memory))
+			mind.stop_server()
+		mara.note("It rains.")
+		mind.connect_to_server()
+		await until(func() -> bool: return "It rains." in str(mara.memory))
+		same(str(mara.memory).count("You sold two ropes."), 1)
+
+
+func test_lore_comes_as_texts_and_as_the_servers_files() -> void:
+	var mind := _connected_mind()
+	await mind.connected
+	var mara := mind.talk("You are Mara.", {"lore": "The mill burned down.", "lore_files": ["town.txt"]})
+	for case: Array in [["What of the mill?", "lore[0]"], ["When does the ferry leave?", "town.txt"]]:
+		var reply := mara.say(case[0])
+		await reply.finished
+		check(case[1] in str(reply.sources), str(reply.sources))
+
+
+func test_a_reply_that_ends_in_the_client_gives_its_rest_as_a_sentence() -> void:
+	var mind := _connected_mind()
+	var mara := mind.talk("You are Mara.", {"lines": ["Not now. Go."], "moderation": false})
+	var reply := mara.say("Hello.")
+	await reply.finished
+	same(Array(reply.take_sentences()), ["Not now. Go."])
+	await until(mind.is_connected_to_server)
+	reply = mara.say("Go on.")
+	await until(func() -> bool: return reply.text.count("On.") > 1)
+	reply.cancel()
+	same(" ".join(reply.take_sentences()), reply.text.strip_edges())
+
+
 func test_a_wrong_token_is_not_let_in() -> void:
 	var mind := new_mind()
 	mind.url = settings.url
@@ -155,3 +237,14 @@ func _connected_mind() -> Tickmind:
 	mind.url = settings.url
 	mind.connect_to_server()
 	return mind
+
+
+## The arguments are not in the order of the alphabet.
+static func _shop(run: Callable) -> Dictionary:
+	var arguments := {"wrapped": [true, false], "item": ["potion", "rope"], "count": {"min": 1, "max": 20}}
+	var examples := ["The usual.", ["A red one!", {"item": "potion", "count": 1}]]
+	return {"chat": "chat", "sell": {"words": "sell goods", "arguments": arguments, "examples": examples, "run": run}}
+
+
+static func _refuse(_arguments: Dictionary) -> bool:
+	return false

@@ -13,15 +13,16 @@ func test_garbage_changes_nothing() -> void:
 	for text: String in ["{", "[]", "null", '{"type": 3}', "[".repeat(5000)]:
 		_fake_server.send(text)
 	var fields := ["table", "student", "threshold", "policy", "answer", "status", "text", "action", "memory", "message"]
-	fields.append("rules")
+	fields.append_array(["rules", "arguments", "sentences", "sources", "settled"])
 	var types := ["policy", "cells", "student", "answer", "filler", "token", "said", "memory", "status", "error", "new"]
-	types.append("rules")
+	types.append_array(["rules", "call"])
 	var odd := {"0": 1, "1": {"action": 2}, "voters": [[{"weights": [3]}], 4], "decision": {"features": {"a": 5}}}
 	var mara := _mind.talk("You are Mara.")
 	_mind.follow("other")
 	for junk: Variant in [null, 7, "x", [1], odd, true]:
 		for type: String in types:
-			var own: Variant = mara.say("Hello.") if type in ["token", "said"] else _mind.ask("keeper", shot(2, 20), 99)
+			var is_talk := type in ["call", "token", "said"]
+			var own: Variant = mara.say("Hi.", {"actions": {}}) if is_talk else _mind.ask("keeper", shot(2, 20), 99)
 			for id: Variant in [own._id, junk]:
 				for decision: Variant in ["keeper", "other", junk]:
 					var message := {"type": type, "id": id, "talk": mara._id, "decision": decision}
@@ -31,6 +32,33 @@ func test_garbage_changes_nothing() -> void:
 	await _catch_up()
 	check(_mind.is_connected_to_server() and warned_of("is of no use") > 0)
 	same([_mind.decide("keeper", shot(2, 20)).action, _mind.decide("other", {}).action], [&"right", &""])
+
+
+func test_a_call_runs_once_and_never_for_a_cancelled_reply() -> void:
+	await _connect()
+	var calls := []
+	var sell := func(arguments: Dictionary) -> bool:
+		calls.append(arguments)
+		return true
+	var mara := _mind.talk("You are Mara.")
+	var options := {"actions": {"sell": {"words": "sell", "run": sell}}}
+	var cancelled := mara.say("One.", options)
+	var reply := mara.say("Two.", options)
+	for id: String in [cancelled._id, reply._id, reply._id]:
+		_fake_server.send({"type": "call", "id": id, "action": "sell", "arguments": {"count": 2}})
+	await _catch_up()
+	await until(func() -> bool: return not _fake_server.received_of("result").is_empty())
+	same([calls, cancelled.action, reply.action], [[{"count": 2}], &"", &"sell"])
+	same(_fake_server.received_of("result"), [{"type": "result", "id": reply._id}])
+
+
+func test_a_server_without_sentences_gives_the_reply_as_one() -> void:
+	await _connect()
+	var reply := _mind.talk("You are Mara.").say("Hello.")
+	_fake_server.send({"type": "token", "id": reply._id, "text": "Well. Met. "})
+	_fake_server.send({"type": "said", "id": reply._id, "text": "Well. Met. ", "status": "done"})
+	await reply.finished
+	same([Array(reply.take_sentences()), reply.arguments, reply.sources.size()], [["Well. Met."], {}, 0])
 
 
 func test_conformance_of_define() -> void:

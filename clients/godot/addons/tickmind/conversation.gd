@@ -11,6 +11,8 @@ var _conversations: _Conversations
 var _id: String
 var _opening: Dictionary
 var _waiting_notes: Array[String] = []
+# By their reply's id, until memory has them.
+var _unsettled_results: Dictionary[String, String] = {}
 var _lines_said := 0
 
 
@@ -21,6 +23,8 @@ func _notification(what: int) -> void:
 
 ## The player's line. Never waits, and cancels the reply that is under way. [param options] may hold
 ## [code]context[/code], [code]actions[/code], [code]max_tokens[/code] and the other fields of the protocol's say.
+## An action's [code]run[/code] is a [Callable]. It gets the arguments as a [Dictionary], and returns what happened in
+## words, or true if there is nothing to tell. Anything else is a failure.
 func say(text: String, options := {}) -> TickmindReply:
 	return _conversations.say(self, text, options)
 
@@ -30,9 +34,9 @@ func note(text: String) -> void:
 	_conversations.note(self, text)
 
 
-## Has the model read ahead, as when the player walks up.
-func warm(context := "") -> void:
-	_conversations.warm(self, context)
+## Has the model read ahead, as when the player walks up. Give it the [param actions] that [method say] will get.
+func warm(context := "", actions := {}) -> void:
+	_conversations.warm(self, context, actions)
 
 
 ## Cancels the reply that is under way, and closes the conversation. [member memory] stays.

@@ -263,7 +263,7 @@ func _on_received(type: String, message: Dictionary) -> void:
 			_decisions.receive(type, message)
 		"answer":
 			_tickets.receive(message)
-		"filler", "token", "said", "memory":
+		"filler", "call", "token", "said", "memory":
 			_conversations.receive(type, message)
 		"status":
 			_on_status(message)

@@ -5,12 +5,15 @@ signal token_emitted(reply: TickmindReply, text: String)
 signal filler_emitted(reply: TickmindReply, text: String)
 signal reply_finished(reply: TickmindReply)
 
+const Actions := preload("actions.gd")
 const Events := preload("events.gd")
 const Json := preload("json.gd")
 const Link := preload("link.gd")
 const Status := TickmindReply.Status
 
-const _TALK_OPTIONS := ["memory", "world", "lines", "fillers", "deflections", "moderation", "window", "on_device"]
+const _TALK_OPTIONS := [
+	"memory", "world", "lore", "lore_files", "lines", "fillers", "deflections", "moderation", "window", "on_device"
+]
 const _SAY_OPTIONS := ["context", "actions", "max_tokens", "temperature", "top_p", "seed", "stop", "hard", "within"]
 const _MAX_WAITING_NOTES := 256
 const _MAX_REPLY_CHARS := 200_000
@@ -38,6 +41,9 @@ func talk(persona: String, options: Dictionary) -> TickmindConversation:
 	conversation._opening = _checked(options, _TALK_OPTIONS)
 	conversation.memory = Json.table(conversation._opening, "memory")
 	conversation._opening.erase("memory")
+	for key: String in ["lore", "lore_files"]:
+		if conversation._opening.get(key) is String:
+			conversation._opening[key] = [conversation._opening[key]]
 	conversation._opening.merge({"type": "talk", "talk": conversation._id, "persona": persona})
 	_by_id[conversation._id] = weakref(conversation)
 	_open(conversation)
@@ -53,7 +59,11 @@ func say(conversation: TickmindConversation, text: String, options: Dictionary) 
 		return reply
 	reply._id = _next_id()
 	_replies[reply._id] = reply
-	if not _send(conversation, _checked(options, _SAY_OPTIONS).merged({"type": "say", "id": reply._id, "text": text})):
+	var message := _checked(options, _SAY_OPTIONS).merged({"type": "say", "id": reply._id, "text": text})
+	if message.get("actions") is Dictionary:
+		reply._actions = Actions.new(message.actions)
+		message.actions = reply._actions.form
+	if not _send(conversation, message):
 		_events.post(_say_written_line.bind(reply))
 	return reply
 
@@ -67,8 +77,13 @@ func note(conversation: TickmindConversation, text: String) -> void:
 		_events.warn("more than %d notes wait for a server, so the oldest are dropped" % _MAX_WAITING_NOTES)
 
 
-func warm(conversation: TickmindConversation, context: String) -> void:
-	_send(conversation, {"type": "warm", "context": context} if context else {"type": "warm"})
+func warm(conversation: TickmindConversation, context: String, actions: Dictionary) -> void:
+	var message := {"type": "warm"}
+	if context:
+		message.context = context
+	if actions:
+		message.actions = Actions.new(Json.with_integers(actions)).form
+	_send(conversation, message)
 
 
 func end(id: String) -> void:
@@ -95,20 +110,26 @@ func receive(type: String, message: Dictionary) -> void:
 		var held: WeakRef = _by_id.get(Json.text(message, "talk"))
 		if held and Json.table(message, "memory"):
 			held.get_ref().memory = message.memory
+			held.get_ref()._unsettled_results.erase(Json.text(message, "settled"))
 		return
 	var reply: TickmindReply = _replies.get(Json.text(message, "id"))
 	if reply == null:
 		return
 	var text := Json.text(message, "text")
-	if Json.text(message, "action"):
-		reply.action = message.action
+	if type != "call":
+		_read_action(reply, message)
 	match type:
+		"call" when reply._actions:
+			_perform(reply, message)
 		"filler":
 			filler_emitted.emit(reply, text)
 		"token":
-			_add_token(reply, text)
+			_add_token(reply, text, Json.texts(message, "sentences"))
 		"said":
 			reply.text = text
+			for sentence in Json.texts(message, "sentences"):
+				reply._add_sentence(sentence)
+			reply.sources = Json.texts(message, "sources")
 			reply.source = Json.text(message, "source")
 			_finish(reply, Status.DONE if Json.text(message, "status") == "done" else Status.CANCELLED)
 		"error" when reply.text.is_empty():
@@ -117,13 +138,42 @@ func receive(type: String, message: Dictionary) -> void:
 			_finish(reply, Status.CANCELLED)
 
 
+func _read_action(reply: TickmindReply, message: Dictionary) -> void:
+	if Json.text(message, "action"):
+		reply.action = message.action
+		reply.arguments = Json.with_integers(Json.table(message, "arguments"))
+
+
+## The game's function may cancel the reply, or disconnect. What it did is kept all the same.
+func _perform(reply: TickmindReply, message: Dictionary) -> void:
+	var actions := reply._actions
+	reply._actions = null
+	_read_action(reply, message)
+	var result: Variant = actions.run(reply.action, reply.arguments.duplicate(), _events)
+	var outcome := {"type": "result", "id": reply._id}
+	if result == null:
+		reply.action = &""
+		reply.arguments = {}
+		outcome.failed = true
+	elif result.strip_edges():
+		reply.result = result
+		outcome.text = result
+		if reply.conversation._unsettled_results.size() < _MAX_WAITING_NOTES:
+			reply.conversation._unsettled_results[reply._id] = result
+	if not _link.send(outcome):
+		cancel(reply)  # or it would wait for ever
+
+
 func _open(conversation: TickmindConversation) -> void:
 	if not _link.is_open:
 		return
 	var saved := {"memory": Json.with_integers(conversation.memory)} if conversation.memory else {}
 	_link.send(conversation._opening.merged(saved))
-	while conversation._waiting_notes and _send(conversation, {"type": "note", "text": conversation._waiting_notes[0]}):
-		conversation._waiting_notes.pop_front()
+	var notes := conversation._unsettled_results.values() + conversation._waiting_notes
+	conversation._unsettled_results = {}
+	conversation._waiting_notes = []
+	for text: String in notes:
+		note(conversation, text)
 
 
 func _send(conversation: TickmindConversation, message: Dictionary) -> bool:
@@ -146,10 +196,12 @@ func _say_written_line(reply: TickmindReply) -> void:
 	_finish(reply, Status.DONE)
 
 
-func _add_token(reply: TickmindReply, text: String) -> void:
+func _add_token(reply: TickmindReply, text: String, sentences := PackedStringArray()) -> void:
 	if reply.text.length() < _MAX_REPLY_CHARS:
 		reply.status = Status.SPEAKING
 		reply.text += text
+		for sentence in sentences:
+			reply._add_sentence(sentence)
 		token_emitted.emit(reply, text)
 
 
@@ -161,7 +213,7 @@ func _finish(reply: TickmindReply, status: Status) -> void:
 func _close(reply: TickmindReply, status: Status) -> bool:
 	if not _replies.erase(reply._id):
 		return false
-	reply.status = status
+	reply._end(status)
 	return true
 
 

@@ -24,6 +24,11 @@ static func list(from: Dictionary, key: String) -> Array:
 	return value if value is Array else []
 
 
+## Leaves out what is no text.
+static func texts(from: Dictionary, key: String) -> PackedStringArray:
+	return PackedStringArray(list(from, key).filter(func(item: Variant) -> bool: return item is String))
+
+
 ## Whether the value is a list of just so many numbers, each smaller than [param limit].
 static func is_numbers(value: Variant, count: int, limit := INF) -> bool:
 	if value is not Array or value.size() != count:
