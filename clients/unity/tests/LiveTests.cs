@@ -94,7 +94,7 @@ namespace Tickmind.Tests
             var (talk, tokens) = (game.Mind.Talk("A smith."), new List<string>());
             talk.TokenEmitted += tokens.Add;
             talk.Warm();
-            var reply = talk.Say("Grüß dich.", new SayOptions { Context = "It rains.", MaxTokens = 50, Seed = 1 });
+            var reply = talk.Say("Grüß dich.", new SayOptions { Context = "It is day 1.", MaxTokens = 50, Seed = 1 });
             string saved = null;
             talk.Finished += _ => saved = talk.Memory ?? "";
             game.Until(() => saved != null);

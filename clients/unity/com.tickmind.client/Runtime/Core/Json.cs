@@ -51,6 +51,10 @@ namespace Tickmind
 
         public static string TextOrNull(this JToken token) => token?.Type == JTokenType.String ? (string)token : null;
 
+        /// <summary>For a list that an older server does not send. Leaves out what is no text.</summary>
+        public static string[] TextsOrNone(this JToken token) =>
+            (token as JArray)?.Select(TextOrNull).Where(text => text != null).ToArray() ?? Array.Empty<string>();
+
         public static double Number(this JToken token, string what) =>
             token.IsNumber() && Math.Abs((double)token) <= double.MaxValue
                 ? (double)token

@@ -17,7 +17,9 @@ namespace Tickmind
         private readonly JObject opening;
         private readonly string[] lines;
         private readonly Queue<string> notes = new();
+        private readonly List<(string ReplyId, string Text)> unsettledResults = new(); // until Memory has them
         private Reply current;
+        private TalkAction[] offered; // with the current reply, until one has run
         private int nextLine;
         private bool isEnded;
 
@@ -59,8 +61,10 @@ namespace Tickmind
         public Reply Say(string text, SayOptions options = null)
         {
             Interrupt(current);
+            options ??= new SayOptions();
+            offered = options.AllActions();
             var reply = current = new Reply(this, link.NextId());
-            if (!IsOpen || !link.Send((options ?? new SayOptions()).Write(reply.Id, Id, text ?? "")))
+            if (!IsOpen || !link.Send(options.Write(reply.Id, Id, text ?? "", offered)))
                 events.Later(() => SayWrittenLine(reply));
             return reply;
         }
@@ -73,10 +77,10 @@ namespace Tickmind
             else events.Dropped++;
         }
 
-        /// <summary>Has the model read ahead, as the player walks up.</summary>
-        public void Warm(string context = null)
+        /// <summary>Has the model read ahead, as the player walks up. Give it the actions that the next line will have.</summary>
+        public void Warm(string context = null, IEnumerable<TalkAction> actions = null)
         {
-            if (IsOpen) link.Send(Json.Message("warm", ("talk", Id), ("context", context)));
+            if (IsOpen) link.Send(Json.Message("warm", ("talk", Id), ("context", context), ("actions", TalkAction.Write(actions))));
         }
 
         /// <summary>Closes the conversation. Its memory can still be read, and only the writer's lines are left.</summary>
@@ -93,6 +97,8 @@ namespace Tickmind
             if (!IsOpen) return;
             if (Memory != null) opening["memory"] = new JRaw(Memory);
             link.Send(opening);
+            foreach (var result in unsettledResults) Note(result.Text);
+            unsettledResults.Clear();
             while (notes.Count > 0) Note(notes.Dequeue());
         }
 
@@ -108,22 +114,54 @@ namespace Tickmind
         internal void Remember(JObject fields)
         {
             Memory = fields["memory"].Object("a memory").Compact();
+            unsettledResults.RemoveAll(result => result.ReplyId == fields["settled"].TextOrNull());
             events.Raise(Remembered, Memory);
         }
 
         /// <summary>Takes a message about the reply that is under way.</summary>
         internal void Receive(string type, JObject fields)
         {
-            current.Action = fields["action"].TextOrNull() ?? current.Action;
+            if (type is "token" or "said") ReadAction(fields);
             if (type == "filler") events.Raise(FillerEmitted, fields["text"].Text("a filler"));
-            else if (type == "token") Emit(fields["text"].Text("a token"));
+            else if (type == "call" && offered != null) Perform(current, fields);
+            else if (type == "token") Emit(fields["text"].Text("a token"), fields["sentences"].TextsOrNone());
             else if (type == "error" && current.Text == "") SayWrittenLine(current);
             else if (type == "error") Finish(ReplyStatus.Cancelled);
             else if (type == "said")
             {
                 (current.Text, current.Source) = (fields["text"].TextOrNull() ?? current.Text, fields["source"].TextOrNull());
+                current.Sources = fields["sources"].TextsOrNone();
+                current.AddSentences(fields["sentences"].TextsOrNone());
                 Finish(fields["status"].TextOrNull() == "done" ? ReplyStatus.Done : ReplyStatus.Cancelled);
             }
+        }
+
+        private void ReadAction(JObject fields)
+        {
+            if (fields["action"].TextOrNull() is { } action)
+                (current.Action, current.Arguments) = (action, TalkAction.ReadArguments(fields["arguments"]));
+        }
+
+        /// <summary>The game's function may cancel the reply, or disconnect. What it did is kept all the same.</summary>
+        private void Perform(Reply reply, JObject call)
+        {
+            ReadAction(call);
+            var run = offered.LastOrDefault(action => action.Id == reply.Action)?.Run;
+            offered = null;
+            try
+            {
+                var result = (run ?? throw new InvalidOperationException("it has no function"))(reply.Arguments);
+                reply.Result = string.IsNullOrWhiteSpace(result) ? null : result;
+            }
+            catch (Exception error)
+            {
+                events.Log($"the action \"{reply.Action}\" threw, so the character says that it failed: {error}");
+                (reply.Action, reply.Arguments, reply.Error) = (null, new Dictionary<string, object>(), error);
+            }
+            if (reply.Result != null && unsettledResults.Count < MaxWaitingNotes) unsettledResults.Add((reply.Id, reply.Result));
+            else if (reply.Result != null) events.Dropped++;
+            var message = Json.Message("result", ("id", reply.Id), ("text", reply.Result), ("failed", reply.Error != null));
+            if (!link.Send(message)) Interrupt(reply); // or it would wait for ever
         }
 
         private void SayWrittenLine(Reply reply)
@@ -136,9 +174,10 @@ namespace Tickmind
             if (reply == current) Finish(ReplyStatus.Done);
         }
 
-        private void Emit(string text)
+        private void Emit(string text, params string[] sentences)
         {
             (current.Status, current.Text) = (ReplyStatus.Speaking, current.Text + text);
+            current.AddSentences(sentences);
             if (current.Text.Length > MaxReplyChars) Interrupt(current);
             else events.Raise(TokenEmitted, text);
         }
@@ -146,7 +185,8 @@ namespace Tickmind
         private void Finish(ReplyStatus status)
         {
             var reply = current;
-            (reply.Status, current) = (status, null);
+            (current, offered) = (null, null);
+            reply.End(status);
             events.Later(() => events.Raise(Finished, reply));
         }
     }

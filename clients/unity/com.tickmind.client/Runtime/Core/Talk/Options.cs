@@ -13,6 +13,12 @@ namespace Tickmind
         /// <summary>What every character knows.</summary>
         public string World { get; set; }
 
+        /// <summary>Texts that are searched for each line of the player's.</summary>
+        public IEnumerable<string> Lore { get; set; }
+
+        /// <summary>More lore: the names of files or folders that the server was given with --lore.</summary>
+        public IEnumerable<string> LoreFiles { get; set; }
+
         /// <summary>The writer's lines, said in turn when there is no model.</summary>
         public IEnumerable<string> Lines { get; set; }
 
@@ -35,7 +41,7 @@ namespace Tickmind
             "talk",
             ("talk", talk), ("persona", persona), ("world", World), ("lines", Json.Texts(Lines)),
             ("fillers", Json.Texts(Fillers)), ("deflections", Json.Texts(Deflections)), ("moderation", Moderation),
-            ("window", Window), ("on_device", OnDevice));
+            ("window", Window), ("on_device", OnDevice), ("lore", Json.Texts(Lore)), ("lore_files", Json.Texts(LoreFiles)));
     }
 
     /// <summary>For <see cref="Conversation.Say"/>. What is null has the server's default.</summary>
@@ -44,8 +50,11 @@ namespace Tickmind
         /// <summary>What is true now. It is not remembered.</summary>
         public string Context { get; set; }
 
-        /// <summary>Actions and their words. The character picks one, and then speaks to it.</summary>
+        /// <summary>Actions and their words. The character may take one, and then speaks to it.</summary>
         public IReadOnlyDictionary<string, string> Actions { get; set; }
+
+        /// <summary>More actions, which may have arguments, examples and a function to run.</summary>
+        public IEnumerable<TalkAction> TalkActions { get; set; }
 
         /// <summary>The longest that the reply may be.</summary>
         public int? MaxTokens { get; set; }
@@ -68,10 +77,14 @@ namespace Tickmind
         /// <summary>The seconds that the first word may take.</summary>
         public double? Within { get; set; }
 
-        internal JObject Write(string id, string talk, string text) => Json.Message(
+        internal TalkAction[] AllActions() =>
+            (Actions?.Select(plain => new TalkAction(plain.Key, plain.Value)) ?? Enumerable.Empty<TalkAction>())
+            .Concat(TalkActions ?? Enumerable.Empty<TalkAction>())
+            .ToArray();
+
+        internal JObject Write(string id, string talk, string text, TalkAction[] actions) => Json.Message(
             "say",
-            ("id", id), ("talk", talk), ("text", text), ("context", Context),
-            ("actions", Actions == null ? null : new JObject(Actions.Select(a => new JProperty(a.Key, a.Value)))),
+            ("id", id), ("talk", talk), ("text", text), ("context", Context), ("actions", TalkAction.Write(actions)),
             ("max_tokens", MaxTokens), ("temperature", Temperature), ("top_p", TopP), ("seed", Seed),
             ("stop", Json.Texts(Stop)), ("hard", Hard), ("within", Within));
     }
