@@ -60,6 +60,16 @@ inline Character smith() {
     return character;
 }
 
+/** The stand-in sells for this line. The arguments are not in the order of the alphabet. */
+inline Line two_ropes(TalkAction::Run run) {
+    TalkAction sell("sell goods", std::move(run));
+    sell.flag("wrapped").choice("item", {"potion", "rope"}).range("count", 1, 20).example("The usual.");
+    sell.example("A red one!", Arguments().set_text("item", "potion").set_whole("count", 1).set_flag("wrapped", false));
+    Line line = line_of("Two ropes, please.");
+    line.actions = {{"chat", "chat"}, {"sell", sell}};
+    return line;
+}
+
 /** Keeps every event. */
 struct EventLog : Listener {
     void on_connection(bool connected) override { connections.push_back(connected); }
@@ -70,6 +80,10 @@ struct EventLog : Listener {
     }
     void on_filler(Id reply, const std::string& text) override { fillers[reply] = text; }
     void on_token(Id reply, const std::string& text, const std::string&) override { tokens[reply].push_back(text); }
+    void on_sentence(Id reply, const std::string& text) override {
+        CHECK(!replies.count(reply));
+        sentences[reply].push_back(text);
+    }
     void on_said(Id reply, const Reply& whole) override { CHECK(replies.emplace(reply, whole).second); }
     void on_memory(Id) override { ++memories; }
     void on_log(LogLevel level, const std::string& message) override {
@@ -84,7 +98,7 @@ struct EventLog : Listener {
     std::map<Id, TicketStatus> statuses;
     std::map<Id, Answer> answers;
     std::map<Id, std::string> fillers;
-    std::map<Id, Texts> tokens;
+    std::map<Id, Texts> tokens, sentences;
     std::map<Id, Reply> replies;
     int memories = 0;
     Texts warnings;

@@ -160,6 +160,62 @@ TEST(a_cancelled_reply_stops_and_the_conversation_goes_on) {
     CHECK(game.replies[endless].status == Reply::Status::Cancelled);
 }
 
+TEST(an_action_runs_once_before_the_first_word_and_sentences_come_whole) {
+    Game game;
+    game.join();
+    int calls = 0;
+    const Line line = two_ropes([&](const Arguments& given) -> ActionResult {
+        CHECK(++calls == 1 && game.tokens.empty() && given.values().at(0).name == "wrapped");
+        return {"You sold " + std::to_string(given.whole("count")) + " " + given.text("item") + "s."};
+    });
+    const Id talk = game.client.talk(smith());
+    game.client.warm(talk, "It is noon.", line.actions);
+    const Reply& reply = game.reply_to(talk, line);
+    CHECK(reply.action == "sell" && reply.arguments.flag("wrapped") && reply.result == "You sold 2 ropes.");
+    CHECK(game.sentences.begin()->second == Texts{"Dr. Ash made these.", "Mind the knots!", "Anything else?"});
+    CHECK(has(game.client.memory(talk), reply.result) && game.warnings.empty());
+}
+
+TEST(a_failed_result_leaves_no_action) {
+    Game game;
+    game.join();
+    const Line line = two_ropes([](const Arguments&) { return ActionResult::failure(); });
+    const Reply& reply = game.reply_to(game.client.talk(smith()), line);
+    CHECK(reply.source == "model" && reply.action.empty() && reply.arguments.values().empty() && reply.result.empty());
+}
+
+TEST(a_result_is_remembered_once_if_its_function_cancels_or_disconnects) {
+    for (const bool disconnects : {false, true}) {
+        Game game;
+        game.join();
+        const Id talk = game.client.talk(smith());
+        const auto remembers = [&](const char* text) { return has(game.client.memory(talk), text); };
+        Id reply = 0;
+        reply = game.client.say(talk, two_ropes([&](const Arguments&) -> ActionResult {
+            disconnects ? game.client.disconnect() : game.client.cancel(reply);
+            return {"Sold."};
+        }));
+        CHECK(game.until([&] { return game.replies.count(reply) && (disconnects || remembers("Sold.")); }));
+        const Reply& whole = game.replies[reply];
+        CHECK(whole.status == Reply::Status::Cancelled && whole.action == "sell" && whole.result == "Sold.");
+        game.client.connect(setting("URL"));
+        game.client.note(talk, "It rains.");
+        CHECK(game.until([&] { return remembers("It rains."); }) && remembers("Sold."));
+        CHECK(game.client.memory(talk).find("Sold.") == game.client.memory(talk).rfind("Sold."));
+    }
+}
+
+TEST(lore_comes_as_texts_and_as_the_servers_files) {
+    Game game;
+    game.join();
+    Character character = smith();
+    character.lore = {"The mill burned down."};
+    character.lore_files = {"town.txt"};
+    const Id talk = game.client.talk(character);
+    CHECK(count_with(game.reply_to(talk, line_of("What of the mill?")).sources, "lore[0]") == 1);
+    CHECK(count_with(game.reply_to(talk, line_of("When does the ferry leave?")).sources, "town.txt") == 1);
+}
+
 TEST(a_started_server_takes_its_token_is_started_again_when_killed_and_is_stopped) {
     Game game;
     load(game.client, setting("FIELD"));

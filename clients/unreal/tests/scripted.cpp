@@ -240,6 +240,34 @@ TEST(a_lost_connection_ends_tickets_and_replies_and_notes_wait) {
     CHECK(game.sent(R"("memory":{"turns":1})") == 1 && game.sent("It rains.") == 1);
 }
 
+TEST(a_call_runs_once_and_never_for_a_cancelled_reply) {
+    ScriptedGame game;
+    int calls = 0;
+    const Id talk = game.client.talk(smith());
+    const Line line = two_ropes([&](const Arguments&) {
+        ++calls;
+        game.client.end(talk);
+        return ActionResult{"Sold."};
+    });
+    const Id cancelled = game.client.say(talk, line), reply = game.client.say(talk, line);
+    for (const Id id : {cancelled, reply, reply}) game.receive(message("call", id, R"("action":"sell")"));
+    CHECK(calls == 1 && game.sent("Sold.") == 1 && game.sent(R"("chat":"chat")") == 2);
+    CHECK(game.replies[cancelled].action.empty() && game.replies[reply].action == "sell");
+}
+
+TEST(what_no_server_has_split_is_one_last_sentence) {
+    ScriptedGame game;
+    const Id talk = game.client.talk(smith()), old = game.client.say(talk, line_of("Hello."));
+    game.receive(message("said", old, R"("status":"done","text":"Well. Met.")"));
+    const Id lost = game.client.say(talk, line_of("Hello."));
+    game.receive(message("token", lost, R"("text":"Go. Go on ","sentences":["Go."])"));
+    game.lose();
+    const Id written = game.client.say(talk, line_of("Hello."));
+    game.step();
+    CHECK(game.sentences[old] == Texts{"Well. Met."} && game.sentences[lost] == Texts{"Go.", "Go on"});
+    CHECK(game.sentences[written] == Texts{"Busy."});
+}
+
 TEST(the_models_status_comes_with_its_notice) {
     ScriptedGame game;
     game.receive(R"({"type":"status","status":"loading","progress":0.5,"error":null,"notice":"Please wait."})");

@@ -2,6 +2,7 @@
 
 #include "CoreMinimal.h"
 #include "TickmindAgentComponent.h"
+#include "TickmindTalkAction.h"
 
 #include "TickmindTalkComponent.generated.h"
 
@@ -32,6 +33,18 @@ public:
 	UPROPERTY(EditAnywhere, BlueprintReadWrite, Category = "Tickmind", meta = (MultiLine = "true"))
 	FString WorldFacts;
 
+	/** Texts that are searched for each line of the player's. */
+	UPROPERTY(EditAnywhere, BlueprintReadWrite, Category = "Tickmind", meta = (MultiLine = "true"))
+	TArray<FString> Lore;
+
+	/** More lore: the names of files or folders that the server was given with --lore. */
+	UPROPERTY(EditAnywhere, BlueprintReadWrite, Category = "Tickmind")
+	TArray<FString> LoreFiles;
+
+	/** What the character may do. Unlike the other properties, it is read at every Say and Warm. */
+	UPROPERTY(EditAnywhere, BlueprintReadWrite, Category = "Tickmind")
+	TArray<FTickmindTalkAction> TalkActions;
+
 	/** The writer's own, said in turn when no model answers. */
 	UPROPERTY(EditAnywhere, BlueprintReadWrite, Category = "Tickmind")
 	TArray<FString> Lines;
@@ -48,12 +61,28 @@ public:
 	UPROPERTY(BlueprintReadOnly, SaveGame, Category = "Tickmind")
 	FString Memory;
 
+	/** Of the action of the last OnSaid. */
+	UPROPERTY(BlueprintReadOnly, Transient, Category = "Tickmind")
+	FTickmindArguments ReplyArguments;
+
+	/** What that action's function returned. */
+	UPROPERTY(BlueprintReadOnly, Transient, Category = "Tickmind")
+	FString ReplyResult;
+
+	/** The names of the passages of lore that the character was shown for the last OnSaid. */
+	UPROPERTY(BlueprintReadOnly, Transient, Category = "Tickmind")
+	TArray<FString> ReplySources;
+
 	UPROPERTY(BlueprintAssignable, Category = "Tickmind")
 	FTickmindWordsEvent OnFiller;
 
 	/** More of the reply. */
 	UPROPERTY(BlueprintAssignable, Category = "Tickmind")
 	FTickmindWordsEvent OnToken;
+
+	/** Each sentence once it is whole, for a voice or subtitles. The rest comes as one, before OnSaid. */
+	UPROPERTY(BlueprintAssignable, Category = "Tickmind")
+	FTickmindWordsEvent OnSentence;
 
 	/** Once for each Say, with the whole reply. */
 	UPROPERTY(BlueprintAssignable, Category = "Tickmind")
@@ -63,7 +92,11 @@ public:
 	UPROPERTY(BlueprintAssignable, Category = "Tickmind")
 	FTickmindMemoryEvent OnMemory;
 
-	/** The player's line, which cancels a reply under way. The character picks one of Actions: ids with words. */
+	/** Gives one of TalkActions its function, which is called once, before the character's first word. */
+	UFUNCTION(BlueprintCallable, Category = "Tickmind")
+	void BindTalkAction(const FString& ActionId, FTickmindRunAction Run);
+
+	/** The player's line, which cancels a reply under way. Actions, ids with words, are offered after TalkActions. */
 	UFUNCTION(BlueprintCallable, Category = "Tickmind", meta = (AutoCreateRefTerm = "Actions"))
 	void Say(const FString& Text, const FString& Context, const TMap<FString, FString>& Actions);
 
@@ -89,12 +122,15 @@ protected:
 private:
 	/** Like GetMind, and null unless the conversation is open by then. */
 	UTickmindSubsystem* Open();
+	tickmind::TalkActions Offer() const;
 
 	virtual void on_filler(tickmind::Id Reply, const std::string& Text) override;
 	virtual void on_token(tickmind::Id Reply, const std::string& Text, const std::string& Action) override;
+	virtual void on_sentence(tickmind::Id Reply, const std::string& Text) override;
 	virtual void on_said(tickmind::Id Reply, const tickmind::Reply& Whole) override;
 	virtual void on_memory(tickmind::Id Talk) override;
 
+	TMap<FString, FTickmindRunAction> Runs;
 	tickmind::Id OpenTalk = 0;
 	tickmind::Id LastReply = 0;
 };

@@ -29,6 +29,7 @@ struct Client::Parts final : Link::Reader {
         }
         if (type == "answer") return tickets.on_answer(message);
         if (type == "filler" || type == "token" || type == "said") return conversations.on_words(type, message);
+        if (type == "call") return conversations.on_call(message);
         if (type == "memory") return conversations.on_memory(message);
         if (type == "status") return on_status(message);
         if (type == "error") return on_error(message);
@@ -174,7 +175,11 @@ Id Client::say(Id talk, const Line& line) {
 }
 
 void Client::note(Id talk, std::string_view text) { parts_->conversations.note(talk, text); }
-void Client::warm(Id talk, std::string_view context) { parts_->conversations.warm(talk, context); }
+
+void Client::warm(Id talk, std::string_view context, const TalkActions& actions) {
+    parts_->conversations.warm(talk, context, actions);
+}
+
 std::string Client::memory(Id talk) const { return parts_->conversations.memory(talk); }
 void Client::end(Id talk) { parts_->conversations.end(talk); }
 

@@ -1,5 +1,7 @@
 #include "conversations.h"
 
+#include "action_json.h"
+
 namespace tickmind {
 namespace {
 
@@ -9,11 +11,19 @@ constexpr std::size_t most_reply_bytes = 1'000'000;
 
 Fields about(Id talk) { return Fields().text("talk", std::to_string(talk)); }
 
+std::string trimmed(std::string_view text) {
+    constexpr std::string_view spaces = " \t\r\n";
+    const std::size_t first = text.find_first_not_of(spaces);
+    return first == text.npos ? "" : std::string(text.substr(first, text.find_last_not_of(spaces) + 1 - first));
+}
+
 Fields fields_of(Id talk, const Character& character) {
     Fields fields = about(talk);
     fields.text("persona", character.persona);
     fields.flag("moderation", character.moderation).flag("on_device", character.on_device);
     if (!character.world.empty()) fields.text("world", character.world);
+    if (!character.lore.empty()) fields.texts("lore", character.lore);
+    if (!character.lore_files.empty()) fields.texts("lore_files", character.lore_files);
     if (!character.lines.empty()) fields.texts("lines", character.lines);
     if (!character.fillers.empty()) fields.texts("fillers", character.fillers);
     if (!character.deflections.empty()) fields.texts("deflections", character.deflections);
@@ -22,12 +32,16 @@ Fields fields_of(Id talk, const Character& character) {
     return fields;
 }
 
+Fields fields_of(Id talk, std::string_view context, const TalkActions& actions) {
+    Fields fields = about(talk);
+    if (!context.empty()) fields.text("context", context);
+    if (!actions.empty()) fields.json("actions", json_actions(actions));
+    return fields;
+}
+
 Fields fields_of(Id talk, const Line& line) {
-    Fields fields = about(talk), actions;
+    Fields fields = fields_of(talk, line.context, line.actions);
     fields.text("text", line.text).flag("hard", line.hard);
-    for (const auto& [action, words] : line.actions) actions.text(action, words);
-    if (!line.actions.empty()) fields.json("actions", actions.dump());
-    if (!line.context.empty()) fields.text("context", line.context);
     if (!line.stop.empty()) fields.texts("stop", line.stop);
     if (line.max_tokens) fields.whole("max_tokens", *line.max_tokens);
     if (line.seed) fields.whole("seed", *line.seed);
@@ -53,6 +67,7 @@ bool Conversations::open(Id talk, Character character) {
         character.memory = saved.root().dump();
     }
     Conversation& conversation = open_[talk];
+    conversation.talk = talk;
     conversation.character = std::move(character);
     send_opening(talk, conversation);
     return true;
@@ -63,6 +78,9 @@ bool Conversations::say(Id talk, Id reply, const Line& line) {
     if (!conversation) return false;
     cancel(conversation->reply);
     conversation->reply = reply;
+    conversation->so_far = std::make_shared<Reply>();
+    conversation->bytes_in_sentences = 0;
+    conversation->offered = line.actions;
     if (!link_.send("say", fields_of(talk, line).text("id", std::to_string(reply)))) say_written_line(*conversation);
     return true;
 }
@@ -80,8 +98,8 @@ void Conversations::note(Id talk, std::string_view text) {
     events_.warn("256 notes wait for a server, so the oldest was dropped");
 }
 
-void Conversations::warm(Id talk, std::string_view context) {
-    if (find(talk)) link_.send("warm", context.empty() ? about(talk) : about(talk).text("context", context));
+void Conversations::warm(Id talk, std::string_view context, const TalkActions& actions) {
+    if (find(talk)) link_.send("warm", fields_of(talk, context, actions));
 }
 
 std::string Conversations::memory(Id talk) const {
@@ -113,7 +131,16 @@ void Conversations::on_memory(Json message) {
     const auto found = open_.find(talk);
     if (found == open_.end() || !message["memory"].is_object()) return;
     found->second.character.memory = message["memory"].dump();
+    found->second.unsettled_results.erase(read_id(message["settled"]));
     events_.push([talk](Listener& listener) { listener.on_memory(talk); });
+}
+
+void Conversations::on_call(Json message) {
+    const Id reply = read_id(message["id"]);
+    const std::string action = message["action"].text_or_empty();
+    const Arguments arguments = read_arguments(message["arguments"]);
+    // As an event, since only then is it safe for the game's function to call the client.
+    events_.push([this, reply, action, arguments](Listener&) { perform(reply, action, arguments); });
 }
 
 void Conversations::on_words(const std::string& type, Json message) {
@@ -122,17 +149,28 @@ void Conversations::on_words(const std::string& type, Json message) {
     if (!conversation) return;
     const std::string text = message["text"].text_or_empty();
     if (type == "filler") return events_.push([reply, text](Listener& listener) { listener.on_filler(reply, text); });
-    conversation->so_far.action = message["action"].text_or_empty();
-    if (type == "token") return add_token(*conversation, text);
-    if (message["text"].text()) conversation->so_far.text = text;
-    conversation->so_far.source = message["source"].text_or_empty();
+    Reply& so_far = *conversation->so_far;
+    if (message["action"].text()) {
+        so_far.action = message["action"].text_or_empty();
+        so_far.arguments = read_arguments(message["arguments"]);
+    }
+    if (type == "token") {
+        if (so_far.text.size() > most_reply_bytes) return cancel(reply);
+        add_token(*conversation, text);
+    } else if (message["text"].text()) {
+        so_far.text = text;
+    }
+    for (const std::string& sentence : message["sentences"].texts()) add_sentence(*conversation, sentence);
+    if (type == "token") return;
+    so_far.source = message["source"].text_or_empty();
+    so_far.sources = message["sources"].texts();
     finish(*conversation, message["status"].text() == "cancelled" ? Reply::Status::Cancelled : Reply::Status::Done);
 }
 
 void Conversations::on_refused(Id reply) {
     Conversation* conversation = speaking(reply);
     if (!conversation) return;
-    if (conversation->so_far.text.empty()) return say_written_line(*conversation);
+    if (conversation->so_far->text.empty()) return say_written_line(*conversation);
     finish(*conversation, Reply::Status::Cancelled);
 }
 
@@ -158,29 +196,67 @@ Conversations::Conversation* Conversations::speaking(Id reply) {
 
 void Conversations::send_opening(Id talk, Conversation& conversation) {
     if (!link_.send("talk", fields_of(talk, conversation.character))) return;
+    for (const auto& result : std::exchange(conversation.unsettled_results, {})) note(talk, result.second);
     for (const std::string& text : std::exchange(conversation.waiting_notes, {})) note(talk, text);
+}
+
+void Conversations::perform(Id reply, const std::string& action, const Arguments& arguments) {
+    Conversation* conversation = speaking(reply);
+    if (!conversation || !conversation->offered) return;
+    TalkAction::Run run;
+    for (const auto& [id, offer] : *conversation->offered) {
+        if (id == action) run = offer.run;
+    }
+    conversation->offered.reset();
+
+    // The game's function may cancel the reply, end the conversation or disconnect. What it did is kept all the same.
+    const Id talk = conversation->talk;
+    const std::shared_ptr<Reply> so_far = conversation->so_far;
+    const ActionResult result = run ? run(arguments) : ActionResult::failure();
+    if (!result.failed) {
+        so_far->action = action;
+        so_far->arguments = arguments;
+        if (!trimmed(result.text).empty()) so_far->result = result.text;
+    }
+    if (!so_far->result.empty() && open_.count(talk) && open_[talk].unsettled_results.size() < most_waiting_notes) {
+        open_[talk].unsettled_results[reply] = so_far->result;
+    }
+    Fields fields;
+    fields.text("id", std::to_string(reply)).text("text", so_far->result).flag("failed", result.failed);
+    if (!link_.send("result", fields)) cancel(reply);  // or it would wait for ever
 }
 
 void Conversations::say_written_line(Conversation& conversation) {
     const Texts& lines = conversation.character.lines;
     add_token(conversation, lines.empty() ? "..." : lines[conversation.turn++ % lines.size()]);
-    conversation.so_far.source = "writer";
+    conversation.so_far->source = "writer";
     finish(conversation, Reply::Status::Done);
 }
 
 void Conversations::add_token(Conversation& conversation, const std::string& text) {
-    if (conversation.so_far.text.size() > most_reply_bytes) return cancel(conversation.reply);
-    conversation.so_far.text += text;
-    events_.push([reply = conversation.reply, text, action = conversation.so_far.action](Listener& listener) {
+    conversation.so_far->text += text;
+    events_.push([reply = conversation.reply, text, action = conversation.so_far->action](Listener& listener) {
         listener.on_token(reply, text, action);
     });
 }
 
+void Conversations::add_sentence(Conversation& conversation, const std::string& sentence) {
+    const std::size_t start = conversation.so_far->text.find(sentence, conversation.bytes_in_sentences);
+    if (sentence.empty() || start == sentence.npos) return;
+    conversation.bytes_in_sentences = start + sentence.size();
+    events_.push([reply = conversation.reply, sentence](Listener& listener) { listener.on_sentence(reply, sentence); });
+}
+
 void Conversations::finish(Conversation& conversation, Reply::Status status) {
+    const std::string_view text = conversation.so_far->text;
+    if (conversation.bytes_in_sentences < text.size()) {
+        add_sentence(conversation, trimmed(text.substr(conversation.bytes_in_sentences)));
+    }
     const Id reply = std::exchange(conversation.reply, 0);
-    Reply whole = std::exchange(conversation.so_far, {});
-    whole.status = status;
-    events_.push([reply, whole](Listener& listener) { listener.on_said(reply, whole); });
+    const std::shared_ptr<Reply> whole = std::move(conversation.so_far);
+    whole->status = status;
+    conversation.offered.reset();
+    events_.push([reply, whole](Listener& listener) { listener.on_said(reply, *whole); });
 }
 
 }  // namespace tickmind

@@ -108,6 +108,14 @@ std::optional<std::vector<double>> Json::numbers() const {
     return found;
 }
 
+std::vector<std::string> Json::texts() const {
+    std::vector<std::string> found;
+    for (const Json item : items()) {
+        if (item.text()) found.push_back(item.text_or_empty());
+    }
+    return found;
+}
+
 Json Json::operator[](std::string_view key) const {
     if (!is_object()) return {};
     for (auto member = node(value_).MemberBegin(); member != node(value_).MemberEnd(); ++member) {

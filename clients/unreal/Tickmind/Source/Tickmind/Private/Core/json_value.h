@@ -25,6 +25,8 @@ public:
     std::string text_or_empty() const { return std::string(text().value_or("")); }
     /** Nothing unless it is a list of only numbers. */
     std::optional<std::vector<double>> numbers() const;
+    /** Those of its items that are texts. */
+    std::vector<std::string> texts() const;
 
     Json operator[](std::string_view key) const;
     std::vector<Json> items() const;

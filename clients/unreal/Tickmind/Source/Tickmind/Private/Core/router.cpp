@@ -37,6 +37,10 @@ void Router::on_token(Id reply, const std::string& text, const std::string& acti
     if (Listener* agent = find(reply)) agent->on_token(reply, text, action);
 }
 
+void Router::on_sentence(Id reply, const std::string& text) {
+    if (Listener* agent = find(reply)) agent->on_sentence(reply, text);
+}
+
 void Router::on_said(Id reply, const Reply& whole) {
     if (Listener* agent = take(reply)) agent->on_said(reply, whole);
 }

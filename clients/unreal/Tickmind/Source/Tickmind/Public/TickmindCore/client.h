@@ -66,8 +66,8 @@ public:
     Id say(Id talk, const Line& line);
     /** Tells the character what has happened. */
     void note(Id talk, std::string_view text);
-    /** Has the model read ahead, as the player walks up. */
-    void warm(Id talk, std::string_view context = "");
+    /** Has the model read ahead, as the player walks up. Give it the actions that the next line will have. */
+    void warm(Id talk, std::string_view context = "", const TalkActions& actions = {});
     /** The conversation as JSON, for a saved game. Empty until the character has something to remember. */
     std::string memory(Id talk) const;
     void end(Id talk);

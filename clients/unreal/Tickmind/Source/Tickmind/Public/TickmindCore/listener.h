@@ -34,6 +34,8 @@ public:
     virtual void on_answered(Id /*ticket*/, TicketStatus, const Answer&) {}
     virtual void on_filler(Id /*reply*/, const std::string& /*text*/) {}
     virtual void on_token(Id /*reply*/, const std::string& /*text*/, const std::string& /*action*/) {}
+    /** Each sentence once it is whole, for a voice or subtitles. The rest comes as one, before `on_said`. */
+    virtual void on_sentence(Id /*reply*/, const std::string& /*text*/) {}
     /** Once for each reply. */
     virtual void on_said(Id /*reply*/, const Reply&) {}
     /** `Client::memory` has changed. For a whole reply, it does so before `on_said`. */

@@ -25,6 +25,7 @@ private:
     void on_answered(Id ticket, TicketStatus status, const Answer& answer) override;
     void on_filler(Id reply, const std::string& text) override;
     void on_token(Id reply, const std::string& text, const std::string& action) override;
+    void on_sentence(Id reply, const std::string& text) override;
     void on_said(Id reply, const Reply& whole) override;
     void on_memory(Id talk) override;
     void on_log(LogLevel level, const std::string& message) override;

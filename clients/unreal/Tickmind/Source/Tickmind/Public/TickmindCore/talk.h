@@ -3,7 +3,7 @@
 #include <optional>
 #include <utility>
 
-#include "TickmindCore/answer.h"
+#include "TickmindCore/action.h"
 
 namespace tickmind {
 
@@ -17,13 +17,15 @@ struct Character {
     std::optional<int> window;
     /** What `Client::memory` gave, to go on from a saved game. */
     std::string memory;
+    /** Texts that are searched for each line, and the names of files or folders that the server has as `--lore`. */
+    Texts lore, lore_files;
 };
 
 /** What the player says, and how the character may reply. What is left empty gets the server's default. */
 struct Line {
     std::string text, context;
-    /** Ids with their words. The character picks one, and speaks to it. */
-    std::vector<std::pair<std::string, std::string>> actions;
+    /** The character may take one, and then speaks to it. */
+    TalkActions actions;
     Texts stop;
     std::optional<int> max_tokens, seed;
     std::optional<double> temperature, top_p, within_s;
@@ -39,6 +41,12 @@ struct Reply {
     std::string text, action;
     /** "model", "writer" or "moderation". Empty if the reply was cut short. */
     std::string source;
+    /** Those of `action`. */
+    Arguments arguments;
+    /** What the action's `run` returned. */
+    std::string result;
+    /** The names of the passages of lore that the character was shown. */
+    Texts sources;
 };
 
 }  // namespace tickmind
