@@ -108,3 +108,9 @@ def test_model_that_reasons_first_is_given_room_for_it(running):
         ("Hi.", 2),
         ("Hi.", 1),
     ]
+
+
+def test_streams_that_end_with_no_mark_are_whole_and_count_against_nobody(running):
+    for text in ["Good day, friend", "\u300c\u3044\u3089\u3063\u3057\u3083\u3044\u300d"] * 3:
+        assert reply(running, lambda x, text=text: x.stream([text], finish=False))[0].text == text.strip("\u300c\u300d")
+    assert model_stats(running[0])["status"] == "ready"

@@ -273,3 +273,14 @@ def test_lockstep_waits_out_a_429_and_wait_keeps_its_timeout():
         assert ticket.take().source == "model"
         mind.decide(KEEPER, shot(2))
         assert not mind.wait(0.1)
+
+
+@pytest.mark.parametrize(("status", "words"), [(400, "content_filter"), (403, "May contain inappropriate content.")])
+def test_input_that_a_filter_refuses_gets_the_fallback_and_the_others_their_answers(status, words):
+    def script(exchange):
+        is_refused = "a header" in exchange.body["messages"][0]["content"].splitlines()[-1]
+        return exchange.send(status, {"error": words}) if is_refused else well(exchange)
+
+    with Server(script) as server, tm.Mind(served(server)) as mind:
+        answers = mind.ask_and_wait(KEEPER, [shot() | {"kick": "a header"}, shot()])
+    assert [answer.source for answer in answers] == ["fallback", "model"]

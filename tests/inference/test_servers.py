@@ -7,6 +7,7 @@ import threading
 import time
 
 import pytest
+from msgspec.structs import replace
 from scripted_server import Server, well
 
 import tickmind as tm
@@ -48,6 +49,7 @@ class Served:
     def speak(self, persona="You are Odo.", max_tokens=80, said=None):
         said = [] if said is None else said
         speech = Speech([Turn("system", persona), Turn("user", "Hello.")], Sampling(max_tokens, 0.7, 0.9, 5))
+        speech = replace(speech, character=persona)
         return self._run(self._model.speak(speech, said.append, [])) or "".join(said)
 
 
@@ -223,6 +225,8 @@ def test_reply_that_was_cut_off_is_no_answer(serve, finish, text):
         [chunk(content=[{"type": "thinking", "thinking": [{"type": "text", "text": SECRET}]}]), "Good day."],
         [*f"\n<think>{SECRET}</think>\n\nGood day."],
         [*f"{SECRET}\n</think>\n\nGood day."],
+        [f"<think>{SECRET}</think><answer>Good day.</answer>"],
+        [f"analysis{SECRET}assistant", "finalGood day."],
         ["Good ", f"<thinking>{SECRET}</thinking>", "day."],
         [f"<|channel|>analysis<|message|>{SECRET}<|end|><|start|>assistant", "<|channel|>final<|message|>Good day."],
     ],
@@ -241,6 +245,18 @@ def test_unopened_reasoning_that_is_slow_or_cut_off_is_not_spoken(serve, name, o
         return exchange.events(time.sleep(0.3) or event for event in events)
 
     assert serve(script, name=name).speak() == "Good day."
+
+
+def test_slow_reasoning_about_the_character_is_not_spoken_nor_that_which_follows_a_plain_reply(serve):
+    def reasoning(opening):
+        events = [chunk(content=opening), chunk(content=SECRET), chunk("stop", content="</think>Good day.")]
+        return lambda x: x.events(time.sleep(0.3) or event for event in events)
+
+    assert serve(reasoning("Odo is a guard who hides a key. ")).speak() == "Good day."
+    served = serve(streaming("Good day."), name="qwen3:4b")
+    served.speak()
+    served.server.script = reasoning("Okay, so somebody says hello to me. ")
+    assert served.speak() == "Good day."
 
 
 def test_plain_first_reply_is_shown_before_its_stream_ends(serve):
@@ -269,8 +285,9 @@ def test_room_for_reasoning_does_not_lengthen_the_reply(serve):
     ("events", "is_whole"),
     [([chunk(content="Good"), "[DONE]"], True), ([chunk(content="Good.")], True), ([chunk(content="Good")], False)],
 )
-def test_stream_with_no_finish_reason_is_whole_unless_it_just_stops_in_a_sentence(serve, events, is_whole):
-    assert isinstance(serve(lambda x: x.events(events)).speak(), str) == is_whole
+def test_stream_with_no_finish_reason_is_whole_or_in_doubt_if_it_just_stops_in_a_sentence(serve, events, is_whole):
+    outcome = serve(lambda x: x.events(events)).speak()
+    assert isinstance(outcome, str) if is_whole else (outcome.is_doubtful, outcome.fault) == (True, None)
 
 
 @pytest.mark.parametrize(("status", "words"), [(400, "Only two kinds of turn."), (500, "Jinja: no"), (422, "Invalid")])

@@ -34,6 +34,16 @@ class Settings:
     action: str
 
 
+class Logging:
+    def __init__(self, action):
+        self.table, self.log, self.counts = {"any": action}, [], {}
+
+    def __call__(self, decision, state):
+        self.log.append(state)
+        self.counts[decision.name] = len(self.log)
+        return self.table["any"]
+
+
 def with_globals(action):
     exec("def choose(): return ACTION\ndef model(*_): return choose()", names := {"ACTION": action, "__name__": "game"})
     return names["model"]
@@ -51,6 +61,7 @@ MAKERS = {
     "slots": lambda action: closing_over(Settings(action), lambda settings: settings.action),
     "array": lambda action: closing_over(np.array([action]), lambda table: str(table[0])),
     "global": with_globals,
+    "table beside a log": Logging,
 }
 
 

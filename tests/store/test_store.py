@@ -285,3 +285,14 @@ def test_store_whose_table_is_an_endless_view_is_refused(path):
             WITH RECURSIVE n(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM n) SELECT one.* FROM one, n""")
     with lockstep(soft, store=path) as mind, pytest.raises(tm.TickmindError, match="not those of a store"):
         mind.wait()
+
+
+@pytest.mark.slow
+def test_store_that_is_locked_through_a_launch_gets_that_runs_answers_afterwards(path):
+    fill(path)
+    with closing(sqlite3.connect(path, isolation_level=None)) as sql:
+        sql.execute("BEGIN EXCLUSIVE")
+        with lockstep(soft, store=path) as mind:
+            sql.execute("ROLLBACK")
+            mind.ask_and_wait(keeper(name="another"), [shot()])
+    assert [source(path, decision=decision) for decision in (KEEPER, keeper(name="another"))] == ["cache", "cache"]

@@ -20,6 +20,7 @@ from tickmind.inference.choice import Model
 from tickmind.lookup.lookup import Lookup
 from tickmind.worker.host import POLL_S
 
+_POLLING_S = 1.0  # a shorter wait is a look at the progress, and does not lift a paid model's allowance
 _ASKED_AT_ONCE = 128
 
 
@@ -82,9 +83,10 @@ class GameInterface(Requester):
 
     def wait(self, timeout_s: float | None) -> bool:
         deadline_s = time.monotonic() + (math.inf if timeout_s is None else timeout_s)
+        is_blocking = timeout_s is None or timeout_s >= _POLLING_S
         while True:
             wait_s = min(POLL_S, max(deadline_s - time.monotonic(), 0.0))
-            self.step(0.0, Wait(wait_s, to_the_end=timeout_s is None, for_all=True))
+            self.step(0.0, Wait(wait_s, to_the_end=timeout_s is None, for_all=is_blocking))
             self.engine.router.require_usual()
             self.engine.work_ahead(wait_s)
             if not self.engine.is_busy:
@@ -130,5 +132,5 @@ class GameInterface(Requester):
             self.step(0.0, Wait())
         if ticket._answer is None:
             self.engine.router.require(ticket._decision)
-        if ticket._failure and ticket._failure.lasting:
+        if ticket._failure and ticket._failure.lasting and not ticket._failure.is_refusal:
             raise ModelError(f"{ticket._decision.name}: {ticket._failure.cause}")

@@ -156,6 +156,8 @@ class SpeechRequest:
         if not stream.end:
             return
         self._stream, failure = None, stream.end.failure
+        if failure and failure.is_doubtful and not any(each.spec.keeps_context for each in self._candidates()):
+            failure = None  # no model could go on with it anyway
         if not failure and self._speech.sampling and not self.text:
             failure = Failure("its reply was empty")
         if not failure:

@@ -5,7 +5,7 @@ import dis
 import hashlib
 import inspect
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from enum import Enum
 from functools import partial
 from pathlib import PurePath
@@ -57,7 +57,6 @@ class _Reads:
     def __init__(self, root: object) -> None:
         self.names = {"__call__"}
         self._assigned: set[str] = set()
-        self._changes_containers = False
         self._module = getattr(root.func if isinstance(root, partial) else root, "__module__", None)
         known: set[str] = set()
         while known != self.names:  # a method that is found late may name attributes of an object that was seen early
@@ -83,7 +82,7 @@ class _Reads:
             case tuple():
                 return value
             case Mapping() | list() | set() | frozenset() | np.ndarray():
-                return () if self._changes_containers else _contents(value)
+                return _contents(value)
             case partial():
                 return value.func, *value.args, *value.keywords.items()
             case MethodType():
@@ -97,19 +96,31 @@ class _Reads:
         return [each for name in attributes if name not in self._assigned for each in _attribute(value, name)]
 
     def _read_by(self, function: FunctionType) -> Iterator[object]:
-        read_globals = []
-        for step in _instructions(function.__code__):
+        read_globals, steps = [], list(_instructions(function.__code__))
+        for step in steps:
             if step.opname in ("STORE_ATTR", "STORE_GLOBAL"):
                 self._assigned.add(step.argval)
             elif step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
                 self.names.add(step.argval)
-                self._changes_containers |= step.argval in _MUTATORS
             elif step.opname == "LOAD_GLOBAL":
                 read_globals.append(step.argval)
-            self._changes_containers |= step.opname == "STORE_SUBSCR"
+        self._assigned |= set(_changed_in_place(steps))
         yield repr(of_code(function.__code__))
-        yield from (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values(), *_constants(function))
+        yield from (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+        yield from _constants(function, self._assigned)
         yield from (function.__globals__.get(name) for name in read_globals if name not in self._assigned)
+
+
+def _changed_in_place(steps: list[dis.Instruction]) -> Iterator[str]:
+    """The names of the containers that the code adds to. Each is the last one loaded where that statement begins."""
+    loaded: dict[object, str] = {}
+    for step in steps:
+        start = step.positions and (step.positions.lineno, step.positions.col_offset)
+        is_method = step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _MUTATORS
+        if (is_method or step.opname == "STORE_SUBSCR") and start in loaded:
+            yield loaded[start]
+        elif step.opname in ("LOAD_ATTR", "LOAD_GLOBAL", "LOAD_DEREF"):
+            loaded[start] = step.argval
 
 
 def _plain(value: object) -> str | None:
@@ -148,10 +159,10 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(constant)
 
 
-def _constants(function: FunctionType) -> Iterator[object]:
+def _constants(function: FunctionType, changed: Container[str] = ()) -> Iterator[object]:
     """What it closes over, except what it assigns to, such as a count of its calls."""
     assigned = {step.argval for step in dis.get_instructions(function) if step.opname == "STORE_DEREF"}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        if name not in assigned:
+        if name not in assigned and name not in changed:
             with contextlib.suppress(ValueError):  # not yet bound
                 yield cell.cell_contents

@@ -111,10 +111,11 @@ class FunctionModel:
     def _say(
         self, speech: Speech, messages: list[dict[str, str]], say: Callable[[str], None], is_stopped: Callable[[], bool]
     ) -> None:
-        """Its words may be the game's own, so its numbers are checked only against facts that the game has given."""
+        """Its words may be the game's own, so its numbers are checked only where the game's facts have some."""
         assert self.say
         assert speech.sampling
-        output = SpeechFilter(speech, say, KnownAmounts(speech.facts()) if speech.has_facts else None)
+        amounts = KnownAmounts(speech.facts())
+        output = SpeechFilter(speech, say, amounts if speech.has_facts and not amounts.is_empty else None)
         room = speech.sampling.max_chars
         try:
             pieces = self.say(messages)

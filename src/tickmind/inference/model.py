@@ -72,6 +72,10 @@ class Failure(Struct, frozen=True):
     retry_after_s: float | None = None
     whole: bool = False
     """So would every request of its decision."""
+    is_refusal: bool = False
+    """A server that works has turned this one input down."""
+    is_doubtful: bool = False
+    """A stream has stopped with no mark of its end, so it may be whole after all."""
 
 
 class Usage(Struct, frozen=True):

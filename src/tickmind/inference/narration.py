@@ -21,14 +21,18 @@ _ANY_LABEL_CHARS = 32
 _NAME = re.compile(r"You(?: are|'re) ((?:[A-Z][\w'-]*)(?: [A-Z][\w'-]*)*)")
 
 
+def name_in(persona: str) -> str:
+    return found[1] if (found := _NAME.search(persona)) else ""
+
+
 class NarrationFilter:
     """Takes a reply piece by piece, and returns the spoken words."""
 
     def __init__(self, persona: str, begun: str) -> None:
         self.is_over = False
         """Another's turn has begun."""
-        name = found[1].lower() if (found := _NAME.search(persona)) else "you"
-        self._names = {name, *name.split()} - {"you"}
+        name = name_in(persona).lower()
+        self._names = {name, *name.split()} - {""}
         owners = dict.fromkeys(_OTHERS, False) | dict.fromkeys([*self._names, "you", "assistant"], True)
         self._labels = {who + end: is_own for who, is_own in owners.items() for end in _LABEL_ENDS}
         self._unread = self._spoken = self._gap = ""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from tickmind.inference.amounts import KnownAmounts
-from tickmind.inference.narration import NarrationFilter
+from tickmind.inference.narration import NarrationFilter, name_in
 from tickmind.inference.speech import Speech
 from tickmind.sentences import sentence_ends, sentences, whole_words
 
@@ -23,6 +23,7 @@ class SpeechFilter:
         self.has_begun = self.has_spoken = self.has_invented = False
         self._say, self._is_plain, self._amounts = say, speech.plain, amounts
         self._holds_sentences = bool(speech.has_facts and amounts and not (amounts.is_empty or is_steered))
+        self.character_name = name_in(speech.character)
         self._narration = NarrationFilter(speech.character, speech.begun)
         self._worn = _worn_sentences(speech)
         self._sentence, self._shown = "", 0

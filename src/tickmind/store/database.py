@@ -41,7 +41,19 @@ class Database:
         self._path, self._is_prepared, self._has_log = path, False, False
         if not create and not (path.exists() and path.stat().st_size):
             raise StoreError(f"the store {path} does not exist, and there is no model to fill it")
-        self._sql = FORMAT.connect(path)
+        self._connection: sqlite3.Connection | None = FORMAT.connect(path)
+
+    @property
+    def _sql(self) -> sqlite3.Connection:
+        if self._connection is None:
+            self._connection = FORMAT.connect(self._path)
+        return self._connection
+
+    def disconnect(self) -> None:
+        """The next call connects again."""
+        if self._connection:
+            self._connection.close()
+        self._connection = None
 
     def begin_log(self) -> None:
         """With a write-ahead log, no reader holds a write up. One who is reading already prevents the change."""
@@ -52,7 +64,7 @@ class Database:
         """Unless another program has it open, the store is one file again, which opens in a read-only folder too."""
         if self._has_log:
             self._set_journal("delete")
-        self._sql.close()
+        self.disconnect()
 
     def load(
         self,
@@ -66,9 +78,7 @@ class Database:
 
         The unwritten changes count too. They are made in a transaction that is rolled back, which no reader hinders.
         """
-        self._sql.execute(f"PRAGMA busy_timeout = {_LOAD_BUSY_MS}")
-        if not self._is_prepared:
-            self._prepare()
+        self._prepare(_LOAD_BUSY_MS)
         try:
             if unwritten:
                 with suppress(sqlite3.OperationalError):  # as on a disk that can only be read
@@ -79,22 +89,26 @@ class Database:
 
     def write(self, entries: Iterable[Entry]) -> None:
         """All of them or none. It gives up soon, so that a mind which is closing has time to set them aside."""
+        self._prepare(_WRITE_BUSY_MS)
         self.begin_log()
         self._sql.execute(f"PRAGMA busy_timeout = {_WRITE_BUSY_MS}")
         with self._sql:
             self._apply(entries)
 
-    def _prepare(self) -> None:
+    def _prepare(self, busy_ms: int) -> None:
+        self._sql.execute(f"PRAGMA busy_timeout = {busy_ms}")
+        self._sql.execute("PRAGMA cache_spill = OFF")
+        if self._is_prepared:
+            return
         try:
             FORMAT.prepare(self._sql, self._path)
         except sqlite3.OperationalError as error:
             if not (error.sqlite_errorname in _NO_ROOM_FOR_A_LOG and self._path.stat().st_size):
                 raise
             self._sql.close()  # it was shipped while marked as having a log, which cannot be made here
-            self._sql = sqlite3.connect(f"{self._path.as_uri()}?immutable=1", uri=True, isolation_level=None)
+            self._connection = sqlite3.connect(f"{self._path.as_uri()}?immutable=1", uri=True, isolation_level=None)
             FORMAT.prepare(self._sql, self._path)
         check_tables(self._sql, FORMAT)
-        self._sql.execute("PRAGMA cache_spill = OFF")
         self._is_prepared = True
 
     def _set_journal(self, mode: str) -> bool:

@@ -1,14 +1,16 @@
 """The store as the game's thread sees it: changes go into a queue, and a thread of its own does the rest."""
 
 import logging
+import os
 import sqlite3
 import time
 from collections import deque
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
-from threading import Condition, Event, Thread
+from threading import Condition, Event, Lock, Thread
 from typing import Any
+from weakref import WeakSet
 
 from tickmind.errors import StoreError
 from tickmind.inference.identity import Identity
@@ -47,6 +49,8 @@ class Store:
         """The changes that the thread has taken, and has yet to write."""
         self._pending, self._set_aside_s = PendingFiles(self.path), time.monotonic()
         self._loaded, self._called, self._closed = Condition(), Event(), False
+        self._using_database = Lock()
+        _STORES.add(self)
         self._thread = Thread(target=self._run, name="tickmind-store", daemon=True)
         self._thread.start()
 
@@ -99,15 +103,19 @@ class Store:
             self._called.wait(_FLUSH_S)
             self._called.clear()
             closed = self._closed
-            while self._to_load:
-                self._load(*self._to_load[0])
-                with self._loaded:
-                    self._to_load.popleft()
-                    self._loaded.notify_all()
-            if self._database and self._identities and not self.refusal:
-                self._flush(self._database)
-                self._set_aside(is_last=closed)
-        if self._database:
+            with self._using_database:
+                self._work(is_last=closed)
+
+    def _work(self, *, is_last: bool) -> None:
+        while self._to_load:
+            self._load(*self._to_load[0])
+            with self._loaded:
+                self._to_load.popleft()
+                self._loaded.notify_all()
+        if self._database and self._identities and not self.refusal:
+            self._flush(self._database)
+            self._set_aside(is_last=is_last)
+        if self._database and is_last:
             self._database.close()
 
     def _load(self, model: str, identity: Callable[[], Identity] | None) -> None:
@@ -127,6 +135,9 @@ class Store:
             if identity:
                 self._database.begin_log()
         except Exception as error:
+            if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY") and self._database and identity:
+                log.warning("the store %s is locked, so its answers are not loaded; new ones will be saved", self.path)
+                return
             unusable = isinstance(error, sqlite3.OperationalError | OSError)
             cause = f"the store {self.path} {'cannot be opened' if unusable else 'is damaged'} ({error})"
             refused, self.refusal = self.refusal, str(error) if isinstance(error, StoreError) else cause
@@ -145,7 +156,7 @@ class Store:
         while batch := list(islice(self._entries, _CHANGES_PER_WRITE)):
             try:
                 database.write(batch)
-            except sqlite3.Error as error:
+            except (sqlite3.Error, StoreError, ValueError) as error:
                 self._trouble = str(error)
                 return
             for _ in batch:
@@ -166,3 +177,25 @@ class Store:
         if self._entries and outcome != self._warned_of:
             self._warned_of = outcome
             log.warning("the store %s cannot be written (%s), %s", self.path, self._trouble, outcome)
+
+
+_STORES = WeakSet[Store]()
+_HELD_FOR_FORK: list[Store] = []
+
+
+def _disconnect_all() -> None:
+    """SQLite in a child would believe that it holds its parent's locks, and lose what it writes to the same file."""
+    for store in list(_STORES):
+        store._using_database.acquire()
+        _HELD_FOR_FORK.append(store)
+        if store._database:
+            store._database.disconnect()
+
+
+def _release_all() -> None:
+    while _HELD_FOR_FORK:
+        _HELD_FOR_FORK.pop()._using_database.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_disconnect_all, after_in_parent=_release_all, after_in_child=_release_all)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import httpx2
+from msgspec import structs
 
 from tickmind.inference.control_tokens import defuse
 from tickmind.inference.model import Failure, Usage
@@ -20,6 +21,7 @@ from tickmind.inference.served_model import AnthropicModel, RemoteModel
 Listener = Callable[[RawReply], bool]
 """Takes a piece of a stream, and returns whether to go on."""
 
+_SHORTEST_KEY = 5  # anything shorter only holds a key's place, and is in many words
 _BYTES_PER_TOKEN = 3  # English has about four, so a guess errs on the dear side
 
 
@@ -27,7 +29,10 @@ class TooSlow(Exception):
     pass
 
 
+@dataclass
 class BrokenOff(Exception):
+    may_be_whole: bool
+
     def __str__(self) -> str:
         return "its stream stopped before the reply's end"
 
@@ -101,12 +106,14 @@ class Endpoint:
                 failure = Failure(f"its reply could not be used, twice: {error}")
             case PromptCut():
                 failure = Failure(str(error), lasting=True)
+            case BrokenOff(may_be_whole=True):
+                failure = Failure(str(error), is_doubtful=True)
             case TooSlow():
                 failure = Failure(str(error), fault="slow")
             case _:
                 cause = error.__cause__ or error
                 failure = Failure(f"no usable reply came ({type(cause).__name__}: {cause})", fault="down")
-        return Failure(self._for_a_log(failure.cause), failure.lasting, failure.fault, failure.retry_after_s)
+        return structs.replace(failure, cause=self._for_a_log(failure.cause))
 
     async def _billed(
         self, call: Call, body: Body, received: _Received, bill: list[Usage], listen: Listener | None
@@ -158,12 +165,13 @@ class Endpoint:
             if event.data.startswith("[DONE]"):
                 return
         # With nothing to mark the end, only the text can show that the connection was not lost.
-        if not (received.ending or received.text.rstrip().endswith(tuple('.!?"*)\u2026\u201d\u3002\uff01\uff1f'))):
-            raise BrokenOff
+        last = received.text.rstrip()[-1:]
+        if not received.ending and (not last or last.isalnum() or last == ","):
+            raise BrokenOff(may_be_whole=bool(last))
 
     def _for_a_log(self, text: str) -> str:
         """One short line, without the key, which some servers repeat."""
-        text = text.replace(self._key, "<key>") if self._key else text
+        text = text.replace(self._key, "<key>") if len(self._key) >= _SHORTEST_KEY else text
         return " ".join("".join(c if c.isprintable() else " " for c in text[:400]).split())
 
 

@@ -16,7 +16,8 @@ _TAGS = {
     "<|channel>thought": "<channel|>",
     "<|channel|>analysis<|message|>": "<|channel|>final<|message|>",
 }
-_ALL_TAGS = *_TAGS, *_TAGS.values()
+_ANSWER_TAGS = "<answer>", "</answer>"
+_ALL_TAGS = *_TAGS, *_TAGS.values(), "assistantfinal", *_ANSWER_TAGS  # gpt-oss's end, with its tokens stripped
 _TAG = re.compile("|".join(map(re.escape, _ALL_TAGS)), re.IGNORECASE | re.ASCII)
 _BEGINNINGS = frozenset(tag[:length] for tag in _ALL_TAGS for length in range(1, len(tag)))
 _LONGEST = max(map(len, _ALL_TAGS))
@@ -26,14 +27,23 @@ _THINKING_NAMES = re.compile(
 )
 _THINKING_ALOUD = re.compile(
     r"\s*(ok(ay)?\b|al(l )?right\b|hm+\b|first\b|so,|let('s| me)\b|(i|we) (need|must|should|have to|are)\b|"
-    r"the (user|player)\b|thinking\b|here's a thinking)",
+    r"the (user|player)\b|thinking\b|here's a thinking|analysis)",
+    re.IGNORECASE,
+)
+_OUT_OF_CHARACTER = re.compile(
+    r"\b(the (user|player)|in character|role-?play|system prompt|(my|the) (response|reply)|respond (as|in|with))\b",
     re.IGNORECASE,
 )
 
 
-def may_be_reasoning(model_name: str, text: str) -> bool:
-    """A guess, for a text with no opening tag from a model whose habit is not known yet."""
-    return bool(_THINKING_NAMES.search(model_name) or _THINKING_ALOUD.match(text))
+def is_known_to_think(model_name: str) -> bool:
+    return bool(_THINKING_NAMES.search(model_name))
+
+
+def reads_as_reasoning(text: str, character_name: str) -> bool:
+    """A guess, for a text with no opening tag."""
+    is_about_character = bool(character_name) and text.lstrip().startswith(character_name.split()[0])
+    return is_about_character or bool(_THINKING_ALOUD.match(text) or _OUT_OF_CHARACTER.search(text))
 
 
 class ReasoningFilter:
@@ -56,6 +66,8 @@ class ReasoningFilter:
         for tag in _TAG.finditer(text):
             shown += self._take(text[at : tag.start()])
             at, is_opening = tag.end(), tag[0].lower() in _TAGS
+            if tag[0].lower() in _ANSWER_TAGS:
+                continue
             if not (is_opening or self._is_inside):
                 self.lacked_opening = self.has_reasoning = True
                 self.held = shown = ""

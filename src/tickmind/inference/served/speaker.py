@@ -11,7 +11,7 @@ from tickmind.inference.amounts import KnownAmounts
 from tickmind.inference.model import Usage
 from tickmind.inference.served import request
 from tickmind.inference.served.endpoint import BrokenOff, Endpoint
-from tickmind.inference.served.reasoning import ReasoningFilter, may_be_reasoning
+from tickmind.inference.served.reasoning import ReasoningFilter, is_known_to_think, reads_as_reasoning
 from tickmind.inference.served.reply import RawReply
 from tickmind.inference.served.service import Call
 from tickmind.inference.served.status import StatusError
@@ -20,7 +20,7 @@ from tickmind.inference.speech import Sampling, Speech, Turn
 from tickmind.inference.speech_filter import SpeechFilter
 
 _ABOUT_ROLES = re.compile("system|role|developer|alternate", re.IGNORECASE)
-_HOLD_S = 0.5
+_HOLD_S, _OPENING_CHARS = 0.5, 24
 _NO_NUMBERS = "Answer without stating any number."
 
 Habit = Literal["unknown", "unopened", "plain"]
@@ -31,16 +31,17 @@ class _Listener:
     """Passes on what one stream says. Where the habit is unknown, it holds the text until that seems to be speech."""
 
     def __init__(self, output: SpeechFilter, sampling: Sampling, habit: Habit, model_name: str) -> None:
-        self.filter, self.spoken = ReasoningFilter(holds=habit != "plain"), ""
-        self.output, self._sampling, self._habit, self._model_name = output, sampling, habit, model_name
+        self._may_think = is_known_to_think(model_name)
+        self.filter, self.spoken = ReasoningFilter(holds=habit != "plain" or self._may_think), ""
+        self.output, self._sampling, self._habit = output, sampling, habit
         self.has_said_enough = False
         self._pieces = 0
         self._hold: asyncio.TimerHandle | None = None
 
     @property
     def doubts_held_text(self) -> bool:
-        is_likely = self._habit == "unopened" or may_be_reasoning(self._model_name, self.filter.held)
-        return self.filter.holds and is_likely
+        is_likely = self._habit == "unopened" or (self._habit == "unknown" and self._may_think)
+        return self.filter.holds and (is_likely or reads_as_reasoning(self.filter.held, self.output.character_name))
 
     def add(self, piece: RawReply) -> bool:
         """A server may have been given room for reasoning, so the reply's own limit is kept here."""
@@ -50,6 +51,8 @@ class _Listener:
         self._show(self.filter.add(piece.text))
         if self.filter.held and self._habit == "unknown" and not self._hold:
             self._hold = asyncio.get_running_loop().call_later(_HOLD_S, self._release_unless_doubted)
+        if self._habit == "plain" and len(self.filter.held) >= _OPENING_CHARS:
+            self._release_unless_doubted()
         has_used_tokens = self.filter.has_reasoning and self._pieces >= self._sampling.max_tokens
         self.has_said_enough = has_used_tokens or len(self.spoken) > self._sampling.max_chars
         return not (self.has_said_enough or self.output.is_over)

@@ -19,7 +19,10 @@ _BUSY = 429, 503, 529
 _SET_UP_WRONGLY = {401: "the key is wrong", 404: "the model's name or the URL is wrong"}
 _STATUS_OF_KIND = {"overloaded_error": 529, "rate_limit_error": 429, "invalid_request_error": 400}
 _ABOUT_LENGTH = re.compile("context|too (long|large|many tokens)", re.IGNORECASE)
-_ABOUT_CONTENT = re.compile("flagged|moderation|guardrail|content.?(filter|policy|management)", re.IGNORECASE)
+_ABOUT_CONTENT = re.compile(
+    "flagged|moderation|guardrail|content.?(filter|policy|management|safety)|(inappropriate|sensitive|unsafe) content",
+    re.IGNORECASE,
+)
 _ABOUT_CREDIT = re.compile("insufficient.(quota|credits|balance)|credit balance", re.IGNORECASE)
 
 
@@ -69,7 +72,7 @@ class StatusReader:
         """A request that `is_divisible` is about to be tried in halves, so it says little about the server."""
         status, cause = error.status, f"the server says {error.status}: {error.text}"
         if error.is_about_content:
-            return Failure(cause, lasting=True)
+            return Failure(cause, lasting=True, is_refusal=True)
         if status in _BUSY or (status == 402 and error.retry_after):
             if not _ABOUT_CREDIT.search(error.text):
                 return Failure(cause, fault="busy", retry_after_s=_seconds(error.retry_after))
@@ -79,7 +82,7 @@ class StatusReader:
             return Failure(cause, fault="down")
         if reason := self._fault_of_setup(error, is_divisible=is_divisible):
             return Failure(f"{reason}; {cause}", fault="setup")
-        return Failure(cause, lasting=True)
+        return Failure(cause, lasting=True, is_refusal=self.has_answered and not error.is_about_length)
 
     def _fault_of_setup(self, error: StatusError, *, is_divisible: bool) -> str | None:
         if error.status == 402 or _ABOUT_CREDIT.search(error.text):
@@ -89,7 +92,9 @@ class StatusReader:
         if error.status in _SET_UP_WRONGLY or error.status < 400:
             return _SET_UP_WRONGLY.get(error.status, "the URL has moved")
         self._rejections += not (is_divisible or error.is_about_length)
-        if error.status == 403 and (self._rejections >= _REJECTIONS_TO_GIVE_UP or not self.has_answered):
+        if error.status == 403 and (
+            self._rejections >= _REJECTIONS_TO_GIVE_UP or not (self.has_answered or is_divisible)
+        ):
             return "the key may not use it"
         if self._rejections >= _REJECTIONS_TO_GIVE_UP and not self.has_answered:
             return "it has rejected every request, so its name may be wrong"
