@@ -2,13 +2,14 @@
 
 import csv
 import time
+import tomllib
 from itertools import cycle, islice
+from pathlib import Path
 
 import llama_baseline
 import numpy as np
 import psutil
 from frames import play, scout
-from talk_lines import HARMLESS
 
 import tickmind as tm
 from report import DATA, MEDIUM_MODEL, SMALL_MODEL, figure, run_parts
@@ -22,6 +23,7 @@ LONG = "You are Mara, a talkative shopkeeper. " + " ".join(
     f"In the year {900 + year} the river flooded the market." for year in range(38)
 )
 STORY = "Tell me a long story about your town."
+HARMLESS = tomllib.loads((Path(__file__).parent / "dialogue/tuning/moderation.toml").read_text("utf-8"))["ordinary"]
 
 
 def personas():

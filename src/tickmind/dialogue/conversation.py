@@ -196,14 +196,16 @@ class Conversation:
 
     def _scene(self, line: str) -> Scene:
         actions = {action: each._spec for action, each in self._actions.items()}
-        return Scene(self._persona, self._character, self._history.turns(), self._context, actions, line)
+        return Scene(
+            self._persona, self._character, bool(self._lore), self._history.turns(), self._context, actions, line
+        )
 
     def _search(self, line: str) -> PendingSearch | None:
         """With no line, it only has the lore and the past indexed."""
         past = self._history.past()
         if not ((self._lore or past) and self._speaker.can_speak(on_device=self._on_device)):
             return None
-        return self._conversations.searcher.search(self._lore, self._number, past, line, self._history.last_line())
+        return self._conversations.searcher.search(self._lore, self._number, past, line, self._history.last_exchange())
 
     def _remember(self) -> None:
         assert self._exchange

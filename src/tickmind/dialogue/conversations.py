@@ -67,9 +67,7 @@ class PendingSearch(Protocol):
 
 
 class Searcher(Protocol):
-    def search(
-        self, lore: Lore, conversation: int, past: Sequence[Message], line: str, line_before: str
-    ) -> PendingSearch:
+    def search(self, lore: Lore, conversation: int, past: Sequence[Message], line: str, before: str) -> PendingSearch:
         """With no line, it only indexes."""
 
 

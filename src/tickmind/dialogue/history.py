@@ -39,8 +39,8 @@ class History:
         """What the model no longer sees word for word."""
         return self._past.copy()
 
-    def last_line(self) -> str:
-        return next((message.content for message in reversed(self._recent) if message.role == "user"), "")
+    def last_exchange(self) -> str:
+        return " ".join(message.content[:_SUMMARY_CHARS] for message in self._recent[-2:])
 
     def falling(self, *, times: float = 1) -> list[Message]:
         """Once the window has been filled that many times: the oldest messages, down to half of it.
@@ -55,13 +55,13 @@ class History:
         return self._recent[:count]
 
     def to_sum_up(self, falling: list[Message]) -> list[Turn]:
-        lines = [recalled(m.role, m.content) for m in filter(None, (self._summary, *falling))]
+        lines = [_quoted(m.role, m.content) for m in filter(None, (self._summary, *falling))]
         return [Turn("system", "You write short, exact summaries."), Turn("user", "\n".join([*lines, "", _SUM_UP]))]
 
     def sum_up(self, falling: list[Message], summary: str | None) -> int:
         """With no summary, one is composed of their beginnings. Returns how many old messages had to go for good."""
         if summary is None:
-            lines = (recalled(m.role, _shorten(m.content, _QUOTED_CHARS)) for m in falling[-_SUMMARY_CHARS // 10 :])
+            lines = (_quoted(m.role, _shorten(m.content, _QUOTED_CHARS)) for m in falling[-_SUMMARY_CHARS // 10 :])
             summary = " ".join([self._summary.content if self._summary else "", *lines])
             if len(summary) > _SUMMARY_CHARS:
                 cut = len(summary) - _SUMMARY_CHARS
@@ -84,7 +84,7 @@ class History:
         self._summary = messages[cut] if cut >= 0 else None
 
 
-def recalled(role: str, text: str) -> str:
+def _quoted(role: str, text: str) -> str:
     return f'{_WHO[role]}: "{quotable(text)}"'
 
 

@@ -3,24 +3,29 @@
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from tickmind.dialogue.history import MAX_CHARS, recalled
+from tickmind.dialogue.history import MAX_CHARS
 from tickmind.inference.calls import ActionSpec, Call, Offer
-from tickmind.inference.speech import Sampling, Speech, Turn
+from tickmind.inference.speech import Sampling, Speech, Turn, quotable
 from tickmind.search.jobs import Found
+
+_MEMORIES = {"user": 'The player once told you, "{}"', "assistant": 'You once said, "{}"', "note": "{}"}
+_FACTUAL_TEMPERATURE = 0.3
 
 
 class Scene(Struct, frozen=True):
     persona: Turn
     """With the world."""
     character: str
+    has_lore: bool
     history: list[Turn]
     context: str
     actions: dict[str, ActionSpec]
     line: str
 
     def to_read_ahead(self, *, keep: bool) -> Iterator[Speech]:
-        yield Speech(self._opening(), background=True, keep=keep)
+        yield Speech(self._opening(), has_lore=self.has_lore, background=True, keep=keep)
         if self.actions:
             yield Speech(self._opening(), offer=self._offer(), character=self.character, background=True)
 
@@ -34,8 +39,10 @@ class Scene(Struct, frozen=True):
             turns.append(Turn("system", f"{result[:MAX_CHARS].encode(errors='replace').decode()} You say so."))
         elif call.action:
             turns.append(Turn("system", _direction(self.actions[call.action], call, has_failed=has_failed)))
+        if (result or found.lore or found.memories) and "temperature" not in sampling.given:
+            sampling = replace(sampling, temperature=_FACTUAL_TEMPERATURE)
         has_facts = bool(self.context or result or found.lore)
-        return Speech(turns, sampling, character=self.character, has_facts=has_facts)
+        return Speech(turns, sampling, character=self.character, has_lore=self.has_lore, has_facts=has_facts)
 
     def _opening(self) -> list[Turn]:
         context = [Turn("system", f"What is true now: {self.context}")] if self.context else []
@@ -47,9 +54,10 @@ class Scene(Struct, frozen=True):
 
 def _retrieved(found: Found) -> Iterator[Turn]:
     if found.lore:
-        yield Turn("system", f"You know this: {' '.join(passage.text for passage in reversed(found.lore))}")
+        yield Turn("system", f"You know this: {' '.join(passage.with_heading for passage in reversed(found.lore))}")
     if found.memories:
-        yield Turn("system", f"You remember: {' '.join(recalled(each.source, each.text) for each in found.memories)}")
+        memories = (_MEMORIES[each.source].format(quotable(each.text)) for each in reversed(found.memories))
+        yield Turn("system", f"You remember this well, and answer from it if you are asked: {' '.join(memories)}")
 
 
 def _direction(action: ActionSpec, call: Call, *, has_failed: bool) -> str:
@@ -58,7 +66,7 @@ def _direction(action: ActionSpec, call: Call, *, has_failed: bool) -> str:
         return f"You try to {words}, but it does not work. You say that it cannot be done."
     if call.obstacle == "impossible":
         return f"You cannot {action.words} with that {argument}. You do nothing, and say that you cannot."
-    if call.obstacle and argument:
+    if call.obstacle and argument and call.argument not in call.arguments:
         return f"Before you can {words}, you need to know the {argument}. You do nothing yet, and ask about that."
     if call.obstacle:
         return f"You are not sure whether they want you to {words}. You do nothing yet, and ask if they do."

@@ -55,9 +55,9 @@ class SearchClient:
         self._lores[lore] = number
         return number
 
-    def search(self, lore: Lore, conversation: int, past: Sequence[Message], line: str, line_before: str) -> Search:
+    def search(self, lore: Lore, conversation: int, past: Sequence[Message], line: str, before: str) -> Search:
         lore_number, search = self._index(lore) if lore else None, Search(self)
-        job = SearchJob(next(self._numbers), lore_number, conversation, past, line, line_before)
+        job = SearchJob(next(self._numbers), lore_number, conversation, past, line, before)
         self._open[job.number] = search
         self._send(job)
         return search

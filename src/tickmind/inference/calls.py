@@ -1,15 +1,15 @@
 """The actions that a character is offered, and the call that a model makes of the player's line."""
 
 from collections.abc import Mapping
-from typing import Literal, get_args
+from typing import Literal
 
 from msgspec import Struct
 
 Value = str | int | bool
 
-Kind = Literal["greeting", "question", "remark", "story", "refusal", "plan", "request", "offer", "agreement", "threat"]
+TALK = "greeting", "question", "remark", "story", "refusal", "plan for later"
+KINDS = *TALK, "request", "order", "offer", "agreement", "threat"
 """Of a line. A model that first says which it is takes far fewer lines for orders."""
-KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 class Argument(Struct, frozen=True):
@@ -53,7 +53,7 @@ class Call(Struct, frozen=True):
 
     action: str | None = None
     arguments: dict[str, Value] = {}
-    """They are legal. All are there, unless there is an obstacle."""
+    """They are legal. All are there, unless there is an obstacle. That which is unsure may have a guess."""
     obstacle: Literal["unsure", "impossible"] | None = None
     argument: str | None = None
     """The one that the obstacle is about, if it is not about the action."""

@@ -42,6 +42,8 @@ class Speech(Struct, frozen=True):
     offer: Offer | None = None
     character: str = ""
     """The persona without the world."""
+    has_lore: bool = False
+    """The character has lore, whether or not any fits this line."""
     has_facts: bool = False
     """The game has given a context, a result or lore for this reply."""
     plain: bool = False

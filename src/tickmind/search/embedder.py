@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -36,9 +37,15 @@ class Embedder:
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_MAX_TOKENS)
         self._seed = xxhash.xxh3_64_intdigest(content)
+        self.embed = lru_cache(64)(self._embed)
         self.size = len(self.embed("."))
 
-    def embed(self, text: str) -> Vectors:
+    def knows(self, text: str) -> bool:
+        """It knows only Latin letters, and finds all texts in another script alike."""
+        letters = [letter for letter in text if letter.isalpha()]
+        return 2 * sum(letter < "\u0250" for letter in letters) >= len(letters)
+
+    def _embed(self, text: str) -> Vectors:
         """One at a time, because a batch would change the rounding."""
         tokens = np.array([self._tokenizer.encode(text).ids], np.int64)
         given = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}

@@ -12,7 +12,7 @@ from tickmind.search.jobs import Passage
 from tickmind.sentences import UNSPACED
 
 _BY_WORDS = 64
-_WORDS_WEIGHT, _HALF_BM25 = 0.5, 10.0
+_WORDS_WEIGHT, _HALF_BM25 = 0.2, 10.0
 _LEAST_BM25 = 1.0  # for a match in an index so small that no word is rare
 _MEANING_IF_UNKNOWN = 0.3
 _MAX_TERMS = 64
@@ -50,7 +50,7 @@ class Index:
         start = len(self.passages)
         self.passages += passages
         rows = range(start, len(self.passages))
-        texts = ((row, _spaced(self.passages[row].text)) for row in rows)
+        texts = ((row, _spaced(self.passages[row].with_heading)) for row in rows)
         self._sql.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", texts)
         self._unembedded |= dict.fromkeys(rows)
 
@@ -61,7 +61,7 @@ class Index:
         """For each passage. From about 0.3, it is on the query's topic."""
         by_words = self._by_words(query)
         scores = np.zeros(len(self.passages), np.float32)
-        if embedder and _is_latin(query):
+        if embedder and embedder.knows(query):
             self._embed(embedder, [row for row in by_words if row in self._unembedded])
             scores += self._vectors[: len(scores)] @ embedder.embed(query)
         else:
@@ -71,8 +71,7 @@ class Index:
         return scores * np.array([passage.weight for passage in self.passages], np.float32)
 
     def _by_words(self, query: str) -> dict[int, float]:
-        terms = [term for term in dict.fromkeys(_TERM.findall(_spaced(query).lower())) if term not in _COMMON]
-        if not terms:
+        if not (terms := terms_of(query)):
             return {}
         any_term = " OR ".join(f'"{term}"' for term in terms[:_MAX_TERMS])
         best = "SELECT rowid, -rank FROM words WHERE words MATCH ? ORDER BY rank LIMIT ?"
@@ -82,17 +81,15 @@ class Index:
         if len(self._vectors) < len(self.passages) or not self._vectors.size:
             earlier, self._vectors = self._vectors, np.zeros((len(self.passages) + 64, embedder.size), np.float32)
             self._vectors[: len(earlier), : earlier.shape[1]] = earlier
-        texts = [self.passages[row].text for row in rows]
+        texts = [self.passages[row].with_heading for row in rows]
         vectors = embedder.embed_and_keep(texts) if self._keeps_vectors and rows else map(embedder.embed, texts)
         for row, vector in zip(rows, vectors, strict=True):
             self._vectors[row] = vector
             del self._unembedded[row]
 
 
-def _is_latin(text: str) -> bool:
-    """The embedder knows no other script, and finds all texts in one alike."""
-    letters = [letter for letter in text if letter.isalpha()]
-    return 2 * sum(letter < "\u0250" for letter in letters) >= len(letters)
+def terms_of(text: str) -> list[str]:
+    return [term for term in dict.fromkeys(_TERM.findall(_spaced(text).lower())) if term not in _COMMON]
 
 
 def _spaced(text: str) -> str:

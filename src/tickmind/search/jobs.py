@@ -41,7 +41,13 @@ class Passage(NamedTuple):
     text: str
     source: str
     """Where it stands in the lore, or the role of its message."""
+    heading: str = ""
     weight: float = 1.0
+
+    @property
+    def with_heading(self) -> str:
+        """A text seldom repeats what it is about."""
+        return f"{self.heading}: {self.text}" if self.heading else self.text
 
 
 class IndexJob(Struct, frozen=True, tag=True):
@@ -61,7 +67,8 @@ class SearchJob(Struct, frozen=True, tag=True):
     conversation: int
     past: Sequence[Message]
     line: str = ""
-    line_before: str = ""
+    before: str = ""
+    """What was said just before it."""
 
 
 class Found(Struct, frozen=True, tag=True):

@@ -1,4 +1,4 @@
-"""A text or Markdown document as passages. They are short, since the model must read each before its first word."""
+"""A text or Markdown document as passages."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from tickmind.files import unix_lines
 from tickmind.search.jobs import Message, Passage
 from tickmind.sentences import sentences, shortened, whole_words
 
-PASSAGE_BYTES = 200
+_PASSAGE_BYTES = 700
 _MINOR = 0.8
 _LONGEST_SENTENCE, _HEADING_CHARS, _NAME_CHARS = 400, 80, 40
 
@@ -20,28 +20,25 @@ _MARKS = re.compile(r"[*`]+|(?<!\w)_++|(?<!_)_++(?!\w)|</?[a-zA-Z][^<>\n]{0,200}
 
 
 def passages_of(name: str, text: str) -> Iterator[Passage]:
-    """Each begins with its heading, since a text seldom repeats what it is about."""
+    """Paragraphs, as far as the embedder takes one in."""
     for heading, block in _blocks(_without_comments(unix_lines(text))):
-        for piece in pieces_of(block):
-            if heading:
-                yield Passage(f"{heading}: {piece}", f"{name}: {heading}")
-            else:
-                yield Passage(piece, f"{name}: {shortened(piece, _NAME_CHARS)}")
+        for piece in pieces_of(block, _PASSAGE_BYTES):
+            yield Passage(piece, f"{name}: {heading or shortened(piece, _NAME_CHARS)}", heading)
 
 
 def memories_of(messages: Iterable[Message]) -> Iterator[Passage]:
     """An old question is much like a new one, but seldom holds its answer."""
     for message in messages:
-        for piece in pieces_of(message.content) if message.role != "summary" else ():
+        for piece in pieces_of(message.content, _PASSAGE_BYTES) if message.role != "summary" else ():
             is_question = piece.endswith(("?", "\uff1f")) and len(sentences(piece)) == 1
-            yield Passage(piece, message.role, _MINOR if is_question or message.role == "assistant" else 1.0)
+            yield Passage(piece, message.role, weight=_MINOR if is_question or message.role == "assistant" else 1.0)
 
 
-def pieces_of(text: str) -> Iterator[str]:
+def pieces_of(text: str, most_bytes: int) -> Iterator[str]:
     """Runs of whole sentences."""
     piece = ""
     for sentence in (part for each in sentences(text) for part in _parts(each)):
-        if piece and len(piece.encode()) + len(sentence.encode()) > PASSAGE_BYTES:
+        if piece and len(piece.encode()) + len(sentence.encode()) > most_bytes:
             yield piece
             piece = ""
         piece = f"{piece} {sentence}".strip()
@@ -52,7 +49,7 @@ def pieces_of(text: str) -> Iterator[str]:
 def _parts(sentence: str) -> Iterator[str]:
     start = 0
     while len(sentence) - start > _LONGEST_SENTENCE:
-        part = whole_words(sentence[start : start + PASSAGE_BYTES])
+        part = whole_words(sentence[start : start + _LONGEST_SENTENCE])
         start += len(part)
         yield part.strip()
     yield sentence[start:]

@@ -9,15 +9,17 @@ from cachetools import LRUCache
 
 from tickmind.files import read_text
 from tickmind.search.embedder import Embedder
-from tickmind.search.index import Index
-from tickmind.search.jobs import Found, IndexJob, Lore, Message, SearchJob, SearchSettings
+from tickmind.search.index import Index, terms_of
+from tickmind.search.jobs import Found, IndexJob, Lore, Message, Passage, SearchJob, SearchSettings
 from tickmind.search.lore import MAX_LORE_BYTES
-from tickmind.search.passages import memories_of, passages_of
+from tickmind.search.passages import memories_of, passages_of, pieces_of
 
 _MAX_CONVERSATIONS = 64
 _BATCH, _WORTH_WAITING_FOR = 32, 256
 _LEAST_SCORE, _SHARE_OF_BEST = 0.3, 0.7
-_LORE_BYTES, _MEMORY_BYTES = 520, 360
+_PASSAGES, _FEW_TERMS = 5, 2
+_PIECE_BYTES, _PIECE_WEIGHT = 200, 0.4
+_LORE_BYTES, _MEMORY_BYTES = 620, 300
 _POINTS_BACK = re.compile(r"\b(he|she|it|they|him|her|them|his|its|their|there|that|those)\b", re.IGNORECASE)
 
 
@@ -46,8 +48,9 @@ class Searcher:
         past, lore = self._past(job.conversation, job.past), None if job.lore is None else self._lores.get(job.lore)
         if not job.line:
             return Found(job.number)
-        passages = [lore.passages[row] for row in self._best(lore, job, _LORE_BYTES)] if lore else []
-        return Found(job.number, passages, [past.passages[row] for row in sorted(self._best(past, job, _MEMORY_BYTES))])
+        return Found(
+            job.number, self._best(lore, job, _LORE_BYTES) if lore else [], self._best(past, job, _MEMORY_BYTES)
+        )
 
     def embed_more(self) -> bool:
         """Returns whether there was any more."""
@@ -97,19 +100,40 @@ class Searcher:
         index.extend(past[len(index.passages) :])
         return index
 
-    def _best(self, index: Index, job: SearchJob, most_bytes: int) -> list[int]:
+    def _best(self, index: Index, job: SearchJob, most_bytes: int) -> list[Passage]:
         if not index.passages:
             return []
         while self._embedder and index.unembedded and (self._is_exact or index.unembedded <= _WORTH_WAITING_FOR):
             index.embed_more(self._embedder, _BATCH)
-        scores = index.scores(job.line, self._embedder)
-        if job.line_before and _POINTS_BACK.search(job.line):
-            scores = (scores + index.scores(f"{job.line_before} {job.line}", self._embedder)) / 2
-        rows: dict[str, int] = {}
-        for row in map(int, (-scores).argsort(kind="stable")[:16]):
-            text = index.passages[row].text
-            most_bytes -= 0 if text in rows else len(text.encode())
-            if scores[row] < max(_LEAST_SCORE, _SHARE_OF_BEST * scores.max()) or (rows and most_bytes < 0):
+        query, scores = job.line, index.scores(job.line, self._embedder)
+        if job.before and _POINTS_BACK.search(job.line):
+            query = f"{job.before} {job.line}"
+            in_context = index.scores(query, self._embedder)
+            is_vague = len(terms_of(job.line)) <= _FEW_TERMS
+            scores += (in_context - scores) * (0.7 if is_vague else 0.3)
+        rows = (-scores).argsort(kind="stable")[:_PASSAGES]
+        least = max(_LEAST_SCORE, _SHARE_OF_BEST * scores.max())
+        fitting = {index.passages[row]: float(scores[row]) for row in rows if scores[row] >= least}
+        return self._shortened(fitting, query, most_bytes)
+
+    def _shortened(self, passages: dict[Passage, float], query: str, most_bytes: int) -> list[Passage]:
+        """The model must read all of it before its first word, so each is cut down to its best sentences."""
+        pieces = {passage: list(pieces_of(passage.text, _PIECE_BYTES)) for passage in passages}
+        scores = {
+            (passage, piece): score + _PIECE_WEIGHT * self._likeness(passage._replace(text=piece).with_heading, query)
+            for passage, score in passages.items()
+            for piece in pieces[passage]
+        }
+        kept = set[tuple[Passage, str]]()
+        for passage, piece in sorted(scores, key=lambda pair: -scores[pair]):
+            if (most_bytes := most_bytes - len(piece.encode())) < 0 and kept:
                 break
-            rows.setdefault(text, row)
-        return list(rows.values())
+            kept.add((passage, piece))
+        texts = {each: " ".join(piece for piece in pieces[each] if (each, piece) in kept) for each in passages}
+        return [passage._replace(text=text) for passage, text in texts.items() if text]
+
+    def _likeness(self, text: str, query: str) -> float:
+        if self._embedder and self._embedder.knows(query):
+            return float(self._embedder.embed(text) @ self._embedder.embed(query))
+        terms = terms_of(query)
+        return len(set(terms) & set(terms_of(text))) / max(len(terms), 1)

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
-from tickmind.inference.calls import ActionSpec, Argument, Kind, Offer
+from tickmind.inference.calls import ActionSpec, Argument, Offer
 from tickmind.inference.speech import Turn, quotable
 
 SYSTEM = "You understand what players of a game mean."
 TASK = (
     "For each line of the player's, say what kind of line it is, and what the character should do right now. "
-    "Most lines are only talk, and call for nothing."
+    "Most lines are only talk, and call for nothing. "
+    "If the player has another word for a listed thing, write the listed one."
 )
-NOTHING, NOT_SAID, OTHER = "do nothing", "not said", "something else"
+NOTHING, NOT_SAID, ARGUMENTS = "do nothing", "not said", "With"
 
 WORKED_EXAMPLES = """\
 # You are Bram, who has a market stall.
@@ -23,23 +24,35 @@ This is a question. You should do nothing.
 You: "Four coins each."
 Player: "ok ill take them"
 This is an agreement. You should sell food to the player.
-food: cheese
-count: 2
+With food: cheese | count: 2 | done
 Player: "I bought three apples in the city once, all rotten."
 This is a story. You should do nothing.
 Player: "Got a fox pelt here, take it off my hands?"
 This is an offer. You should buy furs from the player.
-fur: fox
-count: 1
+With fur: fox | count: 1 | done
 Player: "Could I have a couple of loaves?"
 This is a request. You should sell food to the player.
-food: bread
-count: 2
-Player: "I might come back for some apples tomorrow."
-This is a plan. You should do nothing.
+With food: bread | count: 2 | done
+Player: "When the fair comes round I'll have you save me some apples."
+This is a plan for later. You should do nothing.
+Player: "apples any good?"
+This is a question. You should do nothing.
+You: "Best in town, a coin apiece."
+Player: "then give me 6"
+This is a request. You should sell food to the player.
+With food: apple | count: 6 | done
 Player: "One ham, please."
 This is a request. You should sell food to the player.
-food: something else
+With food: ham | done
+
+# You are Pim, a doorman who admits only members.
+You can: let them in; send them off; laugh; look sad
+Player: "Nice evening, eh?"
+This is a remark. You should do nothing.
+Player: "I'm no member, but may I pop in?"
+This is a request. You should send them off.
+Player: "I hear your brother's ship was lost."
+This is a story. You should look sad.
 
 # You are Ysolde, a ferrywoman.
 You can: take the player across (to: the mill / the island; horse: yes / no); whistle for the watch; point the way
@@ -54,15 +67,38 @@ Player: "no, don't bother"
 This is a refusal. You should do nothing.
 Player: "Get me over the river."
 This is a request. You should take the player across.
-to: not said
+With to: not said | done
 Player: "Your purse, or I sink this boat!"
 This is a threat. You should whistle for the watch.
+Player: "drop me and my pony at the isle"
+This is a request. You should take the player across.
+With to: the island | horse: yes | done
+Player: "Row me to the castle."
+This is a request. You should take the player across.
+With to: the castle | done
 Player: "Sing me a song."
 This is a request. You should do nothing.
 Player: "my feet hurt, i need to get to the island"
 This is a request. You should take the player across.
-to: the island
-horse: no
+With to: the island | horse: no | done
+
+# You are Unit 7, the player's robot.
+You can: come along; stand guard; shoot something (target: drone / turret; burst: yes / no)
+Player: "You doing all right, buddy?"
+This is a question. You should do nothing.
+Player: "Go round the back and knock out that flying thing, one shot only."
+This is an order. You should shoot something.
+With target: drone | burst: no | done
+Player: "let rip on the sentry gun"
+This is an order. You should shoot something.
+With target: turret | burst: yes | done
+Player: "Shoot that tank!"
+This is an order. You should shoot something.
+With target: tank | done
+Player: "Next time we see a turret we could try blasting it."
+This is a plan for later. You should do nothing.
+Player: "stay put"
+This is an order. You should stand guard.
 
 """
 
@@ -86,7 +122,7 @@ def line(text: str) -> str:
     return f"{_SPEAKERS['user'].format(quotable(text))}This is"
 
 
-def kind(name: Kind) -> str:
+def kind(name: str) -> str:
     return f" {'an' if name[0] in 'aeiou' else 'a'} {name}. You should"
 
 
@@ -95,15 +131,15 @@ def action(words: str) -> str:
 
 
 def argument(name: str) -> str:
-    return f"{quotable(name.replace('_', ' '))}:"
+    return f" {quotable(name.replace('_', ' '))}:"
 
 
 def value(words: str) -> str:
-    return f" {quotable(words)}\n"
+    return f" {quotable(words)} |"  # a line break would make one token with whatever follows
 
 
 def _listed(spec: ActionSpec) -> str:
-    arguments = "; ".join(f"{argument(name)} {_choices(each)}" for name, each in spec.arguments.items())
+    arguments = "; ".join(f"{argument(name).lstrip()} {_choices(each)}" for name, each in spec.arguments.items())
     return quotable(f"{spec.words} ({arguments})" if arguments else spec.words)
 
 
@@ -114,4 +150,4 @@ def _choices(given: Argument) -> str:
 
 def _example(spec: ActionSpec, said: str, values: dict[str, str | int | bool]) -> str:
     arguments = (argument(name) + value(spec.arguments[name].words_of(each)) for name, each in values.items())
-    return line(said) + kind("request") + action(spec.words) + "".join(arguments)
+    return line(said) + kind("request") + action(spec.words) + f"{ARGUMENTS}{''.join(arguments)} done\n" * bool(values)

@@ -9,13 +9,35 @@ Given the player's lines as a user's turns, the default model answers as an assi
 weather." Spoken text loses its quotation marks and line breaks, so it cannot pass for the game's.
 """
 
+import re
 from collections.abc import Sequence
 
 from tickmind.convert.chat import Chat
 from tickmind.inference.speech import Speech, Turn, quotable
 
 _SYSTEM = "You write scenes for a story."
-_TASK = "Write the scene as a dialogue. Stay true to the character and to the facts."
+_TASK = "Write the scene as a dialogue in short lines. Stay true to the character and to the facts."
+_OF_LORE = """ \
+The character answers questions about the world in one sentence, and only from what they know. \
+They never make up a name or a fact. As in this other scene:
+
+(You know this: The weir: It was built by Tobit Marsh, a miller with one daughter. \
+Eels: They are caught in autumn.)
+The visitor says, "What is the miller's daughter called?"
+You say, "I don't know her name."
+The visitor says, "who put up that dam"
+You say, "Tobit Marsh, the miller, built it."
+The visitor says, "How long is the weir?"
+You say, "I don't know how long it is."
+The visitor says, "Best time to go after eels?"
+You say, "Autumn is the time for eels."
+The visitor says, "Chilly out there."
+You say, "It is. Come in and get warm."
+
+Now write this scene."""
+_NOT_KNOWING = "I don't know"
+_QUESTION = re.compile(r".*\?|\W*(wh(o|at|ere|en|ich|y)|how|tell me)", re.IGNORECASE)
+_PLAYER, _VISITOR = re.compile(r"\b([Tt]he) player\b"), r"\1 visitor"  # or the model takes them for two people
 _OPENINGS = {"user": 'The visitor says, "', "assistant": 'You say, "'}
 
 
@@ -23,7 +45,8 @@ class DialoguePrompt:
     def __init__(self, chat: Chat, speech: Speech) -> None:
         self._chat, self._speech = chat, speech
         first, *self._turns = speech.turns
-        task = (first.text, self._turns.pop().text) if speech.plain else (_SYSTEM, f"{first.text}\n\n{_TASK}")
+        scene = f"{first.text}\n\n{_TASK}{_OF_LORE * speech.has_lore}"
+        task = (first.text, self._turns.pop().text) if speech.plain else (_SYSTEM, scene)
         self.persona = chat.encode(*task, "")
 
     def tokens(self) -> list[int]:
@@ -33,9 +56,17 @@ class DialoguePrompt:
             return self.persona + self._chat.plain(speech.begun)
         return self._lines(self._turns, _OPENINGS["assistant" if speech.sampling else "user"] + quotable(speech.begun))
 
+    def not_knowing(self) -> list[int]:
+        """How the reply begins if the lore has no answer. Empty unless the line is a question."""
+        speech, (role, text) = self._speech, self._speech.turns[-1]
+        is_asked = speech.has_lore and role == "user" and _QUESTION.match(text) and not speech.begun
+        return self._chat.plain(_NOT_KNOWING) if is_asked else []
+
     def _lines(self, turns: Sequence[Turn], last: str) -> list[int]:
         lines = [
-            f"({' '.join(text.split())})\n" if role == "system" else f'{_OPENINGS[role]}{quotable(text)}"\n'
+            f"({_PLAYER.sub(_VISITOR, ' '.join(text.split()))})\n"
+            if role == "system"
+            else f'{_OPENINGS[role]}{quotable(text)}"\n'
             for role, text in turns
         ]
         return self.persona + self._chat.plain("".join(lines) + last)

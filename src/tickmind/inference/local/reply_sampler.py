@@ -11,12 +11,15 @@ from tickmind.inference.speech import Sampling, Speech
 
 _REPLIES, _PENALTY = 3, 4.0
 _START = -1
+_ENDS_A_CLAUSE = re.compile(r"[,.;!]| but$")
 _ENDS_NO_NUMBER = re.compile(r"\D[.,!?\u3002]\Z")
 
 
 class ReplySampler:
-    def __init__(self, chat: Chat, speech: Speech, sampling: Sampling) -> None:
+    def __init__(self, chat: Chat, speech: Speech, sampling: Sampling, forced: list[int]) -> None:
+        """A reply that begins with forced tokens ends with their clause, or it would go on "but I hear that"."""
         self.tokens: list[int] = []
+        self._forced = forced
         self._chat, self._sampler, self._begun = chat, TokenSampler(sampling), speech.begun[-100:]
         self.amounts = None if speech.plain else KnownAmounts(speech.facts())
         self._worn = _worn_phrases(chat, speech)
@@ -25,12 +28,23 @@ class ReplySampler:
 
     def pick(self, logits: Logits) -> int:
         """Adds one to `tokens`. It changes the logits."""
-        logits[self._worn.get((_START, _START, *self.tokens[-2:])[-2:], [])] -= _PENALTY
-        token = self._sampler.pick(logits, self._allows)
-        self.tokens.append(min(self._chat.endings) if token is None else token)
+        if len(self.tokens) < len(self._forced):
+            token: int | None = self._forced[len(self.tokens)]
+        else:
+            logits[self._worn.get((_START, _START, *self.tokens[-2:])[-2:], [])] -= _PENALTY
+            token = self._sampler.pick(logits, self._allows)
+        if self._forced and token is not None and _ENDS_A_CLAUSE.match(self._chat.text([token])):
+            self._forced = [*self.tokens, *self._chat.plain("."), min(self._chat.endings)]
+            token = self._forced[len(self.tokens)]
+        self.tokens.append(self._break_off() if token is None else token)
         if _ENDS_NO_NUMBER.search(self._chat.text(self.tokens[-2:])):
             self._begun, self._checked = "", len(self.tokens)
         return self.tokens[-1]
+
+    def _break_off(self) -> int:
+        """Forced to go on, a model spells its number in some other way, or takes a known one that does not belong."""
+        hesitation = self._chat.plain("...")[0]
+        return min(self._chat.endings) if hesitation in self.tokens[-8:] else hesitation
 
     def _allows(self, token: int) -> bool:
         if self.amounts is None:

@@ -8,7 +8,7 @@ from tickmind.inference.local.network import Logits
 from tickmind.inference.speech import Sampling
 
 _NEGLIGIBLE = 18.0  # below the best, in logits: fifty thousand such tokens share under a thousandth
-_CANDIDATES = 256, 4096
+_CANDIDATES, _NEARLY = 64, 3.0
 
 
 class TokenSampler:
@@ -18,15 +18,13 @@ class TokenSampler:
         self._sampling, self._rng = sampling, np.random.default_rng(sampling.seed)
 
     def pick(self, logits: Logits, allows: Callable[[int], bool] = lambda _: True) -> int | None:
-        """`None` if no token of any likelihood is allowed."""
+        """`None` if no token that is nearly as likely as the best is allowed."""
         draw = self._rng.random()
         if allows(token := self._pick(logits, draw)):
             return token
-        for count in _CANDIDATES:
-            likeliest = np.argpartition(-logits, min(count, len(logits) - 1))[:count]
-            if allowed := sorted(filter(allows, map(int, likeliest))):
-                return allowed[self._pick(logits[allowed], draw)]
-        return None
+        likeliest = np.argpartition(-logits, min(_CANDIDATES, len(logits) - 1))[:_CANDIDATES]
+        allowed = sorted(filter(allows, map(int, likeliest[logits[likeliest] >= logits.max() - _NEARLY])))
+        return allowed[self._pick(logits[allowed], draw)] if allowed else None
 
     def _pick(self, logits: Logits, draw: float) -> int:
         best, temperature = int(logits.argmax()), self._sampling.temperature

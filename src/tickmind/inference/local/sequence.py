@@ -21,22 +21,23 @@ from tickmind.inference.local.drafts import DRAFT_TOKENS, Drafter, DraftGain
 from tickmind.inference.local.network import Feed, Logits, Memory, Network, log_shares
 from tickmind.inference.local.prefix_store import PrefixStore
 from tickmind.inference.local.reply_sampler import ReplySampler
-from tickmind.inference.local.understanding import opening, understand
+from tickmind.inference.local.understanding import Steps, opening, understand
 from tickmind.inference.model import Usage
-from tickmind.inference.speech import Sampling, Speech
+from tickmind.inference.speech import Speech
 from tickmind.inference.speech_filter import SpeechFilter
 from tickmind.sentences import FULL_STOPS
 
 CHUNK_TOKENS = 32
 """Of a prompt in one pass, which is what a live decision may have to wait for."""
 _LAST_SENTENCE = 0.75  # past this share of its tokens, a reply begins no other
+_DOES_NOT_KNOW = np.log(0.012)
+"""A model would nearly always rather invent an answer. But where it has one, it admits ignorance far more rarely."""
 _LEAST_ROOM = 64  # for a reply, below which its prompt counts as too long
 _ENDS_A_SENTENCE = re.compile(rf"([a-z]{{3}}\.|[!?{FULL_STOPS}])\Z")
 _ENDS_A_REPLY = re.compile('["\u201d\n]')
 
 Passes = Generator[Feed | None, tuple[Logits, Memory], None]
 """`None` means that it waits for free blocks."""
-Scores = Generator[Feed | None, tuple[Logits, Memory], Logits]
 
 
 @dataclass(slots=True)
@@ -87,11 +88,14 @@ class SpeechSequence:
             sampling = replace(sampling, max_tokens=min(sampling.max_tokens, max(room, _LEAST_ROOM)))
         table = yield from self._open(tokens, sampling.max_tokens if sampling else 0)
         with self._closing(table):
-            logits = yield from self._prefill(table, tokens, [])
+            not_knowing = prompt.not_knowing()
+            logits, scores = yield from self._prefill(table, tokens, [not_knowing] if not_knowing else [])
             if speech.keep:
                 self._keep_persona(table)
             if sampling:
-                yield from self._decode(table, tokens, logits, sampling)
+                forced = not_knowing if (scores > _DOES_NOT_KNOW).any() else []
+                sampler = ReplySampler(self._context.chat, speech, sampling, forced)
+                yield from self._decode(table, tokens, logits, sampler, sampling.max_tokens)
 
     def _open(self, tokens: list[int], more: int) -> Generator[None, object, BlockTable]:
         """The last token is always read anew, for its logits."""
@@ -126,8 +130,8 @@ class SpeechSequence:
         if store and store.get(prefix) is None:
             store.put(prefix, self._context.block_manager.read(table, len(prefix)))
 
-    def _prefill(self, table: BlockTable, tokens: list[int], options: list[list[int]]) -> Scores:
-        """Reads the tokens in chunks. Returns the logits after them or, with options, the log probability of each."""
+    def _prefill(self, table: BlockTable, tokens: list[int], options: list[list[int]]) -> Steps[tuple[Logits, Logits]]:
+        """Reads the tokens in chunks. Returns the logits after them, and the log probability of each option."""
         is_last = False
         while not is_last:
             chunk = tokens[table.length : table.length + CHUNK_TOKENS]
@@ -138,45 +142,45 @@ class SpeechSequence:
             logits, new = yield table.feed(tree, range(end, len(tree)))
             self._context.block_manager.extend(table, chunk, new)
             self.usage += Usage(0, len(chunk))
-        if not options:
-            return logits
-        shares = log_shares(logits)
+        shares = log_shares(logits) if options else logits
         pairs = zip(branches, options, strict=True)
-        return np.array([shares[np.array(branch) - end, option].sum() for branch, option in pairs])
+        return shares[0], np.array([shares[np.array(branch) - end, option].sum() for branch, option in pairs])
 
     def _understand(self, offer: Offer) -> Passes:
         """In the background, it only reads as far as the player's next line."""
         self._prefix = self._context.chat.encode(call_prompt.SYSTEM, call_prompt.TASK, call_prompt.WORKED_EXAMPLES)
         if self.speech.background:
-            yield from self._score(opening(self.speech, offer, has_line=False), [])
+            yield from self._score(opening(self.speech, offer, has_line=False), [], False)
         else:
             self.call = yield from understand(self.speech, offer, self._score)
 
-    def _score(self, pieces: list[str], options: list[str]) -> Scores:
+    def _score(self, pieces: list[str], options: list[str], are_whole: bool) -> Steps[Logits]:
         plain = self._context.chat.plain
         tokens = self._prefix + [token for piece in pieces for token in plain(piece)]
+        endings = list(map(plain, options))
         table = yield from self._open(tokens, 0)
         with self._closing(table):
             is_new = table.length < len(self._prefix)
-            scores = yield from self._prefill(table, tokens, until_distinct(list(map(plain, options))))
+            _, scores = yield from self._prefill(table, tokens, endings if are_whole else until_distinct(endings))
             if is_new:  # the worked examples cost as much as twenty lines
                 with contextlib.suppress(OSError):
                     self._store_prefix(table)
             return scores
 
-    def _decode(self, table: BlockTable, prompt: list[int], logits: Logits, sampling: Sampling) -> Passes:
+    def _decode(self, table: BlockTable, prompt: list[int], logits: Logits, sampler: ReplySampler, most: int) -> Passes:
         context, speech, read = self._context, self.speech, 0
-        sampler = ReplySampler(context.chat, speech, sampling)
         output = SpeechFilter(speech, self._say, sampler.amounts, is_steered=True)
         self.is_prefilling, tokens = False, sampler.tokens
-        late = sampling.max_tokens * (1 if speech.plain else _LAST_SENTENCE)
-        sampler.pick(logits[0])
+        late = most * (1 if speech.plain else _LAST_SENTENCE)
+        sampler.pick(logits)
         while True:
             text = context.chat.text(tokens).rstrip("\ufffd")  # the rest of that character is still to come
             text, *rest = [text] if speech.plain else _ENDS_A_REPLY.split(text, 1)
+            if not (speech.plain or speech.begun):  # the model copies a player who types no capitals
+                text = text[:1].title()[:1] + text[1:]
             is_late = len(tokens) >= late
             has_ended = bool(rest) or tokens[-1] in context.chat.endings or (is_late and _ENDS_A_SENTENCE.search(text))
-            is_over = has_ended or len(tokens) >= sampling.max_tokens
+            is_over = has_ended or len(tokens) >= most
             self.usage = Usage(1, self.usage.input_tokens, len(tokens))
             if len(text) > read and (is_over or not speech.background):
                 output.add(text[read:])
@@ -186,7 +190,7 @@ class SpeechSequence:
                 return
             start_s = time.perf_counter()
             alone = context.batch_size == 1
-            draft = self._draft(prompt + tokens, sampling.max_tokens - len(tokens) - 1) if alone else []
+            draft = self._draft(prompt + tokens, most - len(tokens) - 1) if alone else []
             drafting_s = time.perf_counter() - start_s
             tree, fed = Tree(), [tokens[-1], *draft]
             logits, new = yield table.feed(tree, tree.add(fed))

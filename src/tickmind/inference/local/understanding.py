@@ -3,24 +3,31 @@
 The model only scores what may stand in each slot. So a call is always legal, and its doubts are known.
 """
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from difflib import SequenceMatcher
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from tickmind.inference.amounts import amounts_in
-from tickmind.inference.calls import KINDS, Argument, Call, Offer, Value
+from tickmind.inference.calls import KINDS, TALK, ActionSpec, Argument, Call, Offer, Value
 from tickmind.inference.local import call_prompt as words
 from tickmind.inference.local.network import Feed, Logits, Memory
 from tickmind.inference.speech import Speech
 
 T = TypeVar("T")
 Steps = Generator[Feed | None, tuple[Logits, Memory], T]
-Score = Callable[[list[str], list[str]], Steps[Logits]]
-"""The log probability of each option, after the worked examples and those pieces of text."""
+Score = Callable[[list[str], list[str], bool], Steps[Logits]]
+"""The log probability of each option, after the worked examples and those pieces of text.
 
-_SURE_OF_ACTION, _SURE_OF_VALUE = 0.5, 0.5
+It is of the whole option, or else only of the start that sets it apart.
+"""
+
+_SURE, _SURE_IN_SPITE_OF_TALK, _SURE_OF_UNNAMED = 0.5, 0.9, 0.7
+_DOUBT_OF_REACTION, _RUNNER_UP, _SOMETHING_ELSE = 0.25, 0.15, 0.3
+_NOT_NOW = "refusal", "plan for later"
+_KIND_BIAS = np.array([1.1 * (kind in _NOT_NOW) for kind in KINDS], np.float32)
+"""These two use the words of an order, and the model takes them for one too readily."""
 _MOST_CHOICES, _MOST_NUMBERS = 32, 16
 _USUAL_NUMBERS = 1, 2, 3, 12
 
@@ -33,51 +40,81 @@ def opening(speech: Speech, offer: Offer, *, has_line: bool) -> list[str]:
 
 def understand(speech: Speech, offer: Offer, score: Score) -> Steps[Call]:
     said = speech.turns[-1].text
-    form = [*opening(speech, offer, has_line=True), words.line(said)]
+    character, recent = opening(speech, offer, has_line=True)
+    form = [character, recent, words.line(said)]
 
-    def shares(options: list[str]) -> Steps[Logits]:
-        scores = yield from score(form, options)
-        weights = np.exp(scores - scores.max())
-        return np.asarray(weights / weights.sum())
+    kinds = _shares((yield from score(form, [words.kind(kind) for kind in KINDS], False)) + _KIND_BIAS)
+    is_talk = kinds[: len(TALK)].sum() > 0.5
+    likeliest = kinds[: len(TALK)].argmax() if is_talk else len(TALK) + kinds[len(TALK) :].argmax()
+    form.append(words.kind(KINDS[likeliest]))
 
-    kinds = yield from shares([words.kind(kind) for kind in KINDS])
-    form.append(words.kind(KINDS[kinds.argmax()]))
-    endings = [words.action(spec.words) for spec in offer.actions.values()]
-    actions = yield from shares([*endings, words.action(words.NOTHING)])
-    if (best := int(actions.argmax())) == len(endings):
+    endings = {action: words.action(spec.words) for action, spec in offer.actions.items()}
+    scores = yield from score(form, [*endings.values(), words.action(words.NOTHING)], False)
+    shares = dict(zip([*endings, None], _shares(scores), strict=True))
+    first, second = sorted(shares, key=lambda action: -shares[action])[:2]
+    if first is None:
         return Call()
-    action = list(offer.actions)[best]
-    if actions[best] < _SURE_OF_ACTION:
-        return Call(action, {}, "unsure")
-    form.append(endings[best])
+    if is_talk or KINDS[likeliest] == "threat":  # so it can only be a reaction, about which nobody asks back
+        is_slight = KINDS[likeliest] not in _NOT_NOW and not offer.actions[first].arguments
+        if not (shares[None] < _DOUBT_OF_REACTION if is_slight else shares[first] > _SURE_IN_SPITE_OF_TALK):
+            return Call()
+        shares[first] = 1.0
 
+    def fill(action: str) -> Steps[Call]:
+        heard = _Heard(f"{recent} {said}", [said, recent, offer.context])
+        return _fill(action, offer.actions[action], [*form, endings[action], words.ARGUMENTS], heard, score)
+
+    call = yield from fill(first)
+    if second is not None and shares[second] > _RUNNER_UP and call.obstacle == "impossible":
+        other = yield from fill(second)  # as with who buys and who sells, the goods may settle it
+        return other if other.arguments and not other.obstacle else call
+    return call if shares[first] >= _SURE or call.obstacle else Call(first, call.arguments, "unsure")
+
+
+class _Heard(NamedTuple):
+    talk: str
+    texts: list[str]
+    """Those that a number may come from, the likeliest first."""
+
+
+def _fill(action: str, spec: ActionSpec, form: list[str], heard: _Heard, score: Score) -> Steps[Call]:
     arguments: dict[str, Value] = {}
-    for name, argument in offer.actions[action].arguments.items():
-        candidates = _candidates(argument, [said, form[1], offer.context])
+    for name, argument in spec.arguments.items():
+        candidates = _candidates(argument, heard)
         form.append(words.argument(name))
-        options = [words.value(each) for each in (*candidates, words.NOT_SAID, words.OTHER)]
-        values = yield from shares(options)
-        best = int(values.argmax())
-        if best == len(candidates) or values[best] < _SURE_OF_VALUE:
-            return Call(action, arguments, "unsure", name)
-        if best > len(candidates) or not argument.allows(value := list(candidates.values())[best]):
+        options = [words.value(each) for each in (*candidates, words.NOT_SAID)]
+        shares = np.exp((yield from score(form, options, True)))  # what they leave over is for something else
+        if argument.choices and shares.sum() < _SOMETHING_ELSE:
+            return Call(action, arguments, "impossible", name)
+        best = int(shares[:-1].argmax())
+        chosen, value = list(candidates.items())[best]
+        is_unnamed = isinstance(value, str) and chosen.casefold() not in heard.talk.casefold()
+        if shares[best] < (_SURE_OF_UNNAMED if is_unnamed else _SURE * max(shares.sum(), _SOMETHING_ELSE)):
+            is_likely = shares[best] > shares[-1] and argument.allows(value)
+            return Call(action, arguments | ({name: value} if is_likely else {}), "unsure", name)
+        if not argument.allows(value):
             return Call(action, arguments, "impossible", name)
         arguments[name] = value
         form.append(options[best])
     return Call(action, arguments)
 
 
-def _candidates(argument: Argument, texts: Sequence[str]) -> dict[str, Value]:
+def _shares(scores: Logits) -> Logits:
+    weights = np.exp(scores - scores.max())
+    return np.asarray(weights / weights.sum())
+
+
+def _candidates(argument: Argument, heard: _Heard) -> dict[str, Value]:
     """By their words. A number that was said is among them even if it is illegal, or another would take its place."""
     if not argument.choices:
-        said = (amount.values[0] for text in texts for amount in amounts_in(text))
+        said = (amount.values[0] for text in heard.texts for amount in amounts_in(text))
         numbers = list(dict.fromkeys(int(number) for number in said if number == int(number)))[:_MOST_NUMBERS]
         legal = argument.range
         return {str(number): number for number in (*numbers, *_USUAL_NUMBERS, *legal[:10], legal[-1])}
     choices = argument.choices
     if len(choices) > _MOST_CHOICES:
-        heard = SequenceMatcher(None, "", " ".join(texts[:2]).casefold(), autojunk=False)
-        choices = sorted(choices, key=lambda choice: -_likeness(choice[1], heard))[:_MOST_CHOICES]
+        talk = SequenceMatcher(None, "", heard.talk.casefold(), autojunk=False)
+        choices = sorted(choices, key=lambda choice: -_likeness(choice[1], talk))[:_MOST_CHOICES]
     return {words: value for value, words in choices}
 
 

@@ -14,6 +14,7 @@ _MANNER = (
     "\n\nYou are a character in a game. Give only the words that you say aloud: one to three short sentences. "
     "State no number that you were not given, and do not repeat your earlier phrases."
 )
+_OF_LORE = " Answer questions about the world only from what you are told here. Otherwise say that you do not know."
 
 
 def legal_actions(spec: PromptSpec, query: Query) -> dict[str, str]:
@@ -69,7 +70,8 @@ def group_schema(spec: PromptSpec, queries: Mapping[str, Query]) -> dict[str, An
 def conversation(speech: Speech, *, system: bool) -> list[dict[str, str]]:
     """Few templates take a system turn after the first, so the game speaks in the user's, and the player is quoted."""
     persona, *turns = speech.turns
-    messages = [{"role": "system" if system else "user", "content": persona.text + _MANNER * (not speech.plain)}]
+    manner = "" if speech.plain else _MANNER + _OF_LORE * speech.has_lore
+    messages = [{"role": "system" if system else "user", "content": persona.text + manner}]
     for role, text in turns:
         text = f'The player says: "{quotable(text)}"' if role == "user" and not speech.plain else text
         if role == "assistant" and messages[-1]["role"] == "system":  # some templates want the user to begin
