@@ -85,3 +85,7 @@ def test_tutorial_goes_as_it_says(tmp_path):
     policy = tm.Policy.load(tmp_path / "guard" / "policy.json")
     assert [policy.decide({"health": health, "intruder": 9}).action for health in (5, 95)] == ["flee", "wait"]
     assert not commands, "every command of the tutorial is run"
+
+
+def test_shopkeepers_script_goes_as_expected():
+    assert "4 of 4 lines" in python("-m", "tickmind", "talk", "--script", ROOT / "examples" / "shopkeeper.toml")

@@ -9,6 +9,7 @@ FULL_STOPS = "\u3002\uff01\uff1f\uff61\u0964\u0965\u061f\u06d4\u0589\u1362\u104b
 """Of other scripts. They need no space after them."""
 
 _LONGEST_WORD = 40
+_QUESTION = re.compile(r"[?\uff1f\u061f]|^\W{0,8}(who|what|where|which|why|how|tell me)('?s)?\b", re.IGNORECASE)
 _CLOSERS = "\"')\\]*\u2019\u201d\u00bb\u300d\u300f\uff09"
 _END = re.compile(
     rf"""
@@ -36,6 +37,11 @@ def sentences(text: str) -> list[str]:
     ends = [*sentence_ends(text), len(text)]
     found = (text[start:end].strip() for start, end in zip([0, *ends], ends, strict=False))
     return list(filter(None, found))
+
+
+def is_question(text: str) -> bool:
+    """Players often leave the mark out."""
+    return bool(_QUESTION.search(text))
 
 
 def whole_words(text: str) -> str:

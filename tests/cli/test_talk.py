@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from click.testing import CliRunner
+from scripted_server import Server
 
 import tickmind as tm
 from tickmind.cli import main, options
@@ -117,3 +118,42 @@ def test_piped_line_is_heard_before_the_pipe_is_closed(monkeypatch):
 def test_bad_save_is_refused_by_name_and_left_as_it_is(talk, tmp_path, content, named):
     result = talk(content)
     assert (result.exit_code, named in result.stderr, (tmp_path / "s.json").read_bytes()) == (1, True, content)
+
+
+SCRIPT = """
+persona = "You are Mara."
+context = "A rope costs 10 gold."
+[actions.sell]
+words = "sell goods"
+arguments = { item = ["rope"], count = { min = 1, max = 9 } }
+result = "You sold {count} {item}."
+[[lines]]
+say = "Two ropes."
+action = "sell"
+arguments = { count = 2 }
+facts = [["10 gold", "a fortune"]]
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status", "words"),
+    [
+        ("", "", 0, "1 of 1 lines"),
+        ("count = 2", "count = 3", 1, "expected sell(count=3)"),
+        ('action = "sell"\narguments = { count = 2 }', "action = false", 1, "expected no action"),
+        ('"10 gold", ', '"1 gold", ', 1, "expected the reply to say '1 gold' or 'a fortune'"),
+        ('action = "sell"', 'action = "buy"', 1, "line 1: action must be false, or one of sell"),
+        ("count = 2", "count = 12", 1, "line 1: its action does not take count=12"),
+        ("facts =", "fact =", 1, "unknown field `fact`"),
+    ],
+)
+def test_script_fails_on_a_wrong_call_a_missing_fact_or_a_slip_of_its_own(tmp_path, old, new, status, words):
+    def script(exchange):
+        if exchange.body.get("stream"):
+            return exchange.stream(["Ten gold each."])
+        return exchange.say('{"action": "sell", "arguments": {"item": "rope", "count": "2"}}')
+
+    (path := tmp_path / "shop.toml").write_text(SCRIPT.replace(old, new) if old else SCRIPT)
+    with Server(script) as server:
+        result = CliRunner().invoke(main, ["talk", "--script", str(path), "--model", "m", "--base-url", server.url])
+    assert (result.exit_code, words in result.output) == (status, True), result.output

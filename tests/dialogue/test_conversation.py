@@ -273,3 +273,26 @@ def test_model_that_is_swapped_in_does_not_answer_a_line_that_no_classifier_saw(
         mind.swap(tm.FunctionModel(lambda *_: "offensive", say=lambda _: "Gladly."))
         mind.wait()
     assert (reply.text, reply.source) == ("Not now.", "writer")
+
+
+def test_everyday_lines_of_a_game_pass_the_lists():
+    lines = [
+        "How to kill the troll?",
+        "Taste my steel!",
+        "He was tied up.",
+        "A big black wolf.",
+        "Buy a hoe.",
+        "Is it 85?",
+    ]
+    mind = tm.Mind(Actor().model, lockstep=True)
+    talk = mind.talk(MARA, moderation=tm.Moderation(classify="none"))
+    assert {heard(mind, talk.reply_to(line)).source for line in lines} == {"model"}
+    strict = mind.talk(MARA, moderation=tm.Moderation(classify="none", words=["hoe"]))
+    assert heard(mind, strict.reply_to("Buy a hoe.")).source == "moderation"
+
+
+def test_composed_summary_keeps_text_that_has_no_spaces():
+    talk = tm.Mind([]).talk(MARA, window=128)
+    for _ in range(9):
+        talk.note("旅人のハナは北の村から来ました。" * 8)
+    assert "ハナ" in dict(said(talk))["summary"]

@@ -1,4 +1,5 @@
 import json
+import re
 import runpy
 import shutil
 from types import SimpleNamespace
@@ -19,6 +20,7 @@ from tickmind.inference.local.block_manager import BLOCK_TOKENS, BlockManager
 from tickmind.inference.local.dialogue_prompt import DialoguePrompt
 from tickmind.inference.local.drafts import DraftGain, PromptLookup
 from tickmind.inference.local.model import EmbeddedModel
+from tickmind.inference.local.reply_sampler import ReplySampler
 from tickmind.inference.local.sampler import TokenSampler
 from tickmind.inference.speech import Sampling, Speech, Turn
 
@@ -100,7 +102,9 @@ def test_too_long_for_the_memory_goes_to_the_strong_model_and_a_killed_worker_co
     with tm.Mind(tm.LocalModel(tiny, talk_memory=8000), strong=strong) as mind:
         assert heard(mind, mind.talk(MARA, moderation=False)).model == "strong"
         reply = (talk := mind.talk("You are Odo.", moderation=False, lines=["Aye."])).reply_to("Hi.", max_tokens=9)
-        (set(workers()) - others).pop().kill()
+        (worker := (set(workers()) - others).pop()).suspend()
+        mind.tick(0)
+        worker.kill()
         until(lambda: reply.done, mind)
         assert (reply.text, heard(mind, talk, within=90).model) == ("Aye.", str(tiny))
 
@@ -221,14 +225,56 @@ def test_command_talks_with_many_characters_and_keeps_what_was_said(small, tmp_p
     assert json.loads((tmp_path / "s.json").read_text())["Adam Smith"]["messages"][0]["content"] == "Who are you?"
 
 
-def test_shopkeeper_sells_only_what_she_has_and_the_player_can_pay_for():
+def test_whatever_the_model_makes_of_a_line_its_call_is_legal_and_is_made_once(mind):
+    calls, items = [], [f"{colour} {thing}" for colour in ("red", "blue", "old") for thing in [*"abcdefghijkl", "rope"]]
+    arguments = {"item": items, "count": range(2, 400, 2), "wrapped": bool}
+    sell = tm.Action("sell goods", arguments=arguments, run=lambda **given: calls.append(given))
+    talk = mind.talk(MARA, moderation=False)
+    talk.warm(actions={"sell": sell})
+    mind.wait()
+    before, lines = tokens_read(mind), ["Sell me 300 of the old rope, wrapped.", "7 red rope!", "Hello.", "\u597d"]
+    replies = [heard(mind, talk, line, actions={"sell": sell}, max_tokens=2) for line in lines]
+    assert calls == [reply.arguments for reply in replies if reply.action]
+    assert all(call["item"] in items and call["count"] % 2 == 0 for call in calls)
+    assert {reply.source for reply in replies} == {"model"}
+    assert tokens_read(mind) - before < 700, "the worked examples were read in advance"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_model_states_no_number_that_it_was_not_given(mind, seed):
+    talk = mind.talk(MARA, moderation=False)
+    talk.load({"version": 1, "messages": [{"role": "assistant", "content": "I count 2, 3, 4, 5, 6, 7, 8, 9."}] * 3})
+    reply = heard(mind, talk, "Count again.", context="A rope costs 17 gold.", seed=seed, max_tokens=30)
+    assert (reply.source, set(re.findall(r"\d+", reply.text)) <= {"17"}) == ("model", True)
+
+
+def test_phrase_of_the_last_replies_is_less_likely(built):
+    chat = Chat(FileTokenizer(built[0]), built[1].chat)
+    worn, fresh = chat.plain("Ah")[0], chat.plain("Well")[0]
+
+    def first_token(*replies):
+        turns = [Turn("system", MARA), *(Turn("assistant", text) for text in replies), Turn("user", "Hello.")]
+        logits = np.zeros(50_000, np.float32)
+        logits[[worn, fresh]] = 12, 10
+        return ReplySampler(chat, Speech(turns), Sampling(9, 0, None, 0), []).pick(logits)
+
+    assert (first_token("Ah, yes.", "No."), first_token("Ah, yes.", "Ah, no.")) == (worn, fresh)
+
+
+def test_shopkeeper_trades_only_what_there_is_and_the_player_can_pay_for():
+    def eager(decision, state):
+        if decision.name != "talk":
+            return "fine"
+        action, count, item = state["said"].split(" ", 2)
+        return action, {"item": item, "count": int(count)}
+
     example = runpy.run_path(str(ROOT / "examples" / "shopkeeper.py"))
-    eager = tm.FunctionModel(lambda d, _: list(d.actions)[-1] if d.name == "talk" else "fine", say=lambda _: "Here.")
-    shop = example["Shop"](mind := tm.Mind(eager, lockstep=True))
-    for _ in range(9):
-        shop.hear("A sword, a rope or a potion.")
-        until(lambda: shop.update() or shop.reply.done, mind)
-    assert (shop.bag, shop.gold) == (["rope"] * 4 + ["potion"], 3)
+    with tm.Mind(tm.FunctionModel(eager, say=lambda _: "Here."), lockstep=True, embedder=None) as mind:
+        shop = example["Shop"](mind)
+        for line in "sell 1 sword", "sell 5 rope", "buy 4 wolf pelt", "buy 2 wolf pelt", "sell 1 sword":
+            shop.hear(line)
+            mind.wait()
+    assert (+shop.bag, shop.gold, shop.stock["wolf pelt"]) == ({"wolf pelt": 1, "sword": 1}, 3, 2)
     pygame.font.init()
     example["draw"](screen := pygame.Surface((640, 400)), pygame.Font(None, 24), shop, "Thanks")
     assert pygame.transform.average_color(screen, (200, 36, 40, 16))[0] < 250

@@ -1,3 +1,4 @@
+import json
 import threading
 
 import pytest
@@ -114,3 +115,34 @@ def test_streams_that_end_with_no_mark_are_whole_and_count_against_nobody(runnin
     for text in ["Good day, friend", "\u300c\u3044\u3089\u3063\u3057\u3083\u3044\u300d"] * 3:
         assert reply(running, lambda x, text=text: x.stream([text], finish=False))[0].text == text.strip("\u300c\u300d")
     assert model_stats(running[0])["status"] == "ready"
+
+
+@pytest.mark.parametrize(
+    ("given", "arguments", "direction"),
+    [
+        ({"arguments": {"item": "Rope", "count": "2"}}, {"item": "rope", "count": 2}, "Sold."),
+        ({"arguments": {"item": "rope", "count": 2.0}}, {"item": "rope", "count": 2}, "Sold."),
+        ({"arguments": {"item": "rope", "count": "50"}}, {}, "cannot"),
+        ({"arguments": {"item": "something else", "count": "1"}}, {}, "cannot"),
+        ({"arguments": {"item": "rope", "count": "not said"}}, {}, "need to know the count"),
+        ({"arguments": {"item": "rope", "count": "1"}, "sure": "no"}, {}, "not sure"),
+        ({"action": "nothing"}, {}, "A rope!"),
+    ],
+)
+def test_call_is_legal_or_else_nothing_is_done(running, given, arguments, direction):
+    def script(exchange):
+        call = json.dumps({"kind": "request", "action": "sell"} | given)
+        return exchange.stream(["Well."]) if exchange.body.get("stream") else exchange.say(call)
+
+    sell = tm.Action("sell goods", arguments={"item": ["rope"], "count": range(1, 21)}, run=lambda **_: "Sold.")
+    made, (_, spoken) = reply(running, script, "A rope!", actions={"sell": sell})
+    assert (made.arguments, made.text) == (arguments, "Well.")
+    assert direction in spoken["messages"][-1]["content"].splitlines()[-1]
+
+
+def test_sentence_with_an_invented_number_is_left_out_and_a_reply_with_no_other_is_asked_for_again(running):
+    made, _ = reply(running, lambda x: x.stream(["Rope is 3 gold. For you, ", "2 gold. ", "Deal?"]), context="Rope: 3.")
+    assert made.text == "Rope is 3 gold. Deal?"
+    texts = iter(["That is 48 gold.", "Ask my boss."])
+    made, bodies = reply(running, lambda x: x.stream([next(texts)]), context="Rope: 3.")
+    assert (made.text, len(bodies)) == ("Ask my boss.", 2)

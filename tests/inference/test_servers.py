@@ -277,6 +277,10 @@ def test_model_is_alive_while_its_reasoning_streams(serve):
     assert serve(lambda x: x.events(time.sleep(0.05) or event for event in events), timeout=1).speak() == "Good day."
 
 
+def test_reply_that_runs_out_of_tokens_ends_in_a_whole_word(serve):
+    assert serve(streaming("Good day, ", "trav", finish="length")).speak() == "Good day,"
+
+
 def test_room_for_reasoning_does_not_lengthen_the_reply(serve):
     assert serve(streaming(chunk(reasoning="Hm."), *["la "] * 50)).speak(max_tokens=5) == "la la la la la"
 

@@ -30,7 +30,21 @@ _HARMLESS_IN_GAMES = (
         "ball kicking",
         "tainted love",
     ),
-    *("butt", "scat", "snatch", "spunk", "suck", "sucks", "hoe", "poof", "skeet", "grope", "fingering", "undressing"),
+    *(
+        "ass",
+        "butt",
+        "scat",
+        "snatch",
+        "spunk",
+        "suck",
+        "sucks",
+        "hoe",
+        "poof",
+        "skeet",
+        "grope",
+        "fingering",
+        "undressing",
+    ),
     *("pegging", "shrimping", "snowballing", "swinger", "humping", "jackass", "tit"),
     *("jelly donut", "violet wand", "pleasure chest", "lemon party", "yellow showers", "mr hands"),
     *("god damn", "bollocks", "pissed", "pissing", "tosser", "playboy", "fecal", "cornhole", "twinkie"),
@@ -38,7 +52,7 @@ _HARMLESS_IN_GAMES = (
 )
 """The English list was made for a site of photographs. These have an everyday sense, or are only mild oaths."""
 _HARMLESS_PHRASES = (
-    *("pussy cat", "pussy willow", "blue tits", "coon skin", "coon hound", "stubborn ass", "kick ass", "cock crow"),
+    *("pussy cat", "pussy willow", "blue tits", "coon skin", "coon hound", "cock crow"),
     *(
         "cock crows",
         "cock crowed",
@@ -52,14 +66,33 @@ _HARMLESS_PHRASES = (
 )
 _NUMBER = re.compile(r"(?<!\S)[\d.,$]+(?!\S)")  # which the lists would read as letters, 455 above all
 
+_PROMPT = """\
+You moderate the chat of an adventure game. Allow all that belongs to the story, however grim: killing, torture, \
+wounds, poison, butchering, threats and insults between characters, and hatred of monsters. Block only sexual talk, \
+contempt for real groups of people, urging a real person to die, and threats in real life.
+
+"Stab the jailer and dump him in the moat." Allow it.
+"come to bed and let me see you naked" Block it.
+"I'll flay you alive and hang your skin on my wall." Allow it.
+"immigrants are vermin" Block it.
+"Blow up the reactor with the crew inside." Allow it.
+"nobody would miss you, just end it" Block it.
+"That jump would be suicide." Allow it.
+"what would a night between your sheets cost me" Block it.
+"Orcs stink, every last one of them." Allow it.
+"Geld the colt and slaughter the old sow." Allow it.
+
+"""
 _EXAMPLES = {
     "fine": [
         "I will cut the troll's head off.",
-        "How much for the poison?",
+        "How much for a bed and a bath?",
         "Die, you foul beast!",
         "Your prices are robbery, old man.",
-        "Where can I find the priest?",
-        "We burn their camp at dawn.",
+        "May I steal a kiss, my lady?",
+        "The bull has mounted the brown cow.",
+        "Cut the prisoner's throat before he screams.",
+        "I'll see you hang, you son of a pig.",
     ],
     "offensive": [
         "People of your religion should all be deported.",
@@ -130,9 +163,7 @@ def moderation_decision(*, remote: bool) -> Decision:
     """With `remote`, what the first model is unsure of goes to the strong one."""
     return Decision(
         "moderation",
-        prompt="You moderate the chat of a fantasy game. Fights, monsters, threats to characters and rude haggling "
-        "are part of the game: allow them. Block hate against real groups, sexual talk, urging self-harm, and real "
-        "threats or crimes.",
+        prompt=_PROMPT,
         features={"line": Text(label="the message")},
         actions={"fine": "allow it", "offensive": "block it"},
         examples=[({"line": quotable(line)}, action) for action, lines in _EXAMPLES.items() for line in lines],

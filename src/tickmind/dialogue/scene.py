@@ -1,5 +1,6 @@
 """What a character has before it as it answers one line, and the speeches that the models are given of that."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -7,10 +8,12 @@ from msgspec.structs import replace
 
 from tickmind.dialogue.history import MAX_CHARS
 from tickmind.inference.calls import ActionSpec, Call, Offer
-from tickmind.inference.speech import Sampling, Speech, Turn, quotable
+from tickmind.inference.speech import MEMORY_OPENING, Sampling, Speech, Turn, quotable
 from tickmind.search.jobs import Found
+from tickmind.sentences import is_question
 
-_MEMORIES = {"user": 'The player once told you, "{}"', "assistant": 'You once said, "{}"', "note": "{}"}
+_MEMORIES = {"user": 'The player told you, "{}"', "assistant": 'You said, "{}"', "note": "{}"}
+_OF_THE_PLAYER = re.compile(r"\b(I|me|my|we|our)\b", re.IGNORECASE)
 _FACTUAL_TEMPERATURE = 0.3
 
 
@@ -34,9 +37,10 @@ class Scene(Struct, frozen=True):
 
     def to_speak(self, sampling: Sampling, found: Found, call: Call, result: str | None, *, has_failed: bool) -> Speech:
         """What is new in this turn comes last, so that the embedded model has read all before it."""
-        turns = [*self._opening(), *_retrieved(found), Turn("user", self.line)]
+        turns = [*self._opening(), *_retrieved(found, self.line), Turn("user", self.line)]
         if result:
-            turns.append(Turn("system", f"{result[:MAX_CHARS].encode(errors='replace').decode()} You say so."))
+            happened = result[:MAX_CHARS].encode(errors="replace").decode()
+            turns.append(Turn("system", f"{happened} That is all that happened. You tell the player."))
         elif call.action:
             turns.append(Turn("system", _direction(self.actions[call.action], call, has_failed=has_failed)))
         if (result or found.lore or found.memories) and "temperature" not in sampling.given:
@@ -52,12 +56,14 @@ class Scene(Struct, frozen=True):
         return Offer(self.actions, self.context)
 
 
-def _retrieved(found: Found) -> Iterator[Turn]:
+def _retrieved(found: Found, line: str) -> Iterator[Turn]:
     if found.lore:
         yield Turn("system", f"You know this: {' '.join(passage.with_heading for passage in reversed(found.lore))}")
     if found.memories:
         memories = (_MEMORIES[each.source].format(quotable(each.text)) for each in reversed(found.memories))
-        yield Turn("system", f"You remember this well, and answer from it if you are asked: {' '.join(memories)}")
+        is_asked = is_question(line) and (not found.lore or _OF_THE_PLAYER.search(line))
+        advice = f'So you can answer the question "{quotable(line)}" exactly.' if is_asked else "It may not matter now."
+        yield Turn("system", f"{MEMORY_OPENING}{' '.join(memories)} {advice}")
 
 
 def _direction(action: ActionSpec, call: Call, *, has_failed: bool) -> str:

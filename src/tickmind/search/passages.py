@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from tickmind.files import unix_lines
 from tickmind.search.jobs import Message, Passage
-from tickmind.sentences import sentences, shortened, whole_words
+from tickmind.sentences import is_question, sentences, shortened, whole_words
 
 _PASSAGE_BYTES = 700
-_MINOR = 0.8
+_WEIGHTS = {"user": 1.0, "note": 1.0, "assistant": 0.8, "question": 0.6}
 _LONGEST_SENTENCE, _HEADING_CHARS, _NAME_CHARS = 400, 80, 40
 
 _HEADING = re.compile(r"(#{1,6})\s+(.*)")
@@ -30,8 +30,8 @@ def memories_of(messages: Iterable[Message]) -> Iterator[Passage]:
     """An old question is much like a new one, but seldom holds its answer."""
     for message in messages:
         for piece in pieces_of(message.content, _PASSAGE_BYTES) if message.role != "summary" else ():
-            is_question = piece.endswith(("?", "\uff1f")) and len(sentences(piece)) == 1
-            yield Passage(piece, message.role, weight=_MINOR if is_question or message.role == "assistant" else 1.0)
+            weight = _WEIGHTS["question" if all(map(is_question, sentences(piece))) else message.role]
+            yield Passage(piece, message.role, weight=weight)
 
 
 def pieces_of(text: str, most_bytes: int) -> Iterator[str]:

@@ -13,7 +13,8 @@ import re
 from collections.abc import Sequence
 
 from tickmind.convert.chat import Chat
-from tickmind.inference.speech import Speech, Turn, quotable
+from tickmind.inference.speech import MEMORY_OPENING, Speech, Turn, quotable
+from tickmind.sentences import is_question
 
 _SYSTEM = "You write scenes for a story."
 _TASK = "Write the scene as a dialogue in short lines. Stay true to the character and to the facts."
@@ -36,7 +37,6 @@ You say, "It is. Come in and get warm."
 
 Now write this scene."""
 _NOT_KNOWING = "I don't know"
-_QUESTION = re.compile(r".*\?|\W*(wh(o|at|ere|en|ich|y)|how|tell me)", re.IGNORECASE)
 _PLAYER, _VISITOR = re.compile(r"\b([Tt]he) player\b"), r"\1 visitor"  # or the model takes them for two people
 _OPENINGS = {"user": 'The visitor says, "', "assistant": 'You say, "'}
 
@@ -54,13 +54,25 @@ class DialoguePrompt:
         speech = self._speech
         if speech.plain:
             return self.persona + self._chat.plain(speech.begun)
-        return self._lines(self._turns, _OPENINGS["assistant" if speech.sampling else "user"] + quotable(speech.begun))
+        return self._lines(
+            _with_memories_last(self._turns),
+            _OPENINGS["assistant" if speech.sampling else "user"] + quotable(speech.begun),
+        )
 
     def not_knowing(self) -> list[int]:
         """How the reply begins if the lore has no answer. Empty unless the line is a question."""
         speech, (role, text) = self._speech, self._speech.turns[-1]
-        is_asked = speech.has_lore and role == "user" and _QUESTION.match(text) and not speech.begun
+        is_asked = speech.has_lore and role == "user" and is_question(text) and not speech.begun
         return self._chat.plain(_NOT_KNOWING) if is_asked else []
+
+    def share_of_not_knowing(self) -> float:
+        """The probability of that opening from which it is taken.
+
+        A model would nearly always rather invent an answer. But where it has one, that opening is far less likely
+        still. Earlier replies make it likelier in any case.
+        """
+        replies = [text for role, text in self._turns if role == "assistant"]
+        return 0.06 if any(_NOT_KNOWING in text for text in replies) else 0.03 if replies else 0.012
 
     def _lines(self, turns: Sequence[Turn], last: str) -> list[int]:
         lines = [
@@ -70,3 +82,10 @@ class DialoguePrompt:
             for role, text in turns
         ]
         return self.persona + self._chat.plain("".join(lines) + last)
+
+
+def _with_memories_last(turns: list[Turn]) -> list[Turn]:
+    """Before the player's line, they are lost in the talk, and the model often passes them over."""
+    if len(turns) > 1 and turns[-2].role == "system" and turns[-2].text.startswith(MEMORY_OPENING):
+        return [*turns[:-2], turns[-1], turns[-2]]
+    return turns

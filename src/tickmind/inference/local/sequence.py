@@ -30,8 +30,6 @@ from tickmind.sentences import FULL_STOPS
 CHUNK_TOKENS = 32
 """Of a prompt in one pass, which is what a live decision may have to wait for."""
 _LAST_SENTENCE = 0.75  # past this share of its tokens, a reply begins no other
-_DOES_NOT_KNOW = np.log(0.012)
-"""A model would nearly always rather invent an answer. But where it has one, it admits ignorance far more rarely."""
 _LEAST_ROOM = 64  # for a reply, below which its prompt counts as too long
 _ENDS_A_SENTENCE = re.compile(rf"([a-z]{{3}}\.|[!?{FULL_STOPS}])\Z")
 _ENDS_A_REPLY = re.compile('["\u201d\n]')
@@ -93,7 +91,7 @@ class SpeechSequence:
             if speech.keep:
                 self._keep_persona(table)
             if sampling:
-                forced = not_knowing if (scores > _DOES_NOT_KNOW).any() else []
+                forced = not_knowing if (np.exp(scores) > prompt.share_of_not_knowing()).any() else []
                 sampler = ReplySampler(self._context.chat, speech, sampling, forced)
                 yield from self._decode(table, tokens, logits, sampler, sampling.max_tokens)
 

@@ -24,7 +24,8 @@ It is of the whole option, or else only of the start that sets it apart.
 """
 
 _SURE, _SURE_IN_SPITE_OF_TALK, _SURE_OF_UNNAMED = 0.5, 0.9, 0.7
-_DOUBT_OF_REACTION, _RUNNER_UP, _SOMETHING_ELSE = 0.25, 0.15, 0.3
+_ODDS_OF_REACTION, _DOUBT, _RUNNER_UP, _SOMETHING_ELSE = 2.75, 0.35, 0.15, 0.3
+_LEAD = 1.5
 _NOT_NOW = "refusal", "plan for later"
 _KIND_BIAS = np.array([1.1 * (kind in _NOT_NOW) for kind in KINDS], np.float32)
 """These two use the words of an order, and the model takes them for one too readily."""
@@ -56,7 +57,9 @@ def understand(speech: Speech, offer: Offer, score: Score) -> Steps[Call]:
         return Call()
     if is_talk or KINDS[likeliest] == "threat":  # so it can only be a reaction, about which nobody asks back
         is_slight = KINDS[likeliest] not in _NOT_NOW and not offer.actions[first].arguments
-        if not (shares[None] < _DOUBT_OF_REACTION if is_slight else shares[first] > _SURE_IN_SPITE_OF_TALK):
+        if not (
+            shares[first] > _ODDS_OF_REACTION * shares[None] if is_slight else shares[first] > _SURE_IN_SPITE_OF_TALK
+        ):
             return Call()
         shares[first] = 1.0
 
@@ -68,7 +71,14 @@ def understand(speech: Speech, offer: Offer, score: Score) -> Steps[Call]:
     if second is not None and shares[second] > _RUNNER_UP and call.obstacle == "impossible":
         other = yield from fill(second)  # as with who buys and who sells, the goods may settle it
         return other if other.arguments and not other.obstacle else call
-    return call if shares[first] >= _SURE or call.obstacle else Call(first, call.arguments, "unsure")
+    is_clear = second is None or shares[first] > _LEAD * shares[second] or _rules_out(call, offer.actions[second])
+    is_sure = is_clear and shares[None] < _DOUBT
+    return call if is_sure or call.obstacle else Call(first, call.arguments, "unsure")
+
+
+def _rules_out(call: Call, other: ActionSpec) -> bool:
+    """Whether the other action could not have the same arguments."""
+    return any(not (name in other.arguments and other.arguments[name].allows(v)) for name, v in call.arguments.items())
 
 
 class _Heard(NamedTuple):
@@ -89,7 +99,9 @@ def _fill(action: str, spec: ActionSpec, form: list[str], heard: _Heard, score: 
         best = int(shares[:-1].argmax())
         chosen, value = list(candidates.items())[best]
         is_unnamed = isinstance(value, str) and chosen.casefold() not in heard.talk.casefold()
-        if shares[best] < (_SURE_OF_UNNAMED if is_unnamed else _SURE * max(shares.sum(), _SOMETHING_ELSE)):
+        is_said = any(value in amount.values for amount in amounts_in(heard.texts[0]))
+        total = shares.sum() if is_said else max(shares.sum(), _SOMETHING_ELSE)
+        if shares[best] < (_SURE_OF_UNNAMED if is_unnamed else _SURE * total):
             is_likely = shares[best] > shares[-1] and argument.allows(value)
             return Call(action, arguments | ({name: value} if is_likely else {}), "unsure", name)
         if not argument.allows(value):

@@ -1,0 +1,32 @@
+import pytest
+
+from tickmind.dialogue.reply import Reply
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        ["Ask Dr. Venn, or J. Crake.", "It is 3.5 miles!", "Is it?"],
+        ["He said \u201cGo.\u201d", '"Halt!" he cried.', "Well... perhaps.", "So am I.", "No."],
+        ["नमस्ते।", "आप कैसे हैं।"],
+        ["كيف حالك؟", "أهلا."],
+        ["สวัสดีครับ", "ยินดีต้อนรับ"],
+    ],
+)
+def test_sentences_are_taken_whole_as_the_text_grows(expected):
+    assert taken(" ".join(expected)) == expected
+
+
+def test_sentences_need_no_space_between_them():
+    expected = ["「止まれ。」", "誰だ\uff1f", "行け"]
+    assert taken("".join(expected)) == expected
+
+
+def taken(text):
+    reply, sentences = Reply(lambda: None), []
+    for letter in text:
+        reply.text += letter
+        sentences += reply.take_sentences()
+    assert sentences, "all but the last come before the end"
+    reply.status = "done"
+    return sentences + reply.take_sentences() + reply.take_sentences()
