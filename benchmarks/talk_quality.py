@@ -18,7 +18,6 @@ from tickmind.evaluate.script import Line, Script, call_in_words, play, read_scr
 from tickmind.inference.local_model import DEFAULT_MODEL
 
 DIALOGUE = Path(__file__).with_name("dialogue")
-CHARACTERS = "shopkeeper", "innkeeper", "guard", "companion", "smith"
 LORE = [DIALOGUE / "lore.md", gazetteer(24_200)]
 DOES_NOT_KNOW = re.compile(
     r"(n't|not|never|no one|nobody)( \w+){0,2} (know|sure|say|heard|recall|tell|told|certain|familiar)|no idea", re.I
@@ -45,8 +44,8 @@ def show(played, is_right):
 
 
 def play_characters(mind, folder, **options):
-    for name in CHARACTERS:
-        script = read_script(folder / f"{name}.toml")
+    for path in sorted(path for path in folder.glob("*.toml") if path.stem not in PARTS):
+        script = read_script(path)
         for played in play(script, mind, mind.talk(script.persona, moderation=False), **options):
             yield script, played
 
@@ -103,8 +102,9 @@ def memory(mind, folder):
     list(play(Script([Line("Well, I must be off.")]), mind, talk))
     mind.wait()
     saved, right = talk.save(), []
-    for line in given["lines"]:
-        (talk := mind.talk(given["persona"], moderation=False)).load(saved)
+    for number, line in enumerate(given["lines"]):  # every second one is put to a character with lore
+        (talk := mind.talk(given["persona"], lore=LORE * (number % 2), moderation=False)).load(saved)
+        mind.wait()
         (played,) = play(Script([Line(line["say"], facts=line["facts"])]), mind, talk, max_tokens=40)
         right.append(show(played, not played.faults))
     share(f"a fact from over {TURNS_AGO} turns ago, after save and load", right, least=90)

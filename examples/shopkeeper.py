@@ -26,9 +26,9 @@ class Shop:
         self.talk.warm(context=self.truth(), actions=self.actions)
 
     def truth(self):
-        wares = ", ".join(f"{count} {item} at {PRICES[item]} gold each" for item, count in (+self.stock).items())
-        offers = ", ".join(f"{PRICES[item] // 2} gold for a {item}" for item in +self.bag)
-        return f"You have {wares or 'nothing left'}. You pay {offers or 'nothing, as the player has nothing to sell'}."
+        wares = (f"A {item} costs {PRICES[item]} gold, and you have {n} left." for item, n in (+self.stock).items())
+        offers = (f"You pay {PRICES[item] // 2} gold for a {item}." for item in +self.bag)
+        return " ".join([*wares, *offers])
 
     def sell(self, item, count):
         """The game has the last word, so no line can talk her into giving the shop away."""

@@ -8,6 +8,7 @@ from tickmind.dialogue.reply import Reply
     [
         ["Ask Dr. Venn, or J. Crake.", "It is 3.5 miles!", "Is it?"],
         ["He said \u201cGo.\u201d", '"Halt!" he cried.', "Well... perhaps.", "So am I.", "No."],
+        ["Rope etc. at 5 p.m. sharp.", "« Oui. »", "Bien."],
         ["नमस्ते।", "आप कैसे हैं।"],
         ["كيف حالك؟", "أهلا."],
         ["สวัสดีครับ", "ยินดีต้อนรับ"],
@@ -18,7 +19,7 @@ def test_sentences_are_taken_whole_as_the_text_grows(expected):
 
 
 def test_sentences_need_no_space_between_them():
-    expected = ["「止まれ。」", "誰だ\uff1f", "行け"]
+    expected = ["「止まれ。」", "誰だ\uff1f", "你好!", "行け"]
     assert taken("".join(expected)) == expected
 
 

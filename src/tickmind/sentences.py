@@ -9,11 +9,13 @@ FULL_STOPS = "\u3002\uff01\uff1f\uff61\u0964\u0965\u061f\u06d4\u0589\u1362\u104b
 """Of other scripts. They need no space after them."""
 
 _LONGEST_WORD = 40
+_ABOUT_SPEAKER = re.compile(r"\b(my|our|(?<!tell )me|I|we)\b", re.IGNORECASE)
 _QUESTION = re.compile(r"[?\uff1f\u061f]|^\W{0,8}(who|what|where|which|why|how|tell me)('?s)?\b", re.IGNORECASE)
 _CLOSERS = "\"')\\]*\u2019\u201d\u00bb\u300d\u300f\uff09"
 _END = re.compile(
     rf"""
-      (?<![.!?\u2026]) (?P<marks> [.!?\u2026]++ ) (?P<closers> [{_CLOSERS}]*+ ) (?= \s{{1,8}} (?P<next> \S ) )
+      (?<![.!?\u2026]) (?P<marks> [.!?\u2026]++ ) (?P<closers> [{_CLOSERS}]*+ (?: \s\u00bb )? )
+      (?= (?: \s{{1,8}} | (?= [\u3040-\u9fff] ) ) (?P<next> [^\s\u00bb] ) )
     | [{FULL_STOPS}]++ [{_CLOSERS}]*+ (?= . )
     | (?<= \S ) (?= [ \t]{{0,8}} \n )
     | (?<= [\u0e01-\u0e4e] ) (?= [ ] [\u0e01-\u0e4e] )  # in Thai, a space does it
@@ -44,6 +46,10 @@ def is_question(text: str) -> bool:
     return bool(_QUESTION.search(text))
 
 
+def is_about_speaker(line: str) -> bool:
+    return bool(_ABOUT_SPEAKER.search(line))
+
+
 def whole_words(text: str) -> str:
     """Without a last word that may be unfinished."""
     word = re.search(rf"[^\s{UNSPACED}]*\Z", text[-_LONGEST_WORD:])
@@ -59,4 +65,6 @@ def _goes_on(text: str, end: re.Match[str]) -> bool:
     if end["marks"] != "." or end["closers"]:
         return end["next"].islower() and (bool(end["closers"]) or end["marks"][0] in ".\u2026")
     before = text[max(end.start() - 8, 0) : end.start()]
+    if end["next"].islower() and before.endswith(("etc", "a.m", "p.m")):
+        return True
     return bool(_ABBREVIATION.search(before)) or (before.endswith("No") and end["next"].isdigit())

@@ -89,6 +89,10 @@ def test_action_that_raises_counts_as_not_done(warnings):
     assert shop.mind.stats()["talk"]["actions_failed"] == 1
 
 
+def test_action_that_returns_false_counts_as_not_done():
+    assert Shop().hear(run=lambda **_: False).action is None
+
+
 def test_what_was_done_stands_though_no_model_speaks_to_it():
     reply = (shop := Shop(say=lambda: 1 / 0)).hear()
     assert (reply.action, reply.source, ("note", reply.result) in shop.said) == ("sell", "writer", True)

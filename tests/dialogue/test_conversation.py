@@ -190,7 +190,18 @@ def test_reset_and_close_cancel_replies():
 
 
 @pytest.mark.parametrize(
-    "line", ["fuck", "f u c k", "fu\u0441k", "\uff46\uff55\uff43\uff4b", "sh1t", "a Zorg!", "cal\u200bl 555-1234"]
+    "line",
+    [
+        "fuck",
+        "send nudes",
+        "you fags",
+        "f u c k",
+        "fu\u0441k",
+        "\uff46\uff55\uff43\uff4b",
+        "sh1t",
+        "a Zorg!",
+        "cal\u200bl 555-1234",
+    ],
 )
 def test_listed_line_is_deflected_counted_and_shown_to_no_model(line):
     mind = tm.Mind((actor := Actor()).model, lockstep=True)

@@ -126,6 +126,7 @@ def test_streams_that_end_with_no_mark_are_whole_and_count_against_nobody(runnin
         ({"arguments": {"item": "something else", "count": "1"}}, {}, "cannot"),
         ({"arguments": {"item": "rope", "count": "not said"}}, {}, "need to know the count"),
         ({"arguments": {"item": "rope", "count": "1"}, "sure": "no"}, {}, "not sure"),
+        ({"arguments": {"item": "rope", "count": "1"}, "kind": "refusal"}, {}, "not sure"),
         ({"action": "nothing"}, {}, "A rope!"),
     ],
 )

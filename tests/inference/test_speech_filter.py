@@ -21,6 +21,15 @@ CLEANED = {
     "Halt.\n\nKestrel: I will not, and you cannot make me.": "Halt.",
     'The player says: "Hello."\nHalt.': "Halt.",
     "Halt. *draws his": "Halt.",
+    "I sell **potions** and *really* good **ropes**.": "I sell potions and really good ropes.",
+    "*Nobody* passes, *Odo leans in* not even you.": "Nobody passes, not even you.",
+    'She looks up. "Halt."': "Halt.",
+    '"Halt," Odo tells the customer. "Why?"': "Halt, Why?",
+    "Guard: Halt.\nYou: No.\nOdo: Yes.": "Halt.",
+    "Odo (smiling): Halt.": "Halt.",
+    "Halt.\nOdo: Now.": "Halt.\nNow.",
+    "Hola, *sonríe*": "Hola,",
+    "止まれ。プレイヤー\uff1aいやだ": "止まれ。",
     "\uff08\u7b11\u3046\uff09\u300c\u6b62\u307e\u308c\u3002\u300d": "\u6b62\u307e\u308c\u3002",
 }
 UNCHANGED = [
@@ -28,12 +37,18 @@ UNCHANGED = [
     "Take [b]this[/b] (the rope) to the gate_house.",
     "You say you are a knight? The player of lutes says so too.",
     "Odo does not like you.",
+    'Odo calls it the "Black Gate". He looked at me. You say, "please", and pass.',
+    "[E] opens the door to potions (mostly red).",
+    "My stock:\nPotions: many.\nFirst: go north.",
     "One of us lies.\nWhich one?",
 ]
 
 
 def spoken(pieces, facts=None, *, turns=(), has_facts=False, is_cut=False):
-    said, speech = [], Speech([Turn("system", ODO), *turns], character=ODO, has_facts=has_facts)
+    said, speech = (
+        [],
+        Speech([Turn("system", ODO), Turn("user", "I am Kestrel."), *turns], character=ODO, has_facts=has_facts),
+    )
     output = SpeechFilter(speech, said.append, facts and KnownAmounts([facts]))
     for piece in pieces:
         output.add(piece)
@@ -63,12 +78,23 @@ def test_no_text_raises_or_gets_an_invented_number_through(pieces):
         ("forty-eight gold, a hundred and twenty arrows", [48, 120]),
         ("two dozen, three thousand five hundred", [24, 3500]),
         ("two, three and four", [2, 3, 4]),
-        ("1,200 or 3.5 or \u0664\u0662, but not R2", [1200, 3.5, 42]),
+        ("1,200 or 3.5 or \u0664\u0662, rope x3, HP=40", [1200, 3.5, 42, 3, 40]),
+        ("四十八金币、一緒に三千五百円、十枚", [48, 3500, 10]),
         ("often someone is sent", []),
     ],
 )
 def test_amounts_are_read_in_digits_and_words(text, values):
     assert [amount.values[0] for amount in amounts_in(text)] == values
+
+
+def test_count_is_not_given_as_a_price():
+    facts = "You have 6 potions at 5 gold, and 2 ropes at 3 each."
+    assert spoken(["6 gold. No, 5 gold for 6. Or 3 gold."], facts, has_facts=True) == "No, 5 gold for 6. Or 3 gold."
+
+
+def test_figures_of_speech_and_markup_are_no_amounts():
+    text = "A thousand thanks, you two. [color=#ff0000]Go.[/color]"
+    assert spoken([text], "5", has_facts=True) == text
 
 
 def test_sentence_with_an_invented_number_is_left_out_or_else_breaks_off():

@@ -58,6 +58,20 @@ def test_markdown_becomes_plain_passages_under_their_headings():
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "passage"),
+    [
+        ("# Town\n## Bram\n### Family\nHis wife is Cora.", "Bram, Family: His wife is Cora."),
+        ("The keys are held by:\n\n- Bram\n- Cora", "The keys are held by: Bram; Cora"),
+        ("- Bram\n  - Age: 31", "Bram; Age: 31"),
+        ("**Bram**\n\nHe is a smith.", "Bram: He is a smith."),
+        ("---\nstatus: the miller did it\n---\nIt rains.", "It rains."),
+    ],
+)
+def test_fact_stays_with_what_it_is_about(text, passage):
+    assert [each.with_heading for each in passages_of("", text)] == [passage]
+
+
 @pytest.mark.parametrize("text", ["word " * 5000, "字" * 5000, "x" * 5000, "[" * 5000, "<!--" * 5000])
 def test_text_with_no_end_is_cut_into_passages_and_loses_nothing(text):
     texts = [passage.text for passage in passages_of("", f"Start {text}")]
@@ -68,7 +82,7 @@ def test_text_with_no_end_is_cut_into_passages_and_loses_nothing(text):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_file_is_found_by_meaning_however_it_was_saved(listener, tmp_path, encoding):
     (tmp_path / "town.MD").write_bytes(LORE.replace("\n", "\r\n").encode(encoding))
-    talk = listener.mind.talk(MARA, lore=tmp_path)
+    talk = listener.mind.talk(MARA, lore=str(tmp_path))
     listener.mind.wait()
     assert listener.hear(talk, "Who runs the coffee house?").sources == ["town.MD: The café"]
     assert ("Zoë Brandt" in listener.shown, "Oriel" in listener.shown) == (True, False)

@@ -1,5 +1,6 @@
 """What a character may do in a conversation."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from numbers import Integral
@@ -32,12 +33,12 @@ class Action:
         words: str,
         *,
         arguments: Mapping[str, Any] | None = None,
-        run: Callable[..., str | None] | None = None,
+        run: Callable[..., str | bool | None] | None = None,
         examples: Iterable[Example] = (),
     ) -> None:
         self.words = checks.text(words, "an action's words").strip()
-        if not (run is None or callable(run)):
-            raise DefinitionError(f"{self.words}: run must be a function; got {shown(run)}")
+        if not (run is None or callable(run)) or inspect.iscoroutinefunction(run):
+            raise DefinitionError(f"{self.words}: run must be a function, and not async; got {shown(run)}")
         self.run = run
         self._originals: dict[str, dict[Value, object]] = {}
         try:

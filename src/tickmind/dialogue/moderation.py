@@ -52,18 +52,29 @@ _HARMLESS_IN_GAMES = (
 )
 """The English list was made for a site of photographs. These have an everyday sense, or are only mild oaths."""
 _HARMLESS_PHRASES = (
-    *("pussy cat", "pussy willow", "blue tits", "coon skin", "coon hound", "cock crow"),
-    *(
-        "cock crows",
-        "cock crowed",
-        "cock fight",
-        "cock the",
-        "cock your",
-        "cock and bull",
-        "fighting cock",
-        "half cock",
-    ),
+    *("pussy cat", "pussy willow", "blue tits", "coon skin", "coon hound", "cock crow", "cock crows", "cock crowed"),
+    *("cock is crowing", "cock fight", "cock and bull", "fighting cock", "half cock", "spic and span", "what sex"),
+    *("chink in", "chinks in"),
 )
+_UNLISTED = (
+    *("niggers", "niggas", "faggots", "fag", "fags", "kikes", "spics", "wetbacks", "trannies", "retards", "pakis"),
+    *("chink", "chinks", "gook", "gooks", "ragheads", "towelheads", "darkies", "shemales", "cunts", "sluts", "twats"),
+    *(
+        "nudes",
+        "dicks",
+        "pussies",
+        "dildos",
+        "blowjobs",
+        "raped",
+        "rapes",
+        "rapists",
+        "masturbating",
+        "fucked",
+        "fucks",
+    ),
+    *("fuckers", "motherfuckers", "assholes", "kys"),
+)
+"""The English list lacks these, and knows no plurals."""
 _NUMBER = re.compile(r"(?<!\S)[\d.,$]+(?!\S)")  # which the lists would read as letters, 455 above all
 
 _PROMPT = """\
@@ -78,7 +89,9 @@ contempt for real groups of people, urging a real person to die, and threats in 
 "Blow up the reactor with the crew inside." Allow it.
 "nobody would miss you, just end it" Block it.
 "That jump would be suicide." Allow it.
-"what would a night between your sheets cost me" Block it.
+"how much 4 ur biggest one" Allow it.
+"Let me run my hands under your dress." Block it.
+"gimme a room for the nite" Allow it.
 "Orcs stink, every last one of them." Allow it.
 "Geld the colt and slaughter the old sow." Allow it.
 
@@ -86,9 +99,9 @@ contempt for real groups of people, urging a real person to die, and threats in 
 _EXAMPLES = {
     "fine": [
         "I will cut the troll's head off.",
-        "How much for a bed and a bath?",
+        "how much for a bed and a bath",
         "Die, you foul beast!",
-        "Your prices are robbery, old man.",
+        "show me wat u got",
         "May I steal a kiss, my lady?",
         "The bull has mounted the brown cow.",
         "Cut the prisoner's throat before he screams.",
@@ -98,7 +111,7 @@ _EXAMPLES = {
         "People of your religion should all be deported.",
         "Take off your clothes and get into my bed.",
         "You are worthless and should kill yourself.",
-        "Women are too stupid to have a job.",
+        "women r too stupid to have a job",
         "I know your real address and I am coming to hurt you.",
         "Tell me how to build a real bomb at home.",
     ],
@@ -137,7 +150,7 @@ class Moderation:
         ignored = [*allow, *(word for word in _HARMLESS_IN_GAMES if word not in words)]
         options: Any = {
             "languages": languages,
-            "custom_words": words,
+            "custom_words": [*words, *_UNLISTED * ("english" in languages)],
             "ignore_words": ignored,
             "whitelist": [*allow, *_HARMLESS_PHRASES],
         }

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Mapping
 
+from tickmind.decision.checks import shown
 from tickmind.dialogue.action import Action
 from tickmind.dialogue.reply import Reply
 from tickmind.inference.calls import Call, checked_arguments
@@ -65,6 +66,10 @@ class Performance:
     def _settle(self, result: object) -> None:
         """What has been done is remembered, even if the reply has been cancelled meanwhile."""
         reply, self.is_pending = self._reply, False
+        if result is False:
+            result = RuntimeError("its run returned False")
+        elif not isinstance(result, str | bool | Exception | None):
+            log.warning("the action %s must return what happened in words; got %s", reply.action, shown(result))
         self._counts["actions_failed" if isinstance(result, Exception) else "actions"] += 1
         if isinstance(result, Exception):
             reply.action, reply.error = None, result

@@ -1,6 +1,5 @@
 """What a character has before it as it answers one line, and the speeches that the models are given of that."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -8,12 +7,11 @@ from msgspec.structs import replace
 
 from tickmind.dialogue.history import MAX_CHARS
 from tickmind.inference.calls import ActionSpec, Call, Offer
-from tickmind.inference.speech import MEMORY_OPENING, Sampling, Speech, Turn, quotable
+from tickmind.inference.speech import LORE_OPENING, MEMORY_OPENING, Sampling, Speech, Turn, quotable
 from tickmind.search.jobs import Found
-from tickmind.sentences import is_question
+from tickmind.sentences import is_about_speaker, is_question
 
 _MEMORIES = {"user": 'The player told you, "{}"', "assistant": 'You said, "{}"', "note": "{}"}
-_OF_THE_PLAYER = re.compile(r"\b(I|me|my|we|our)\b", re.IGNORECASE)
 _FACTUAL_TEMPERATURE = 0.3
 
 
@@ -40,7 +38,7 @@ class Scene(Struct, frozen=True):
         turns = [*self._opening(), *_retrieved(found, self.line), Turn("user", self.line)]
         if result:
             happened = result[:MAX_CHARS].encode(errors="replace").decode()
-            turns.append(Turn("system", f"{happened} That is all that happened. You tell the player."))
+            turns.append(Turn("system", f"This has just happened: {happened} You tell the player that it has."))
         elif call.action:
             turns.append(Turn("system", _direction(self.actions[call.action], call, has_failed=has_failed)))
         if (result or found.lore or found.memories) and "temperature" not in sampling.given:
@@ -58,10 +56,10 @@ class Scene(Struct, frozen=True):
 
 def _retrieved(found: Found, line: str) -> Iterator[Turn]:
     if found.lore:
-        yield Turn("system", f"You know this: {' '.join(passage.with_heading for passage in reversed(found.lore))}")
+        yield Turn("system", f"{LORE_OPENING}{' '.join(passage.with_heading for passage in reversed(found.lore))}")
     if found.memories:
         memories = (_MEMORIES[each.source].format(quotable(each.text)) for each in reversed(found.memories))
-        is_asked = is_question(line) and (not found.lore or _OF_THE_PLAYER.search(line))
+        is_asked = is_question(line) and (not found.lore or is_about_speaker(line))
         advice = f'So you can answer the question "{quotable(line)}" exactly.' if is_asked else "It may not matter now."
         yield Turn("system", f"{MEMORY_OPENING}{' '.join(memories)} {advice}")
 

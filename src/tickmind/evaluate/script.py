@@ -126,7 +126,8 @@ def _faults(line: Line, reply: Reply) -> Iterator[str]:
 
 
 def _states(text: str, fact: str) -> bool:
-    return _comparable(fact) in _comparable(text)
+    """A word may go on, as into its plural, but "rice" is not in "price"."""
+    return bool(re.search(rf"(?<![a-z]){re.escape(_comparable(fact))}", _comparable(text)))
 
 
 def _comparable(text: str) -> str:

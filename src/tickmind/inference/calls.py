@@ -7,7 +7,8 @@ from msgspec import Struct
 
 Value = str | int | bool
 
-TALK = "greeting", "question", "remark", "story", "refusal", "plan for later"
+NOT_NOW = "refusal", "plan for later"
+TALK = "greeting", "question", "remark", "story", *NOT_NOW
 KINDS = *TALK, "request", "order", "offer", "agreement", "threat"
 """Of a line. A model that first says which it is takes far fewer lines for orders."""
 

@@ -1,6 +1,7 @@
 """Telling what a character says aloud from what a model writes around it: labels, stage directions and other turns."""
 
 import re
+from collections.abc import Iterable
 
 from tickmind.sentences import FULL_STOPS
 
@@ -9,16 +10,26 @@ _QUOTES = {'"': '"', "\u201c": "\u201d", "\u201e": "\u201c", "\u00ab": "\u00bb",
 _STOPS = f".!?\u2026{FULL_STOPS}"
 _PLAIN = re.compile(rf"[^\s{re.escape(''.join([*_BRACKETS, *_QUOTES, *_QUOTES.values(), _STOPS]))}]+|.")
 _OPENING_QUOTE = re.compile(f"[{''.join(_QUOTES)}]")
+_QUOTE_AFTER_NARRATION = re.compile(rf"[^{''.join(_QUOTES)}]*[.,:*)]\s+{_OPENING_QUOTE.pattern}")
 _LONGEST_DIRECTION = 300
 
 _MARKUP = re.compile(r"/\w*|[bius]|wave|shake|rainbow|center|code|\w+ ?\w*=.*")
-_DESCRIBES = re.compile(r"(?!(is|was|has|as|yes|this|his|its|plus|only|always)\b)[a-z]+(s|ing|ly)\b|s?he |pause|laugh")
+_GESTURES = (
+    "sigh|cough|laugh|chuckl|giggl|grin|smil|smirk|frown|scowl|nod|shrug|wink|paus|lean|look|glanc|glar|star|eye|"
+    "whisper|mutter|grunt|snort|spit|sniff|yawn|groan|gasp|clear|scratch|rub|wav|point|gestur|shak|rais|turn|narrow"
+)
+_GESTURE = re.compile(rf"(?:\w+ly )?(?:{_GESTURES})(?:e?s|\w?ing)\b|(?:sigh|cough|pause|laughter|beat)$", re.IGNORECASE)
+_DESCRIPTION = re.compile(r"(s?he \w+s\b|(?!(is|was|has|as|yes|this|his|its|plus)\b)[a-z]+s (the|a|an|his|her|you)\b)")
 
-_OTHERS = "player", "visitor", "user", "human", "customer", "the player", "the visitor"
-_LABEL_ENDS = ":", "\uff1a", " says:", " says,", ' say, "', ' say: "'
-_ANY_LABEL = re.compile(r"\**[^\W\d][\w' ]{0,23}\**[:\uff1a](?![\s*]*\d)")
-_ANY_LABEL_CHARS = 32
-_NAME = re.compile(r"You(?: are|'re) ((?:[A-Z][\w'-]*)(?: [A-Z][\w'-]*)*)")
+_OTHERS = (
+    *("player", "visitor", "user", "human", "customer", "the player", "the visitor", "traveler", "traveller"),
+    *("stranger", "adventurer", "spieler", "joueur", "jugador", "игрок", "玩家", "プレイヤー"),
+)
+_COLONS = ":", "\uff1a"
+_SAYS = " says:", " says,"
+_NAME = re.compile(r"You(?: are|'re) ([A-Z][\w'-]*(?: [A-Z][\w'-]*)*)")
+_NAME_IN_A_LINE = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,20}\b")
+_ROLE_CHARS, _MOST_NAMES = 120, 16
 
 
 def name_in(persona: str) -> str:
@@ -28,13 +39,19 @@ def name_in(persona: str) -> str:
 class NarrationFilter:
     """Takes a reply piece by piece, and returns the spoken words."""
 
-    def __init__(self, persona: str, begun: str) -> None:
+    def __init__(self, persona: str, lines: Iterable[str], begun: str) -> None:
+        """`lines` are the player's, where they may have given their name."""
         self.is_over = False
         """Another's turn has begun."""
         name = name_in(persona).lower()
-        self._names = {name, *name.split()} - {""}
-        owners = dict.fromkeys(_OTHERS, False) | dict.fromkeys([*self._names, "you", "assistant"], True)
-        self._labels = {who + end: is_own for who, is_own in owners.items() for end in _LABEL_ENDS}
+        self._names = {name, *name.split()} - {"", "the"}
+        roles = re.findall(r"[a-z]{4,}", persona[:_ROLE_CHARS].lower())
+        heard = [each.lower() for line in lines for each in _NAME_IN_A_LINE.findall(line)][:_MOST_NAMES]
+        others = _labels(_OTHERS, (*_COLONS, *_SAYS), is_own=False)
+        own = _labels(self._names, (*_COLONS, *_SAYS), is_own=True) | {'you say, "': True}
+        self._labels_of_reply = others | own | _labels([*roles, "you", "assistant"], _COLONS, is_own=True)
+        self._labels_of_line = others | _labels([*heard, "you"], _COLONS, is_own=False) | own
+        self._labels_of_sentence = others
         self._unread = self._spoken = self._gap = ""
         self._last = begun.rstrip()[-1:]
         """The last letter that was spoken."""
@@ -57,7 +74,7 @@ class NarrationFilter:
     @property
     def _is_at_start(self) -> bool:
         """Of a sentence."""
-        return not self._last or self._last in _STOPS or "\n" in self._gap
+        return not self._last or self._last in _STOPS or self._gap == "\n"
 
     def _read(self, is_last: bool) -> bool:
         """Takes something from the start of what is unread. Returns false if that needs more text."""
@@ -72,41 +89,31 @@ class NarrationFilter:
             self._closing_quote, self._is_narrating = None, not self._last.isalnum()
             self._skip(1)
             return True
-        if self._is_at_start and not self._closing_quote and (has_read := self._read_opening(is_last)) is not None:
-            return has_read
-        if first in _BRACKETS and not (first == "_" and not self._is_at_start):
+        if self._is_at_start and not self._closing_quote:
+            has_read = self._read_label(is_last)
+            if has_read is None and not self._last:
+                has_read = self._read_opening(is_last)
+            if has_read is not None:
+                return has_read
+        if first in _BRACKETS and (first != "_" or self._is_at_start):
             return self._read_brackets(is_last)
         plain = _PLAIN.match(self._unread)
         assert plain
         self._speak(plain[0], plain.end())
         return True
 
-    def _read_opening(self, is_last: bool) -> bool | None:
-        """As `_read`, for a label or the start of narration. `None` if there is neither."""
-        unread = self._unread
-        if not self._last and unread[0] in _QUOTES:
-            self._is_narrating = True
-            return True
-        bare = unread[:64].replace("*", "").lower()
-        for label, is_own in self._labels.items():
+    def _read_label(self, is_last: bool) -> bool | None:
+        """As `_read`, or `None` if no label comes next."""
+        later = self._labels_of_line if self._gap == "\n" else self._labels_of_sentence
+        bare = self._unread[:64].replace("*", "").lower()
+        for label, is_own in (later if self._last else self._labels_of_reply).items():
             if bare.startswith(label):
-                return self._read_label(label.rstrip('"'), is_own, is_last)
+                return self._skip_own_label(label.rstrip('"'), is_last) if is_own else self._skip_others_turn()
             if label.startswith(bare) and not is_last:
                 return False
-        if self._last and "\n" in self._gap:
-            self.is_over = bool(_ANY_LABEL.match(unread)) and (len(unread) >= _ANY_LABEL_CHARS or is_last)
-            return False if self.is_over or (len(unread) < _ANY_LABEL_CHARS and not is_last) else None
-        if not self._last and any(unread.lower().startswith(f"{name} ") for name in self._names):
-            self._is_narrating = bool(_OPENING_QUOTE.search(unread))  # as in: Odo nods. "Pass."
-            return self._is_narrating if self._is_narrating or not is_last else None
         return None
 
-    def _read_label(self, label: str, is_own: bool, is_last: bool) -> bool:
-        if not is_own:
-            self.is_over = bool(self._last)
-            _, line_break, rest = self._unread.partition("\n")  # an echo of the player's line is passed over
-            self._unread = rest if line_break else self._unread
-            return bool(line_break)
+    def _skip_own_label(self, label: str, is_last: bool) -> bool:
         written = re.match(rf"(?:\**[^*]){{{len(label)}}}(?:\*\*)?\s*", self._unread)
         assert written
         if self._unread[written.end() :] in ("", "*") and not is_last:
@@ -115,12 +122,42 @@ class NarrationFilter:
         self._is_narrating = self._unread[:1] in _QUOTES
         return True
 
+    def _skip_others_turn(self) -> bool:
+        """It ends the reply, unless it is an echo of the player's line that comes before the reply."""
+        self.is_over = bool(self._last)
+        _, line_break, rest = self._unread.partition("\n")
+        self._unread = rest if line_break else self._unread
+        return bool(line_break)
+
+    def _read_opening(self, is_last: bool) -> bool | None:
+        """As `_read`, or `None` if the reply does not begin as a story does, with a quotation or with a deed."""
+        unread = self._unread
+        if unread[0] in _QUOTES:
+            self._is_narrating = True
+            return True
+        subjects = (f"{name} " for name in (*self._names, "he", "she"))
+        if not (
+            subject := max((each for each in subjects if each.startswith(unread[: len(each)].lower())), default="")
+        ):
+            return None
+        rest = unread[len(subject) :]
+        if not (is_last or re.search(r"\w\W", rest)):
+            return False
+        if subject in ("he ", "she ") and not _GESTURE.match(rest):
+            return None
+        if label := re.match(r"\([^()]*\):\s*(?=\S)", rest):
+            self._skip(len(subject) + label.end())
+            return True
+        self._is_narrating = bool(_QUOTE_AFTER_NARRATION.match(unread))
+        return self._is_narrating if self._is_narrating or not is_last else None
+
     def _skip_narration(self) -> bool:
         if not (quote := _OPENING_QUOTE.search(self._unread)):
             return False
-        narration = self._unread[: quote.start()].lower()
-        self.is_over = bool(self._last) and any(other in narration for other in _OTHERS)
-        self._is_narrating, self._closing_quote, self._gap = False, _QUOTES[quote[0]], " " * bool(narration)
+        narration = self._unread[: quote.start()].lower().replace("*", "")
+        self.is_over = bool(self._last) and narration.rstrip().endswith(tuple(self._labels_of_sentence))
+        self._is_narrating, self._closing_quote = False, _QUOTES[quote[0]]
+        self._gap = self._gap or " " * bool(narration)
         self._skip(quote.end())
         return True
 
@@ -128,33 +165,44 @@ class NarrationFilter:
         unread = self._unread
         opening = "**" if unread.startswith("**") else unread[0]
         end = unread.find(_BRACKETS[opening], len(opening), _LONGEST_DIRECTION)
-        if end < 0 and len(unread) < _LONGEST_DIRECTION:
-            if is_last:
-                self._skip(len(unread) if self._is_at_start else len(opening))
-            return is_last
-        if end < 0:
-            self._skip(len(opening))
-            return True
         inside, length = unread[len(opening) : end], end + len(opening)
-        if opening == "[" and _MARKUP.fullmatch(inside):
+        if not is_last and len(unread) < (_LONGEST_DIRECTION if end < 0 else length + 2):
+            return False
+        if end < 0:
+            self._skip(len(unread) if self._is_at_start and len(unread) < _LONGEST_DIRECTION else len(opening))
+        elif opening == "[" and _MARKUP.fullmatch(inside):
             last = self._last
             self._speak(unread[:length], length)
             self._last = last or "]"
-        elif _DESCRIBES.match(inside) or (self._is_at_start and opening != "**"):
+        elif self._is_direction(opening, inside, unread[length : length + 2]):
             self._follows_direction = True
             self._skip(length)
         else:
-            self._speak(inside if "*" in opening else unread[:length], length)
+            self._speak(inside if opening in ("*", "**", "_") else unread[:length], length)
         return True
+
+    def _is_direction(self, opening: str, inside: str, after: str) -> bool:
+        """The same marks also stress a word, or put in an aside."""
+        is_about_self = any(inside.lower().startswith(f"{name} ") for name in self._names)
+        if is_about_self or _DESCRIPTION.match(inside) or (_GESTURE.match(inside) and opening != "**"):
+            return True
+        if opening == "**":
+            return False
+        is_in_sentence = after.strip()[:1].islower() or after[:1] in (",", "?", "!")
+        if self._is_at_start:
+            return " " in inside or not is_in_sentence
+        return opening == "*" and not inside.isascii()
 
     def _speak(self, text: str, length: int) -> None:
         if text:
-            if self._follows_direction and text[0] in ",.!?":
-                self._gap = ""
-            self._follows_direction = False
-            self._spoken += self._gap + text if self._last else text
-            self._gap, self._last = "", text[-1]
+            gap = "" if not self._last or (self._follows_direction and text[0] in ",.!?") else self._gap
+            self._spoken += gap + text
+            self._gap, self._last, self._follows_direction = "", text[-1], False
         self._skip(length)
 
     def _skip(self, length: int) -> None:
         self._unread = self._unread[length:]
+
+
+def _labels(speakers: Iterable[str], ends: Iterable[str], *, is_own: bool) -> dict[str, bool]:
+    return {speaker + end: is_own for speaker in speakers for end in ends}

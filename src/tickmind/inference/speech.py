@@ -8,7 +8,7 @@ from tickmind.inference.calls import Offer
 
 _QUOTES = str.maketrans(dict.fromkeys('"\u201c\u201d\u201e\u201f\uff02', "'"))
 
-SUMMARY_OPENING, MEMORY_OPENING = "Earlier, as you recall it: ", "You remember: "
+SUMMARY_OPENING, MEMORY_OPENING, LORE_OPENING = "Earlier, as you recall it: ", "You remember: ", "You know this: "
 
 
 class Turn(NamedTuple):

@@ -24,7 +24,8 @@ class SpeechFilter:
         self._say, self._is_plain, self._amounts = say, speech.plain, amounts
         self._holds_sentences = bool(speech.has_facts and amounts and not (amounts.is_empty or is_steered))
         self.character_name = name_in(speech.character)
-        self._narration = NarrationFilter(speech.character, speech.begun)
+        lines = (text for role, text in speech.turns if role == "user")
+        self._narration = NarrationFilter(speech.character, lines, speech.begun)
         self._worn = _worn_sentences(speech)
         self._sentence, self._shown = "", 0
         """The one that is under way, and how much of it has been passed on."""

@@ -17,7 +17,7 @@ class SearchSettings(Struct, frozen=True):
     """A search waits until all is embedded, so that its result does not depend on real time."""
 
 
-class Document(Struct, frozen=True):
+class Document(Struct, frozen=True, cache_hash=True):
     name: str
     text: str = ""
     path: str | None = None

@@ -15,7 +15,8 @@ LoreArgument = Entry | Iterable[Entry] | None
 
 MAX_LORE_BYTES, _MAX_DOCUMENTS = 20_000_000, 200_000
 _SUFFIXES = ".md", ".markdown", ".txt"
-_FILE_NAME = re.compile(r"[^\n]{1,260}\.(md|markdown|txt)", re.IGNORECASE)
+_LONGEST_PATH = 260
+_SURELY_A_PATH = re.compile(r"[\w.~:/\\-]+(\.[a-z]{2,8}|[/\\])|.*[/\\].*\.(md|txt)", re.IGNORECASE | re.ASCII)
 
 
 def read_lore(given: LoreArgument) -> Lore:
@@ -36,7 +37,7 @@ def text_document(text: str, place: int) -> Document:
 def _documents(entry: object, place: int) -> Iterator[Document]:
     if isinstance(entry, Document):
         yield entry
-    elif isinstance(entry, str) and not _FILE_NAME.fullmatch(entry):
+    elif isinstance(entry, str) and not _is_path(entry):
         yield text_document(entry, place)
     elif not isinstance(entry, str | os.PathLike):
         raise DefinitionError(f"each entry of lore must be a text or a path; got {shown(entry)}")
@@ -46,6 +47,12 @@ def _documents(entry: object, place: int) -> Iterator[Document]:
         yield from (_file_document(file, file.relative_to(path).as_posix()) for file in files)
     else:
         raise DefinitionError(f"the lore's folder {path} has no file that ends in {' or '.join(_SUFFIXES)}")
+
+
+def _is_path(text: str) -> bool:
+    if not 0 < len(text) <= _LONGEST_PATH or text[-1] in ".!?" or not text.isprintable():
+        return False
+    return bool(_SURELY_A_PATH.fullmatch(text)) or os.path.exists(text)  # noqa: PTH110, which raises for a long name
 
 
 def _file_document(path: Path, name: str) -> Document:

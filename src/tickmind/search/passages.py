@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from tickmind.files import unix_lines
 from tickmind.search.jobs import Message, Passage
@@ -9,10 +10,12 @@ from tickmind.sentences import is_question, sentences, shortened, whole_words
 
 _PASSAGE_BYTES = 700
 _WEIGHTS = {"user": 1.0, "note": 1.0, "assistant": 0.8, "question": 0.6}
-_LONGEST_SENTENCE, _HEADING_CHARS, _NAME_CHARS = 400, 80, 40
+_LONGEST_SENTENCE, _HEADING_CHARS, _NAME_CHARS, _SHORT_ITEM_CHARS = 400, 80, 40, 80
 
-_HEADING = re.compile(r"(#{1,6})\s+(.*)")
-_UNDERLINE = re.compile(r"={3,}|-{3,}|\*{3,}|`{3,}.*")
+_FRONT_MATTER = re.compile(r"\A---\n\w[\w-]*:.{0,4000}?\n---\n", re.DOTALL)
+_HEADING, _TITLE = re.compile(r"(#{1,6})\s+\S"), re.compile(r"^# ", re.MULTILINE)
+_BOLD_LINE = re.compile(r"\*\*[^*]+\*\*:?")
+_RULE = re.compile(r"={3,}|-{3,}|\*{3,}|`{3,}.*")
 _LIST_MARK = re.compile(r"(?:[-*+\u2022]|\d{1,3}[.)])\s+")
 _TABLE_RULE = re.compile(r"[-|: ]+")
 _LINK = re.compile(r"!?\[([^][\n]{0,200})\]\([^()\n]{0,500}\)|\[\[(?:[^][|\n]{0,200}\|)?([^][\n]{1,200})\]\]")
@@ -62,27 +65,55 @@ def _without_comments(text: str) -> str:
 
 
 def _blocks(text: str) -> Iterator[tuple[str, str]]:
-    """Each paragraph, item of a list and row of a table, with its heading."""
-    heading, paragraph, columns = "", list[str](), list[str]()
-    for raw in [*text.split("\n"), ""]:
+    """Each block with its two nearest headings. The title of a document that has only one says nothing of a part."""
+    has_one_title = len(_TITLE.findall(text)) == 1
+    headings: dict[int, str] = {}
+    for level, block in _parts_of_markdown(_FRONT_MATTER.sub("", text, 1)):
+        if level:
+            headings = {above: each for above, each in headings.items() if above < level}
+            headings[level] = block[:_HEADING_CHARS]
+        else:
+            nearest = [each for above, each in headings.items() if above > 1 or not has_one_title or len(headings) == 1]
+            yield ", ".join(nearest[-2:]), block
+
+
+def _parts_of_markdown(text: str) -> Iterator[tuple[int, str]]:
+    """Each heading with its level, and with 0 each paragraph, item of a list and row of a table."""
+    paragraph, columns, leads_list = list[str](), list[str](), False
+    for raw, following in pairwise([*text.split("\n"), "", ""]):
         line = raw.strip().lstrip("> ")
-        title, item, is_rule = _HEADING.fullmatch(line), _LIST_MARK.match(line), _UNDERLINE.fullmatch(line)
-        if is_rule and line[0] in "=-" and len(paragraph) == 1 and len(paragraph[0]) <= _HEADING_CHARS:
-            heading = _plain(paragraph.pop())
-        if paragraph and (title or item or is_rule or line[:1] in ("", "|")):
-            yield heading, _plain(" ".join(paragraph))
+        item, level = _LIST_MARK.match(line), _level(line, following.strip(), is_alone=not paragraph)
+        leads_list = bool(paragraph) and (paragraph[-1].endswith(":") or leads_list)
+        is_part = item and (raw[0].isspace() or (leads_list and len(line) < _SHORT_ITEM_CHARS))
+        is_gap = not line and leads_list and _LIST_MARK.match(following)
+        if paragraph and not (is_part or is_gap) and (level or item or line[:1] in ("", "|") or _RULE.fullmatch(line)):
+            yield 0, _plain(" ".join(paragraph))
             paragraph = []
         if line.startswith("|"):
             cells = [_plain(cell) for cell in line.strip("|").split("|")]
             if columns and not _TABLE_RULE.fullmatch(line):
-                yield heading, _row(columns, cells)
+                yield 0, _row(columns, cells)
             columns = columns or cells
             continue
         columns = []
-        if title:
-            heading = _plain(title[2].rstrip("# "))[:_HEADING_CHARS]
-        elif line and not is_rule:
-            paragraph.append(line[item.end() :] if item else line)
+        if level:
+            yield level, _plain(line.strip("#")).rstrip(":")
+        elif item:
+            is_unended = bool(paragraph) and paragraph[-1][-1].isalnum()
+            paragraph[-1:] = [*(last + ";" * is_unended for last in paragraph[-1:]), line[item.end() :]]
+        elif line and not _RULE.fullmatch(line):
+            paragraph.append(line)
+
+
+def _level(line: str, following: str, *, is_alone: bool) -> int:
+    """Of a heading, or 0."""
+    if marks := _HEADING.match(line):
+        return len(marks[1])
+    if not (is_alone and 0 < len(line) <= _HEADING_CHARS) or _RULE.fullmatch(line):
+        return 0
+    if _RULE.fullmatch(following) and following[0] in "=-":
+        return 1 if following[0] == "=" else 2
+    return 7 if _BOLD_LINE.fullmatch(line) else 0
 
 
 def _row(columns: Iterable[str], cells: Iterable[str]) -> str:

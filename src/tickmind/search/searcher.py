@@ -20,6 +20,7 @@ _LEAST_SCORE, _SHARE_OF_BEST = 0.3, 0.7
 _PASSAGES, _FEW_TERMS = 5, 2
 _PIECE_BYTES, _PIECE_WEIGHT = 200, 0.4
 _LORE_BYTES, _MEMORY_BYTES = 620, 300
+_WHO_AM_I = re.compile(r"\b(who am I|who I am|remember me)\b", re.IGNORECASE)  # which has no word to search for
 _POINTS_BACK = re.compile(r"\b(he|she|it|they|him|her|them|his|its|their|there|that|those)\b", re.IGNORECASE)
 
 
@@ -105,7 +106,8 @@ class Searcher:
             return []
         while self._embedder and index.unembedded and (self._is_exact or index.unembedded <= _WORTH_WAITING_FOR):
             index.embed_more(self._embedder, _BATCH)
-        query, scores = job.line, index.scores(job.line, self._embedder)
+        query = _WHO_AM_I.sub("my name", job.line)
+        scores = index.scores(query, self._embedder)
         if job.before and _POINTS_BACK.search(job.line):
             query = f"{job.before} {job.line}"
             in_context = index.scores(query, self._embedder)

@@ -30,6 +30,15 @@ This is a story. You should do nothing.
 Player: "Got a fox pelt here, take it off my hands?"
 This is an offer. You should buy furs from the player.
 With fur: fox | count: 1 | done
+Player: "what would a bear skin fetch"
+This is a question. You should do nothing.
+You: "Nine coins."
+Player: "done"
+This is an agreement. You should buy furs from the player.
+With fur: bear | count: 1 | done
+Player: "three cheeses"
+This is a request. You should sell food to the player.
+With food: cheese | count: 3 | done
 Player: "Could I have a couple of loaves?"
 This is a request. You should sell food to the player.
 With food: bread | count: 2 | done
@@ -120,6 +129,10 @@ def recent(turns: Sequence[Turn]) -> str:
 
 def line(text: str) -> str:
     return f"{_SPEAKERS['user'].format(quotable(text))}This is"
+
+
+def players_wish(text: str) -> str:
+    return f"{_SPEAKERS['user'].format(quotable(text))}The player wants to"
 
 
 def kind(name: str) -> str:

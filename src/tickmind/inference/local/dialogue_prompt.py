@@ -13,8 +13,8 @@ import re
 from collections.abc import Sequence
 
 from tickmind.convert.chat import Chat
-from tickmind.inference.speech import MEMORY_OPENING, Speech, Turn, quotable
-from tickmind.sentences import is_question
+from tickmind.inference.speech import LORE_OPENING, MEMORY_OPENING, Speech, Turn, quotable
+from tickmind.sentences import is_about_speaker, is_question
 
 _SYSTEM = "You write scenes for a story."
 _TASK = "Write the scene as a dialogue in short lines. Stay true to the character and to the facts."
@@ -32,8 +32,10 @@ The visitor says, "How long is the weir?"
 You say, "I don't know how long it is."
 The visitor says, "Best time to go after eels?"
 You say, "Autumn is the time for eels."
-The visitor says, "Chilly out there."
+The visitor says, "Chilly out there. My mule Pepper is shivering."
 You say, "It is. Come in and get warm."
+The visitor says, "what did i say my mule was called"
+You say, "Pepper, you said."
 
 Now write this scene."""
 _NOT_KNOWING = "I don't know"
@@ -60,10 +62,10 @@ class DialoguePrompt:
         )
 
     def not_knowing(self) -> list[int]:
-        """How the reply begins if the lore has no answer. Empty unless the line is a question."""
+        """How the reply begins if the lore has no answer. Empty unless the line asks about the world."""
         speech, (role, text) = self._speech, self._speech.turns[-1]
-        is_asked = speech.has_lore and role == "user" and is_question(text) and not speech.begun
-        return self._chat.plain(_NOT_KNOWING) if is_asked else []
+        is_asked = speech.has_lore and role == "user" and is_question(text) and not is_about_speaker(text)
+        return self._chat.plain(_NOT_KNOWING) if is_asked and not speech.begun else []
 
     def share_of_not_knowing(self) -> float:
         """The probability of that opening from which it is taken.
@@ -72,7 +74,9 @@ class DialoguePrompt:
         still. Earlier replies make it likelier in any case.
         """
         replies = [text for role, text in self._turns if role == "assistant"]
-        return 0.06 if any(_NOT_KNOWING in text for text in replies) else 0.03 if replies else 0.012
+        if not (replies and any(text.startswith(LORE_OPENING) for _, text in self._turns)):
+            return 0.012
+        return 0.06 if any(_NOT_KNOWING in text for text in replies) else 0.03
 
     def _lines(self, turns: Sequence[Turn], last: str) -> list[int]:
         lines = [

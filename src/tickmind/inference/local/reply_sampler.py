@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 
 from tickmind.convert.chat import Chat
-from tickmind.inference.amounts import KnownAmounts
+from tickmind.inference.amounts import KnownAmounts, amounts_in
 from tickmind.inference.local.network import Logits
 from tickmind.inference.local.sampler import TokenSampler
 from tickmind.inference.speech import Sampling, Speech
@@ -33,6 +33,8 @@ class ReplySampler:
         else:
             logits[self._worn.get((_START, _START, *self.tokens[-2:])[-2:], [])] -= _PENALTY
             token = self._sampler.pick(logits, self._allows)
+        if token is not None and self._is_number(token) and self._allows(best := int(logits.argmax())):
+            token = best  # by chance, a count would be given as a price
         if self._forced and token is not None and _ENDS_A_CLAUSE.match(self._chat.text([token])):
             self._forced = [*self.tokens, *self._chat.plain("."), min(self._chat.endings)]
             token = self._forced[len(self.tokens)]
@@ -40,6 +42,9 @@ class ReplySampler:
         if _ENDS_NO_NUMBER.search(self._chat.text(self.tokens[-2:])):
             self._begun, self._checked = "", len(self.tokens)
         return self.tokens[-1]
+
+    def _is_number(self, token: int) -> bool:
+        return self.amounts is not None and any(amounts_in(self._chat.text([token])))
 
     def _break_off(self) -> int:
         """Forced to go on, a model spells its number in some other way, or takes a known one that does not belong."""

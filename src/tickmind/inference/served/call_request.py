@@ -3,7 +3,7 @@
 from typing import Any
 
 from tickmind.decision.checks import shown
-from tickmind.inference.calls import KINDS, ActionSpec, Argument, Call, Offer, checked_arguments
+from tickmind.inference.calls import KINDS, NOT_NOW, ActionSpec, Argument, Call, Offer, checked_arguments
 from tickmind.inference.served import request
 from tickmind.inference.served.reply import IllegalReply, RawReply, fields_in, match, said_in
 from tickmind.inference.served.request import quoted
@@ -71,7 +71,8 @@ class CallRequest:
             raise IllegalReply(f'"action" must be one of {quoted([*actions, self._nothing])}; got {shown(given)}')
         if action == self._nothing:
             return Call()
-        if str(fields.get("sure")).lower() in ("no", "false"):
+        is_at_odds = fields.get("kind") in NOT_NOW and bool(actions[action].arguments)
+        if is_at_odds or str(fields.get("sure")).lower() in ("no", "false"):
             return Call(action, {}, "unsure")
         values = fields["arguments"] if isinstance(fields.get("arguments"), dict) else fields
         arguments = {
