@@ -114,7 +114,8 @@ def first_word(mind, folder):
     given = read(folder, "lore")
 
     def seconds(line, **options):
-        (talk := mind.talk(given["persona"], **options)).warm()
+        persona = f"{given['persona']} It is evening."  # so that no passage is still cached from the questions on lore
+        (talk := mind.talk(persona, **options)).warm()
         mind.wait()
         start, reply = time.perf_counter(), talk.reply_to(line)
         while not reply.text:
@@ -124,7 +125,7 @@ def first_word(mind, folder):
 
     lines = [line["say"] for line in given["lines"][:24]]
     for name, moderation, some in ("", True, lines[::2]), (", without moderation", False, lines[1::2]):
-        # Each is reworded, so that the second time finds nothing of the first in a cache.
+        # Each is reworded, so that moderation's verdict is not cached the second time.
         bare = statistics.median(seconds(f"So, {line}", moderation=moderation) for line in some)
         with_lore = statistics.median(seconds(f"Say, {line}", moderation=moderation, lore=LORE) for line in some)
         figure(f"first word with no lore{name}", bare, "s")

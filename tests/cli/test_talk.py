@@ -135,6 +135,7 @@ facts = [["10 gold", "a fortune"]]
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "status", "words"),
     [
