@@ -1,5 +1,6 @@
 import json
 import random
+import signal
 from _thread import interrupt_main
 from itertools import count
 from pathlib import Path
@@ -89,7 +90,9 @@ def test_file_that_cannot_be_written_leaves_the_other_as_it_was(bake, earlier, n
     assert files() == earlier | {name: True}
 
 
-def test_interruption_leaves_the_earlier_policy(bake, earlier):
+def test_interruption_leaves_the_earlier_policy(bake, earlier, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     calls = count()
     assert bake(lambda *_: (next(calls) == 3 and interrupt_main()) or "left").exit_code == 1
     assert files() == earlier
