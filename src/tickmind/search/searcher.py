@@ -13,6 +13,7 @@ from tickmind.search.index import Index, terms_of
 from tickmind.search.jobs import Found, IndexJob, Lore, Message, Passage, SearchJob, SearchSettings
 from tickmind.search.lore import MAX_LORE_BYTES
 from tickmind.search.passages import memories_of, passages_of, pieces_of
+from tickmind.sentences import is_about_speaker
 
 _MAX_CONVERSATIONS = 64
 _BATCH, _WORTH_WAITING_FOR = 32, 256
@@ -49,8 +50,15 @@ class Searcher:
         past, lore = self._past(job.conversation, job.past), None if job.lore is None else self._lores.get(job.lore)
         if not job.line:
             return Found(job.number)
+        query = _WHO_AM_I.sub("my name", job.line)
+        passages = self._fitting(lore, query, job.before) if lore else {}
+        memories = self._fitting(past, query, job.before)
+        if is_about_speaker(job.line) and max(memories.values(), default=0) > max(passages.values(), default=0):
+            passages = {}  # they would only give the model other names to answer with
+        if _needs_context(query, job.before):
+            query = f"{job.before} {query}"
         return Found(
-            job.number, self._best(lore, job, _LORE_BYTES) if lore else [], self._best(past, job, _MEMORY_BYTES)
+            job.number, self._shortened(passages, query, _LORE_BYTES), self._shortened(memories, query, _MEMORY_BYTES)
         )
 
     def embed_more(self) -> bool:
@@ -101,22 +109,20 @@ class Searcher:
         index.extend(past[len(index.passages) :])
         return index
 
-    def _best(self, index: Index, job: SearchJob, most_bytes: int) -> list[Passage]:
+    def _fitting(self, index: Index, line: str, before: str) -> dict[Passage, float]:
+        """With their scores, the best first."""
         if not index.passages:
-            return []
+            return {}
         while self._embedder and index.unembedded and (self._is_exact or index.unembedded <= _WORTH_WAITING_FOR):
             index.embed_more(self._embedder, _BATCH)
-        query = _WHO_AM_I.sub("my name", job.line)
-        scores = index.scores(query, self._embedder)
-        if job.before and _POINTS_BACK.search(job.line):
-            query = f"{job.before} {job.line}"
-            in_context = index.scores(query, self._embedder)
-            is_vague = len(terms_of(job.line)) <= _FEW_TERMS
+        scores = index.scores(line, self._embedder)
+        if _needs_context(line, before):
+            in_context = index.scores(f"{before} {line}", self._embedder)
+            is_vague = len(terms_of(line)) <= _FEW_TERMS
             scores += (in_context - scores) * (0.7 if is_vague else 0.3)
         rows = (-scores).argsort(kind="stable")[:_PASSAGES]
         least = max(_LEAST_SCORE, _SHARE_OF_BEST * scores.max())
-        fitting = {index.passages[row]: float(scores[row]) for row in rows if scores[row] >= least}
-        return self._shortened(fitting, query, most_bytes)
+        return {index.passages[row]: float(scores[row]) for row in rows if scores[row] >= least}
 
     def _shortened(self, passages: dict[Passage, float], query: str, most_bytes: int) -> list[Passage]:
         """The model must read all of it before its first word, so each is cut down to its best sentences."""
@@ -139,3 +145,7 @@ class Searcher:
             return float(self._embedder.embed(text) @ self._embedder.embed(query))
         terms = terms_of(query)
         return len(set(terms) & set(terms_of(text))) / max(len(terms), 1)
+
+
+def _needs_context(line: str, before: str) -> bool:
+    return bool(before and _POINTS_BACK.search(line))
