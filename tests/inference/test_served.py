@@ -177,9 +177,14 @@ def test_real_llama_server_gives_legal_actions_with_probabilities_and_params(lla
 
 def test_real_llama_server_picks_an_action_and_talks(llama_server):
     with tm.Mind(tm.OpenAIModel("small", base_url=f"{llama_server}/v1", timeout=120)) as mind:
-        reply = mind.talk("You are Mara.").reply_to("Hello.", actions={"nod": "nod", "wave": "wave"}, max_tokens=6)
+        talk, hired = mind.talk("You are Mara."), []
+        hire = tm.Action(
+            "hire a mule", arguments={"colour": ["grey", "brown"]}, run=lambda colour: hired.append(colour)
+        )
+        reply = talk.reply_to("Hire me the grey mule.", actions={"hire": hire}, max_tokens=60, temperature=0)
         mind.wait()
-    assert (reply.source, reply.action in ("nod", "wave"), 0 < len(reply.text.split()) <= 6) == ("model", True, True)
+        assert (mind.stats()["talk"]["failures"], model_stats(mind)["speeches"]) == (0, 2)
+    assert (reply.source, hired) == ("model", list(reply.arguments.values()))
 
 
 def test_command_takes_a_base_url():

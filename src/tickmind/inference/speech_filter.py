@@ -20,7 +20,7 @@ class SpeechFilter:
 
         A sentence that is held can be left out whole. Any other breaks off before an invented number.
         """
-        self.has_begun = self.has_spoken = self.has_invented = False
+        self.has_begun = self.has_spoken = False
         self._say, self._is_plain, self._amounts = say, speech.plain, amounts
         self._holds_sentences = bool(speech.has_facts and amounts and not (amounts.is_empty or is_steered))
         self.character_name = name_in(speech.character)
@@ -72,7 +72,6 @@ class SpeechFilter:
         sentence, shown = self._sentence[:end], self._shown
         self._sentence, self._shown = self._sentence[end:], max(shown - end, 0)
         if self._amounts and self._amounts.first_invented(sentence, is_whole=True) is not None:
-            self.has_invented = True
             self._show("..." if shown else "")
         elif sentence.strip() in self._worn and not shown:
             self._repeated += sentence

@@ -103,7 +103,7 @@ class Database:
         try:
             FORMAT.prepare(self._sql, self._path)
         except sqlite3.OperationalError as error:
-            if not (error.sqlite_errorname in _NO_ROOM_FOR_A_LOG and self._path.stat().st_size):
+            if not (error.sqlite_errorname.startswith(_NO_ROOM_FOR_A_LOG) and self._path.stat().st_size):
                 raise
             self._sql.close()  # it was shipped while marked as having a log, which cannot be made here
             self._connection = sqlite3.connect(f"{self._path.as_uri()}?immutable=1", uri=True, isolation_level=None)

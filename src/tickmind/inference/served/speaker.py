@@ -21,7 +21,7 @@ from tickmind.inference.speech_filter import SpeechFilter
 
 _ABOUT_ROLES = re.compile("system|role|developer|alternate", re.IGNORECASE)
 _HOLD_S, _OPENING_CHARS = 0.5, 24
-_NO_NUMBERS = "Answer without stating any number."
+_TRY_AGAIN = "Give only the words that you say aloud, and state no number."
 
 Habit = Literal["unknown", "unopened", "plain"]
 """Whether a model's replies begin with reasoning that has no opening tag."""
@@ -83,11 +83,11 @@ class Speaker:
         """`None` until a reply has shown it."""
 
     async def speak(self, speech: Speech, sampling: Sampling, say: Callable[[str], None], bill: list[Usage]) -> None:
-        """A reply of which nothing is left but for its invented numbers is asked for once more."""
-        for turns in speech.turns, [*speech.turns, Turn("system", _NO_NUMBERS)]:
+        """A reply of which the filter has left nothing is asked for once more."""
+        for turns in speech.turns, [*speech.turns, Turn("system", _TRY_AGAIN)]:
             output = SpeechFilter(speech, say, KnownAmounts(speech.facts()))
             await self._speak_in_any_role(replace(speech, turns=turns), sampling, output, bill)
-            if output.has_spoken or not output.has_invented:
+            if output.has_spoken or not output.has_begun:
                 break
         self._endpoint.warn_of_unheeded({*sampling.given, *self._own_sampling()})
 
