@@ -169,24 +169,26 @@ def test_locked_store_holds_up_nobody_and_loses_nothing(path):
 
 GAME = """
 import itertools, sys, tickmind as tm
-from cases import numbered, rule, wide
+from cases import numbered, rule, until, wide
 decision, mind = wide(max_error=0), tm.Mind(tm.FunctionModel(rule, name="shared", latency=0.001), store=sys.argv[1])
 for n in itertools.count():
+    if n == 300:
+        until(lambda: not mind.stats()["store"]["unwritten"])
+    if n == 400:
+        print("the first 300 are written", flush=True)
     mind.ask_and_wait(decision, [numbered(2 * n + int(sys.argv[2]))])
-    if (written := mind.stats()["store"]["written"]) > 300:
-        print(written, flush=True)
 """
 
 
 def test_two_games_share_a_store_and_a_kill_does_not_spoil_it(path):
     command = [sys.executable, "-c", GAME, path]
     games = [subprocess.Popen([*command, odd], stdout=subprocess.PIPE, cwd=ROOT / "tests") for odd in "01"]
-    written = [int(game.stdout.readline()) for game in games]
+    assert all(game.stdout.readline() for game in games)
     for game in games:
         game.kill()
         game.communicate()
     with tm.Mind(tm.FunctionModel(spy := Spy(), name="shared"), store=path) as mind:
-        mind.ask_and_wait(wide(), map(numbered, range(2 * min(written))))
+        mind.ask_and_wait(wide(), map(numbered, range(600)))
     assert len(spy.states) == 4  # the rechecks
     assert sql(path, "PRAGMA integrity_check") == [("ok",)]
 
