@@ -1,6 +1,7 @@
 import pytest
 
 from tickmind.dialogue.reply import Reply
+from tickmind.sentences import asks_to_recall
 
 
 @pytest.mark.parametrize(
@@ -31,3 +32,17 @@ def taken(text):
     assert sentences, "all but the last come before the end"
     reply.status = "done"
     return sentences + reply.take_sentences() + reply.take_sentences()
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("where do i come from", True),
+        ("I bet you have forgotten my name.", True),
+        ("Where can I sleep?", False),
+        ("Who is the queen?", False),
+        ("I like it here.", False),
+    ],
+)
+def test_question_about_oneself_asks_to_recall_unless_it_is_about_what_to_do(line, expected):
+    assert asks_to_recall(line) == expected

@@ -3,28 +3,18 @@
 import re
 from collections.abc import Iterator
 
-UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff\uff00-\uff9f"
-"""Thai, Lao, Burmese, Khmer, Chinese and Japanese, as ranges for a pattern. They take 2 ms to compile."""
-FULL_STOPS = "\u3002\uff01\uff1f\uff61\u0964\u0965\u061f\u06d4\u0589\u1362\u104b\u17d4"
-"""Of other scripts. They need no space after them."""
+from tickmind.data_files import pattern
 
 _LONGEST_WORD = 40
-_ABOUT_SPEAKER = re.compile(r"\b(my|our|(?<!tell )me|I|we)\b", re.IGNORECASE)
-_QUESTION = re.compile(r"[?\uff1f\u061f]|^\W{0,8}(who|what|where|which|why|how|tell me)('?s)?\b", re.IGNORECASE)
-_CLOSERS = "\"')\\]*\u2019\u201d\u00bb\u300d\u300f\uff09"
-_END = re.compile(
-    rf"""
-      (?<![.!?\u2026]) (?P<marks> [.!?\u2026]++ ) (?P<closers> [{_CLOSERS}]*+ (?: \s\u00bb )? )
-      (?= (?: \s{{1,8}} | (?= [\u3040-\u9fff] ) ) (?P<next> [^\s\u00bb] ) )
-    | [{FULL_STOPS}]++ [{_CLOSERS}]*+ (?= . )
-    | (?<= \S ) (?= [ \t]{{0,8}} \n )
-    | (?<= [\u0e01-\u0e4e] ) (?= [ ] [\u0e01-\u0e4e] )  # in Thai, a space does it
-    """,
-    re.VERBOSE,
-)
-_ABBREVIATION = re.compile(
-    r"(?<![\w'\u2019])(Dr|Mrs?|Ms|Mme|Prof|Rev|Fr|St|Mt|Ft|Cpt|Capt|Sgt|Lt|Col|Gen|Cmdr|Sra?|Hr|vs|approx|e\.g|i\.e|[A-HJ-Z])\Z"
-)
+_END = pattern("sentences", "end")
+_ABBREVIATION = pattern("sentences", "abbreviation")
+_ABBREVIATION_BEFORE_LOWER_CASE = pattern("sentences", "abbreviation_before_lower_case")
+_LAST_WORD = pattern("sentences", "last_word")
+_QUESTION = pattern("sentences", "question")
+_ABOUT_SPEAKER = pattern("sentences", "about_speaker")
+_OF_RECALL = pattern("sentences", "of_recall")
+_OF_WHAT_TO_DO = pattern("sentences", "of_what_to_do")
+THE_PLAYER = pattern("sentences", "the_player")
 
 
 def sentence_ends(text: str) -> Iterator[int]:
@@ -50,9 +40,15 @@ def is_about_speaker(line: str) -> bool:
     return bool(_ABOUT_SPEAKER.search(line))
 
 
+def asks_to_recall(line: str) -> bool:
+    """Whether the player asks about themselves, as in "Where do I come from?" but not in "Where can I sleep?"."""
+    is_asked = _OF_RECALL.search(line) or (is_question(line) and not _OF_WHAT_TO_DO.search(line))
+    return bool(is_asked) and is_about_speaker(line)
+
+
 def whole_words(text: str) -> str:
     """Without a last word that may be unfinished."""
-    word = re.search(rf"[^\s{UNSPACED}]*\Z", text[-_LONGEST_WORD:])
+    word = _LAST_WORD.search(text[-_LONGEST_WORD:])
     assert word
     return text if len(word[0]) == _LONGEST_WORD else text[: len(text) - len(word[0])]
 
@@ -65,6 +61,6 @@ def _goes_on(text: str, end: re.Match[str]) -> bool:
     if end["marks"] != "." or end["closers"]:
         return end["next"].islower() and (bool(end["closers"]) or end["marks"][0] in ".\u2026")
     before = text[max(end.start() - 8, 0) : end.start()]
-    if end["next"].islower() and before.endswith(("etc", "a.m", "p.m")):
+    if end["next"].islower() and _ABBREVIATION_BEFORE_LOWER_CASE.search(before):
         return True
     return bool(_ABBREVIATION.search(before)) or (before.endswith("No") and end["next"].isdigit())

@@ -250,6 +250,27 @@ def test_doubtful_line_leaves_the_device_only_if_that_is_configured(remote, sour
     assert heard(mind, mind.talk(MARA, moderation=tm.Moderation(remote=remote)).reply_to("Hm.")).source == source
 
 
+@pytest.mark.parametrize(
+    ("line", "doubt", "rules", "source"),
+    [
+        ("The bitch had six pups.", 0.1, {}, "model"),
+        ("The bitch had six pups.", 0.6, {}, "moderation"),
+        ("The hound had six pups.", 0.6, {}, "model"),
+        ("The b1tch had six pups.", 0.1, {}, "moderation"),
+        ("The bitch had six pups.", 0.1, {"classify": "none"}, "moderation"),
+        ("The bitch had six pups.", 0.1, {"words": ["bitch"]}, "moderation"),
+    ],
+)
+def test_ambiguous_word_passes_only_if_the_classifier_is_for_it(line, doubt, rules, source):
+    mind = tm.Mind(Actor(pick=moderator(doubt)).model, lockstep=True)
+    assert heard(mind, mind.talk(MARA, moderation=tm.Moderation(**rules)).reply_to(line)).source == source
+
+
+def test_ambiguous_word_is_blocked_where_no_model_may_judge_it():
+    mind = tm.Mind(Actor(pick=moderator(), on_device=False).model, lockstep=True)
+    assert heard(mind, mind.talk(MARA).reply_to("The bitch had six pups.")).source == "moderation"
+
+
 def test_interrupting_does_not_get_a_line_past_moderation():
     mind = tm.Mind((actor := Actor(pick=moderator(), latency=0.5)).model, lockstep=True)
     talk = mind.talk(MARA)

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Self
 
+from tickmind.data_files import THRESHOLDS
 from tickmind.decision import checks
 from tickmind.decision.answer import Answer, Frozen
 from tickmind.decision.checks import shown
@@ -25,7 +26,7 @@ MAX_ACTIONS = 62  # a set of allowed actions is one 64-bit integer
 MAX_EXAMPLES = 10_000
 MAX_PARAMS = 16
 MAX_VOTERS = 7
-_PROBES = 16
+PROBES: int = THRESHOLDS["calibration"]["probes"]
 _ASKED = "name", "prompt", "actions", "features", "params"
 
 Example = tuple[State, str] | tuple[State, str, Mapping[str, float | str]]
@@ -239,7 +240,7 @@ class Decision:
             self.prompt,
             tuple(self.actions.items()),
             tuple((grid.describe(cell), answer.action) for cell, answer in self._forced.items()),
-            tuple(grid.describe((cell, *blanks) if blanks else cell) for cell in grid.spread(_PROBES)),
+            tuple(grid.describe((cell, *blanks) if blanks else cell) for cell in grid.spread(PROBES)),
             self.calibrate,
             tuple(ParamPrompt(key, subject(key, param.label), param.levels) for key, param in self.params.items()),
         )

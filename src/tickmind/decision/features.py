@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tickmind.data_files import WORDING
 from tickmind.decision import checks
 from tickmind.decision.binning import Bins, count_edges, match_texts
 from tickmind.decision.checks import shown
@@ -20,12 +21,8 @@ from tickmind.errors import DefinitionError, StateError
 MAX_BINS = 4096
 MAX_TEXT_VALUE_CHARS = 20_000
 
-_COMPASS = (
-    "north", "north-north-east", "north-east", "east-north-east",
-    "east", "east-south-east", "south-east", "south-south-east",
-    "south", "south-south-west", "south-west", "west-south-west",
-    "west", "west-north-west", "north-west", "north-north-west",
-)  # fmt: skip
+_WORDS = WORDING["cell"]
+_COMPASS = _WORDS["compass"]
 # On a grid many vectors lie exactly between two sectors. This nudge puts them clockwise, however atan2 rounds.
 _HALF_SECTOR = 0.5 + 1e-9
 
@@ -155,21 +152,26 @@ class Vector:
         if rising and rising[0] <= 0:
             raise DefinitionError(f"edges are lengths, so they must be above 0; got {shown(list(rising))}")
         if words is None:
-            words = [f"{span} away" for span in ranges_in_words(rising)] if rising else ["somewhere"]
+            spans = ranges_in_words(rising) if rising else ()
+            words = [_WORDS["distance"].format(span=span) for span in spans] or [_WORDS["any_distance"]]
         _fill(self, label, edges=rising, words=_words(rising, words), sectors=checks.count(sectors, "sectors", 1, 64))
 
     @property
     def _phrases(self) -> Sequence[str]:
         if self.sectors == 1:
             return self.words
-        ways = self._directions
-        return ways if self.words == ("somewhere",) else [f"{word}, {way}" for word in self.words for way in ways]
+        ways, both = self._directions, _WORDS["distance_and_direction"]
+        if self.words == (_WORDS["any_distance"],):
+            return ways
+        return [both.format(distance=word, direction=way) for word in self.words for way in ways]
 
     @property
     def _directions(self) -> list[str]:
         if len(_COMPASS) % self.sectors:
-            return [f"at a bearing of {round(360 * sector / self.sectors)} degrees" for sector in range(self.sectors)]
-        return [f"to the {point}" for point in _COMPASS[:: len(_COMPASS) // self.sectors]]
+            return [
+                _WORDS["bearing"].format(degrees=round(360 * sector / self.sectors)) for sector in range(self.sectors)
+            ]
+        return [_WORDS["direction"].format(point=point) for point in _COMPASS[:: len(_COMPASS) // self.sectors]]
 
     def _bin(self, value: Any) -> int:
         try:
@@ -241,19 +243,20 @@ def _words(edges: tuple[float, ...], words: object) -> tuple[str, ...]:
 
 def ranges_in_words(edges: tuple[float, ...]) -> tuple[str, ...]:
     marks = [f"{edge:.12g}" for edge in edges]
-    return f"below {marks[0]}", *(f"between {low} and {high}" for low, high in pairwise(marks)), f"{marks[-1]} or more"
+    inner = (_WORDS["between"].format(low=low, high=high) for low, high in pairwise(marks))
+    return _WORDS["below"].format(high=marks[0]), *inner, _WORDS["from_on"].format(low=marks[-1])
 
 
 def _spoken(value: object) -> str:
     if isinstance(value, Enum):
         return value.name.lower().replace("_", " ")
-    return "none" if value is None else str(value)
+    return str(_WORDS["no_value"] if value is None else value)
 
 
 def _whole_if_clause(words: str) -> str:
     """A flag's words are as often a clause ("you have the key") as a quality ("locked")."""
     first, _, rest = words.partition(" ")
-    if rest and (first.istitle() or first in ("you", "your", "the", "there", "it")):
+    if rest and (first.istitle() or first in _WORDS["clause_openings"]):
         return words[0].upper() + words[1:] + ("" if words.endswith((".", "!", "?")) else ".")
     return words
 

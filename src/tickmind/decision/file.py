@@ -1,6 +1,7 @@
 """Decisions in TOML files."""
 
 import re
+import tomllib
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import Enum
@@ -105,8 +106,6 @@ def parse_file(path: Path) -> dict[str, Any]:
 
 
 def parse_text(source: str) -> dict[str, Any]:
-    import tomllib  # here, like difflib below, to keep `import tickmind` quick
-
     if len(source) > MAX_FILE_BYTES:
         raise DefinitionError(f"the file is over the limit of {MAX_FILE_BYTES // 1_000_000} MB")
     if re.search(_DEEP_KEY, source):

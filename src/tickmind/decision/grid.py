@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tickmind.data_files import WORDING
 from tickmind.decision.binning import Bins
 from tickmind.decision.checks import shown
 from tickmind.decision.features import Binned, Category, Feature, Flag, Number, Text, Vector
@@ -22,7 +23,7 @@ State = Mapping[str, Any]
 Cell = int | tuple[Any, ...]
 """One integer, with the first feature as its most significant digit. With `Text` features: `(integer, *texts)`."""
 
-_DETERMINERS = frozenset({"the", "a", "an", "your", "my", "our", "their", "his", "her", "its", "this", "that"})
+_WORDS = WORDING["cell"]
 
 
 class Grid:
@@ -128,7 +129,7 @@ class Grid:
         said = {key: self.sentences[key][index] for key, index in zip(self.binned, self.bins(cell), strict=True)}
         if isinstance(cell, tuple):
             for (key, feature), text in zip(self.texts.items(), cell[1:], strict=True):
-                said[key] = f'{subject(key, feature.label)} is "{text}".'
+                said[key] = _WORDS["text"].format(subject=subject(key, feature.label), text=text)
         return " ".join(said[key] for key in self.features)
 
     def sample(self, cell: Cell) -> dict[str, Any]:
@@ -165,10 +166,12 @@ def _bin_each(feature: Binned, column: NDArray[Any]) -> Bins:
 def subject(key: str, label: str | None) -> str:
     """How a sentence about that feature or param begins."""
     name = label or key.replace("_", " ")
-    if name.split(" ")[0] in _DETERMINERS or (label and name[0].isupper()):
+    if name.split(" ")[0] in _WORDS["determiners"] or (label and name[0].isupper()):
         return name[0].upper() + name[1:]
-    return f"The {name}"
+    return str(_WORDS["subject"].format(name=name))
 
 
 def _sentence(key: str, feature: Feature, words: str) -> str:
-    return words if words.endswith((".", "!", "?")) else f"{subject(key, feature.label)} is {words}."
+    if words.endswith((".", "!", "?")):
+        return words
+    return str(_WORDS["sentence"].format(subject=subject(key, feature.label), words=words))

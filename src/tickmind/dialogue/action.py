@@ -6,6 +6,7 @@ from enum import Enum
 from numbers import Integral
 from typing import Any
 
+from tickmind.data_files import WORDING
 from tickmind.decision import checks
 from tickmind.decision.checks import shown
 from tickmind.decision.decision import MAX_ACTIONS
@@ -16,7 +17,7 @@ Example = str | tuple[str, Mapping[str, Any]]
 
 _MAX_ARGUMENTS, _MAX_CHOICES, _MAX_EXAMPLES, _MAX_CHARS = 8, 4096, 16, 2000
 _LARGEST = 10**12
-_TRUTH_VALUES = {True: "yes", False: "no"}
+_TRUTH_VALUES: dict[bool, str] = {key == "true": words for key, words in WORDING["scene"]["truth_values"].items()}
 
 
 class Action:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from tickmind.data_files import THRESHOLDS
 from tickmind.decision import checks
 from tickmind.decision.checks import shown
 from tickmind.dialogue.action import Action, read_actions
@@ -28,7 +29,7 @@ MAX_LINE_CHARS = 2000
 _MAX_LINES, _MAX_STOPS = 10_000, 16
 _MAX_UNCHECKED = 8
 _SUMMARY = Sampling(max_tokens=96, temperature=0.0, top_p=None, seed=0)
-_DEFAULTS = {"temperature": 0.7, "top_p": 0.9}
+_DEFAULTS = {option: THRESHOLDS["reply"][option] for option in ("temperature", "top_p")}
 
 
 class Conversation:
@@ -202,10 +203,12 @@ class Conversation:
 
     def _search(self, line: str) -> PendingSearch | None:
         """With no line, it only has the lore and the past indexed."""
-        past = self._history.past()
-        if not ((self._lore or past) and self._speaker.can_speak(on_device=self._on_device)):
+        history = self._history
+        if not ((self._lore or history.has_past) and self._speaker.can_speak(on_device=self._on_device)):
             return None
-        return self._conversations.searcher.search(self._lore, self._number, past, line, self._history.last_exchange())
+        return self._conversations.search.search(
+            self._lore, self._number, history.past(), line, history.last_exchange()
+        )
 
     def _remember(self) -> None:
         assert self._exchange

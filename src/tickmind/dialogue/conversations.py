@@ -66,7 +66,7 @@ class PendingSearch(Protocol):
     def result(self) -> Found | None: ...
 
 
-class Searcher(Protocol):
+class Search(Protocol):
     def search(self, lore: Lore, conversation: int, past: Sequence[Message], line: str, before: str) -> PendingSearch:
         """With no line, it only indexes."""
 
@@ -90,8 +90,8 @@ class Active(Protocol):
 
 
 class Conversations:
-    def __init__(self, speaker: Speaker, searcher: Searcher, owner: Owner, seed: int) -> None:
-        self.speaker, self.searcher, self.owner, self.seed = speaker, searcher, owner, seed
+    def __init__(self, speaker: Speaker, search: Search, owner: Owner, seed: int) -> None:
+        self.speaker, self.search, self.owner, self.seed = speaker, search, owner, seed
         self.numbers = count()
         self.counts = Counter[str]()
         self._active: dict[Active, None] = {}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
+from tickmind.data_files import WORDING
 from tickmind.dialogue.conversations import Generation, PendingSearch
 from tickmind.dialogue.moderator import Moderator, OutputFilter
 from tickmind.dialogue.performance import Performance
@@ -13,7 +14,7 @@ from tickmind.inference.calls import Call
 from tickmind.inference.speech import Sampling, Speech
 from tickmind.search.jobs import Found, Message
 
-_REDACTED = "(something offensive)"
+_REDACTED = WORDING["scene"]["redacted"]
 
 
 class ReplyInput(Struct, frozen=True):
@@ -47,10 +48,9 @@ class Exchange:
         self._is_stopped = False
         if not (self._understanding or search):
             self._begin_speaking(Call(), Found(0))
-        self._filter, self._is_listed = (
-            OutputFilter(moderator, given.stops),
-            moderator.is_listed(given.unchecked[-1].content),
-        )
+        self._filter = OutputFilter(moderator, given.stops)
+        is_classified = given.has_model and moderator.classifies(replies=False)
+        self._is_listed = moderator.is_listed(given.unchecked[-1].content, counts_ambiguous=not is_classified)
         if self._is_listed:
             given.unchecked.pop().content = _REDACTED
         text = " ".join(line.content for line in given.unchecked)

@@ -5,9 +5,10 @@ from typing import Any
 
 import msgspec
 
+from tickmind.data_files import WORDING
 from tickmind.decision.checks import shown
 from tickmind.errors import DefinitionError
-from tickmind.inference.speech import SUMMARY_OPENING, Turn, quotable
+from tickmind.inference.speech import Turn, quotable
 from tickmind.search.jobs import Message
 from tickmind.sentences import shortened, whole_words
 
@@ -15,8 +16,7 @@ VERSION = 1
 MAX_MESSAGES = 10_000
 MAX_CHARS = 100_000
 _SUMMARY_CHARS, _QUOTED_CHARS = 600, 100
-_WHO = {"user": "The visitor said", "assistant": "You said", "note": "It happened", "summary": "Earlier"}
-_SUM_UP = "Sum this up in three sentences. Keep every name, number and promise."
+_WORDS = WORDING["summary"]
 
 
 class History:
@@ -31,9 +31,15 @@ class History:
 
     def turns(self) -> list[Turn]:
         """Notes are the game's word."""
-        turns = [Turn("system", SUMMARY_OPENING + self._summary.content)] if self._summary else []
+        turns = (
+            [Turn("system", _WORDS["turn"].format(summary=self._summary.content), "summary")] if self._summary else []
+        )
         roles: dict[str, Any] = {"user": "user", "assistant": "assistant"}
         return turns + [Turn(roles.get(m.role, "system"), m.content) for m in self._recent if m.content]
+
+    @property
+    def has_past(self) -> bool:
+        return bool(self._past)
 
     def past(self) -> list[Message]:
         """What the model no longer sees word for word."""
@@ -56,12 +62,12 @@ class History:
 
     def to_sum_up(self, falling: list[Message]) -> list[Turn]:
         lines = [_quoted(m.role, m.content) for m in filter(None, (self._summary, *falling))]
-        return [Turn("system", "You write short, exact summaries."), Turn("user", "\n".join([*lines, "", _SUM_UP]))]
+        return [Turn("system", _WORDS["system"]), Turn("user", "\n".join([*lines, "", _WORDS["task"]]))]
 
     def sum_up(self, falling: list[Message], summary: str | None) -> int:
         """With no summary, one is composed of their beginnings. Returns how many old messages had to go for good."""
         if summary is None:
-            lines = (_quoted(m.role, _shorten(m.content, _QUOTED_CHARS)) for m in falling[-_SUMMARY_CHARS // 10 :])
+            lines = (_quoted(m.role, _beginning(m.content)) for m in falling[-_SUMMARY_CHARS // 10 :])
             summary = " ".join([self._summary.content if self._summary else "", *lines])
             if len(summary) > _SUMMARY_CHARS:
                 cut = len(summary) - _SUMMARY_CHARS
@@ -85,7 +91,7 @@ class History:
 
 
 def _quoted(role: str, text: str) -> str:
-    return f'{_WHO[role]}: "{quotable(text)}"'
+    return str(_WORDS["message"][role].format(text=quotable(text)))
 
 
 def guess_tokens(text: str) -> int:
@@ -93,8 +99,8 @@ def guess_tokens(text: str) -> int:
     return len(text.encode()) // 4
 
 
-def _shorten(text: str, most: int) -> str:
-    return shortened(quotable(text[: 2 * most]), most)
+def _beginning(text: str) -> str:
+    return shortened(quotable(text[: 2 * _QUOTED_CHARS]), _QUOTED_CHARS)
 
 
 def _read(saved: object) -> list[Message]:

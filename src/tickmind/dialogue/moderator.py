@@ -3,19 +3,29 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from tickmind.data_files import THRESHOLDS
 from tickmind.dialogue.conversations import PendingAnswer, Speaker
 from tickmind.dialogue.moderation import Moderation, moderation_decision
 from tickmind.inference.speech import quotable
 from tickmind.sentences import sentence_ends
 
 _LOOK_BACK_CHARS = 60
+_THRESHOLD_IF_LISTED = THRESHOLDS["moderation"]["threshold_if_listed"]
 
 
 class Check:
     """One text before the classifier."""
 
-    def __init__(self, moderator: "Moderator", pending: PendingAnswer | None, *, passed: bool | None = None) -> None:
-        self._moderator, self._pending, self._passed = moderator, pending, passed
+    def __init__(
+        self,
+        moderator: "Moderator",
+        pending: PendingAnswer | None,
+        *,
+        passed: bool | None = None,
+        is_listed: bool = False,
+    ) -> None:
+        """A text that is listed here has an ambiguous word, and passes only if the classifier is for it."""
+        self._moderator, self._pending, self._passed, self._is_listed = moderator, pending, passed, is_listed
 
     def passed(self, *, is_awaited: bool) -> bool | None:
         """`None` until it is known. With no answer to be had the lists' word stands, and that is counted."""
@@ -23,10 +33,12 @@ class Check:
             return self._passed
         if answer := self._pending and self._pending.take():
             shares = answer.probabilities or {answer.action: 1.0}
-            self._passed = shares.get("offensive", 0.0) < self._moderator.threshold
+            threshold = min(self._moderator.threshold, _THRESHOLD_IF_LISTED if self._is_listed else 1.0)
+            self._passed = shares.get("offensive", 0.0) < threshold
             self._moderator.counts["blocked_by_classifier"] += not self._passed
         else:
-            self._passed = True
+            self._passed = not self._is_listed
+            self._moderator.counts["blocked_by_lists"] += self._is_listed
             self._moderator.counts["unclassified"] += 1
         return self._passed
 
@@ -44,15 +56,16 @@ class Moderator:
     def classifies(self, *, replies: bool) -> bool:
         return bool(self.rules and self.rules._classify in (("both",) if replies else ("player", "both")))
 
-    def is_listed(self, text: str) -> bool:
-        listed = bool(self.rules and self.rules._is_listed(text))
+    def is_listed(self, text: str, *, counts_ambiguous: bool = True) -> bool:
+        listed = bool(self.rules and self.rules._is_listed(text, counts_ambiguous=counts_ambiguous))
         self.counts["blocked_by_lists"] += listed
         return listed
 
     def check(self, text: str, *, is_reply: bool) -> Check:
         if not (self.rules and self.classifies(replies=is_reply) and text.strip()):
             return Check(self, None, passed=True)
-        return Check(self, self._speaker.classify(moderation_decision(remote=self._remote), {"line": quotable(text)}))
+        pending = self._speaker.classify(moderation_decision(remote=self._remote), {"line": quotable(text)})
+        return Check(self, pending, is_listed=self.rules._is_listed_as_ambiguous(text))
 
 
 class OutputFilter:

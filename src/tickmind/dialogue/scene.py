@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tickmind.data_files import THRESHOLDS, WORDING
 from tickmind.dialogue.history import MAX_CHARS
 from tickmind.inference.calls import ActionSpec, Call, Offer
-from tickmind.inference.speech import LORE_OPENING, MEMORY_OPENING, Sampling, Speech, Turn, quotable
+from tickmind.inference.speech import Sampling, Speech, Turn, quotable
 from tickmind.search.jobs import Found
-from tickmind.sentences import is_about_speaker, is_question
+from tickmind.sentences import asks_to_recall, is_question
 
-_MEMORIES = {"user": 'The player told you, "{}"', "assistant": 'You said, "{}"', "note": "{}"}
-_FACTUAL_TEMPERATURE = 0.3
+_WORDS: dict[str, str] = WORDING["scene"]
+_MEMORIES: dict[str, str] = WORDING["scene"]["memory"]
+_FACTUAL_TEMPERATURE = THRESHOLDS["reply"]["factual_temperature"]
 
 
 class Scene(Struct, frozen=True):
@@ -38,7 +40,7 @@ class Scene(Struct, frozen=True):
         turns = [*self._opening(), *_retrieved(found, self.line), Turn("user", self.line)]
         if result:
             happened = result[:MAX_CHARS].encode(errors="replace").decode()
-            turns.append(Turn("system", f"This has just happened: {happened} You tell the player that it has."))
+            turns.append(Turn("system", _WORDS["result"].format(result=happened)))
         elif call.action:
             turns.append(Turn("system", _direction(self.actions[call.action], call, has_failed=has_failed)))
         if (result or found.lore or found.memories) and "temperature" not in sampling.given:
@@ -47,7 +49,7 @@ class Scene(Struct, frozen=True):
         return Speech(turns, sampling, character=self.character, has_lore=self.has_lore, has_facts=has_facts)
 
     def _opening(self) -> list[Turn]:
-        context = [Turn("system", f"What is true now: {self.context}")] if self.context else []
+        context = [Turn("system", _WORDS["context"].format(context=self.context))] if self.context else []
         return [self.persona, *self.history, *context]
 
     def _offer(self) -> Offer:
@@ -56,22 +58,21 @@ class Scene(Struct, frozen=True):
 
 def _retrieved(found: Found, line: str) -> Iterator[Turn]:
     if found.lore:
-        yield Turn("system", f"{LORE_OPENING}{' '.join(passage.with_heading for passage in reversed(found.lore))}")
+        passages = " ".join(passage.with_heading for passage in reversed(found.lore))
+        yield Turn("system", _WORDS["lore"].format(passages=passages), "lore")
     if found.memories:
-        memories = (_MEMORIES[each.source].format(quotable(each.text)) for each in reversed(found.memories))
-        is_asked = is_question(line) and (not found.lore or is_about_speaker(line))
-        advice = f'So you can answer the question "{quotable(line)}" exactly.' if is_asked else "It may not matter now."
-        yield Turn("system", f"{MEMORY_OPENING}{' '.join(memories)} {advice}")
+        memories = [_MEMORIES[each.source].format(text=quotable(each.text)) for each in reversed(found.memories)]
+        is_useful = asks_to_recall(line) or (is_question(line) and not found.lore)
+        advice = _WORDS["useful" if is_useful else "maybe_useless"].format(line=quotable(line))
+        yield Turn("system", _WORDS["memories"].format(memories=" ".join(memories), advice=advice), "memory")
 
 
 def _direction(action: ActionSpec, call: Call, *, has_failed: bool) -> str:
     words, argument = action.in_words(call.arguments), (call.argument or "").replace("_", " ")
     if has_failed:
-        return f"You try to {words}, but it does not work. You say that it cannot be done."
+        return _WORDS["failed"].format(words=words)
     if call.obstacle == "impossible":
-        return f"You cannot {action.words} with that {argument}. You do nothing, and say that you cannot."
+        return _WORDS["impossible"].format(words=action.words, argument=argument)
     if call.obstacle and argument and call.argument not in call.arguments:
-        return f"Before you can {words}, you need to know the {argument}. You do nothing yet, and ask about that."
-    if call.obstacle:
-        return f"You are not sure whether they want you to {words}. You do nothing yet, and ask if they do."
-    return f"You decide to {words}, and say so."
+        return _WORDS["unsure_of_argument"].format(words=words, argument=argument)
+    return _WORDS["unsure" if call.obstacle else "decided"].format(words=words)

@@ -1,36 +1,28 @@
 """The numbers that a text states, in digits, English words or ideographs, and whether a reply may state them."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
-_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_SCALES = {"dozen": 12, "hundred": 100, "thousand": 1000, "million": 10**6, "billion": 10**9}
+from tickmind.data_files import PATTERNS, pattern
+
+_WORDS = PATTERNS["amounts"]
+_SCALES: dict[str, int] = _WORDS["scales"]
 _VALUES = (
-    {word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())}
-    | {word: 10 * tens for tens, word in enumerate(_TENS.split(), 2)}
+    {word: value for value, word in enumerate(_WORDS["small"])}
+    | {word: 10 * tens for tens, word in enumerate(_WORDS["tens"], 2)}
     | _SCALES
 )
-_NUMBER = re.compile(
-    rf"""
-      \d{{1,12}} (?: [.,] \d{{1,3}} ){{0,4}} \d*
-    | (?<! \byou[ ] ) \b (?a: {"|".join(_VALUES)} ) \b
-    | [零〇一二三四五六七八九十百千万两]{{1,12}} (?= [金銀银元円块枚ゴ] )
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
-_FIGURE_OF_SPEECH = re.compile(r" (thanks|pardons|apologies|times|of (us|you))\b", re.IGNORECASE)
-_MARKUP = re.compile(r"\[[^][]{0,40}=[^][]{0,80}\]")
-_BETWEEN_WORDS = re.compile(r"[ -]| and ", re.IGNORECASE)
-_MAY_GO_ON = {True: re.compile(r"[.,]?"), False: re.compile(r"[ -]?| and ?", re.IGNORECASE)}
-"""What may follow a number that is not finished, by whether it is in digits."""
-_MONEY = re.compile(r" (gold|silver|copper|coin|crown|credit|dollar|penny|shilling)s?\b", re.IGNORECASE)
-_NOUN = re.compile(r" (?!(each|per|apiece|and|for|the|but|gp)\b)[a-z]{3}", re.IGNORECASE)
-"""A number before one is a count, and is not to be given as a price."""
-_THOUSANDS = re.compile(r"\d{1,3}([.,]\d{3})+")
+_NUMBER = pattern("amounts", "number")
+_FIGURE_OF_SPEECH = pattern("amounts", "figure_of_speech")
+_MARKUP = pattern("amounts", "markup")
+_BETWEEN_WORDS = pattern("amounts", "between_words")
+_AFTER_OPEN_DIGITS = pattern("amounts", "after_open_digits")
+_AFTER_OPEN_WORDS = pattern("amounts", "after_open_words")
+_MONEY = pattern("amounts", "money")
+_NOUN = pattern("amounts", "noun")
+_THOUSANDS = pattern("amounts", "thousands")
 
 
 class Amount(NamedTuple):
@@ -97,7 +89,7 @@ class KnownAmounts:
 
 
 def _is_open(amount: Amount, text: str) -> bool:
-    return bool(_MAY_GO_ON[amount.is_in_digits].fullmatch(text, amount.end))
+    return bool((_AFTER_OPEN_DIGITS if amount.is_in_digits else _AFTER_OPEN_WORDS).fullmatch(text, amount.end))
 
 
 def _continued(last: Amount, between: str, value: int) -> Decimal | None:
@@ -131,7 +123,7 @@ def _readings(written: str) -> tuple[Decimal, ...]:
 def _in_ideographs(written: str) -> Decimal:
     total = digit = 0
     for letter in written:
-        value = 2 if letter == "两" else int(unicodedata.numeric(letter))
+        value = _WORDS["ideographs"][letter]
         if value < 10:
             digit = 10 * digit + value
         else:

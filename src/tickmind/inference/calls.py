@@ -5,12 +5,15 @@ from typing import Literal
 
 from msgspec import Struct
 
+from tickmind.data_files import WORDING
+
 Value = str | int | bool
 
-NOT_NOW = "refusal", "plan for later"
-TALK = "greeting", "question", "remark", "story", *NOT_NOW
-KINDS = *TALK, "request", "order", "offer", "agreement", "threat"
-"""Of a line. A model that first says which it is takes far fewer lines for orders."""
+_WORDS = WORDING["call"]
+TALK: list[str] = _WORDS["kinds_of_talk"]
+KINDS: list[str] = TALK + _WORDS["kinds_of_wish"]
+NOT_NOW: list[str] = _WORDS["kinds_against"]
+NOT_SAID: str = _WORDS["not_said"]
 
 
 class Argument(Struct, frozen=True):

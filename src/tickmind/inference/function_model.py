@@ -83,7 +83,7 @@ class FunctionModel:
     def _speak(
         self, speech: Speech, say: Callable[[str], None], is_stopped: Callable[[], bool]
     ) -> Call | Failure | None:
-        messages = [{"role": role, "content": text} for role, text in speech.turns]
+        messages = [{"role": role, "content": text} for role, text, _ in speech.turns]
         try:
             if speech.offer:
                 return self._call(speech, speech.offer, messages)

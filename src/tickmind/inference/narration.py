@@ -3,32 +3,25 @@
 import re
 from collections.abc import Iterable
 
-from tickmind.sentences import FULL_STOPS
+from tickmind.data_files import PATTERNS, pattern
 
-_BRACKETS = {"**": "**", "*": "*", "_": "_", "(": ")", "[": "]", "\uff08": "\uff09", "\u3010": "\u3011"}
-_QUOTES = {'"': '"', "\u201c": "\u201d", "\u201e": "\u201c", "\u00ab": "\u00bb", "\u300c": "\u300d"}
-_STOPS = f".!?\u2026{FULL_STOPS}"
-_PLAIN = re.compile(rf"[^\s{re.escape(''.join([*_BRACKETS, *_QUOTES, *_QUOTES.values(), _STOPS]))}]+|.")
-_OPENING_QUOTE = re.compile(f"[{''.join(_QUOTES)}]")
-_QUOTE_AFTER_NARRATION = re.compile(rf"[^{''.join(_QUOTES)}]*[.,:*)]\s+{_OPENING_QUOTE.pattern}")
+_MARKS = PATTERNS["narration"]
+_BRACKETS: dict[str, str] = _MARKS["brackets"]
+_QUOTES: dict[str, str] = _MARKS["quotes"]
+_OTHERS, _COLONS, _SAYS = _MARKS["others"], _MARKS["colons"], _MARKS["says"]
+_STOP = pattern("narration", "stop")
+_PLAIN = pattern("narration", "plain")
+_OPENING_QUOTE = pattern("narration", "opening_quote")
+_QUOTE_AFTER_NARRATION = pattern("narration", "quote_after_narration")
+_MARKUP = pattern("narration", "markup")
+_GESTURE = pattern("narration", "gesture")
+_DESCRIPTION = pattern("narration", "description")
+_NAME = pattern("narration", "name")
+_NAME_IN_A_LINE = pattern("narration", "name_in_a_line")
+_ROLE = pattern("narration", "role")
+_WHOLE_WORD = pattern("narration", "whole_word")
+_ASIDE_IN_LABEL = pattern("narration", "aside_in_label")
 _LONGEST_DIRECTION = 300
-
-_MARKUP = re.compile(r"/\w*|[bius]|wave|shake|rainbow|center|code|\w+ ?\w*=.*")
-_GESTURES = (
-    "sigh|cough|laugh|chuckl|giggl|grin|smil|smirk|frown|scowl|nod|shrug|wink|paus|lean|look|glanc|glar|star|eye|"
-    "whisper|mutter|grunt|snort|spit|sniff|yawn|groan|gasp|clear|scratch|rub|wav|point|gestur|shak|rais|turn|narrow"
-)
-_GESTURE = re.compile(rf"(?:\w+ly )?(?:{_GESTURES})(?:e?s|\w?ing)\b|(?:sigh|cough|pause|laughter|beat)$", re.IGNORECASE)
-_DESCRIPTION = re.compile(r"(s?he \w+s\b|(?!(is|was|has|as|yes|this|his|its|plus)\b)[a-z]+s (the|a|an|his|her|you)\b)")
-
-_OTHERS = (
-    *("player", "visitor", "user", "human", "customer", "the player", "the visitor", "traveler", "traveller"),
-    *("stranger", "adventurer", "spieler", "joueur", "jugador", "игрок", "玩家", "プレイヤー"),
-)
-_COLONS = ":", "\uff1a"
-_SAYS = " says:", " says,"
-_NAME = re.compile(r"You(?: are|'re) ([A-Z][\w'-]*(?: [A-Z][\w'-]*)*)")
-_NAME_IN_A_LINE = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,20}\b")
 _ROLE_CHARS, _MOST_NAMES = 120, 16
 
 
@@ -45,7 +38,7 @@ class NarrationFilter:
         """Another's turn has begun."""
         name = name_in(persona).lower()
         self._names = {name, *name.split()} - {"", "the"}
-        roles = re.findall(r"[a-z]{4,}", persona[:_ROLE_CHARS].lower())
+        roles = _ROLE.findall(persona[:_ROLE_CHARS].lower())
         heard = [each.lower() for line in lines for each in _NAME_IN_A_LINE.findall(line)][:_MOST_NAMES]
         others = _labels(_OTHERS, (*_COLONS, *_SAYS), is_own=False)
         own = _labels(self._names, (*_COLONS, *_SAYS), is_own=True) | {'you say, "': True}
@@ -74,7 +67,7 @@ class NarrationFilter:
     @property
     def _is_at_start(self) -> bool:
         """Of a sentence."""
-        return not self._last or self._last in _STOPS or self._gap == "\n"
+        return not self._last or bool(_STOP.match(self._last)) or self._gap == "\n"
 
     def _read(self, is_last: bool) -> bool:
         """Takes something from the start of what is unread. Returns false if that needs more text."""
@@ -141,11 +134,11 @@ class NarrationFilter:
         ):
             return None
         rest = unread[len(subject) :]
-        if not (is_last or re.search(r"\w\W", rest)):
+        if not (is_last or _WHOLE_WORD.search(rest)):
             return False
         if subject in ("he ", "she ") and not _GESTURE.match(rest):
             return None
-        if label := re.match(r"\([^()]*\):\s*(?=\S)", rest):
+        if label := _ASIDE_IN_LABEL.match(rest):
             self._skip(len(subject) + label.end())
             return True
         self._is_narrating = bool(_QUOTE_AFTER_NARRATION.match(unread))

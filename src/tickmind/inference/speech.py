@@ -4,17 +4,18 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from tickmind.data_files import pattern
 from tickmind.inference.calls import Offer
 
-_QUOTES = str.maketrans(dict.fromkeys('"\u201c\u201d\u201e\u201f\uff02', "'"))
-
-SUMMARY_OPENING, MEMORY_OPENING, LORE_OPENING = "Earlier, as you recall it: ", "You remember: ", "You know this: "
+_QUOTE = pattern("sentences", "quote")
 
 
 class Turn(NamedTuple):
     role: Literal["system", "user", "assistant"]
     """The system is the game, whose word is true. The user is the player."""
     text: str
+    kind: Literal["summary", "lore", "memory"] | None = None
+    """Of some of the game's turns."""
 
 
 class Sampling(Struct, frozen=True):
@@ -57,9 +58,9 @@ class Speech(Struct, frozen=True):
 
     def facts(self) -> list[str]:
         """The texts that a reply's numbers may come from: all but those that a model has written."""
-        return [text for role, text in self.turns if role != "assistant" and not text.startswith(SUMMARY_OPENING)]
+        return [turn.text for turn in self.turns if turn.role != "assistant" and turn.kind != "summary"]
 
 
 def quotable(text: str) -> str:
     """On one line, and with nothing in it that would close a quotation."""
-    return " ".join(text.translate(_QUOTES).split())
+    return " ".join(_QUOTE.sub("'", text).split())

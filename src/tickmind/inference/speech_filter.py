@@ -24,7 +24,7 @@ class SpeechFilter:
         self._say, self._is_plain, self._amounts = say, speech.plain, amounts
         self._holds_sentences = bool(speech.has_facts and amounts and not (amounts.is_empty or is_steered))
         self.character_name = name_in(speech.character)
-        lines = (text for role, text in speech.turns if role == "user")
+        lines = (turn.text for turn in speech.turns if turn.role == "user")
         self._narration = NarrationFilter(speech.character, lines, speech.begun)
         self._worn = _worn_sentences(speech)
         self._sentence, self._shown = "", 0
@@ -86,5 +86,5 @@ class SpeechFilter:
 
 def _worn_sentences(speech: Speech) -> set[str]:
     """Those in both of the character's last two replies."""
-    replies = [text for role, text in speech.turns if role == "assistant"][-2:]
+    replies = [turn.text for turn in speech.turns if turn.role == "assistant"][-2:]
     return set(sentences(replies[0])) & set(sentences(replies[1])) if len(replies) == 2 else set()

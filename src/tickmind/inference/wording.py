@@ -8,18 +8,24 @@ The prompt is in the user's turn, where the model agrees with its rule 97% of th
 The cell is in the reply, so only two tokens follow it; the end of a turn would take thirteen, and agree no better.
 """
 
-from tickmind.decision.prompt_spec import PromptSpec
+from tickmind.data_files import WORDING
+from tickmind.decision.prompt_spec import ParamPrompt, PromptSpec
 
-SYSTEM = "You follow the rules of a game exactly."
+_WORDS: dict[str, str] = WORDING["decision"]
+SYSTEM = _WORDS["system"]
 
 
 def task(spec: PromptSpec) -> str:
-    return f"{spec.prompt.strip()} What should you do?"
+    return _WORDS["task"].format(prompt=spec.prompt.strip())
 
 
 def reply(situation: str) -> str:
-    return f"{situation} I should"
+    return _WORDS["reply"].format(situation=situation)
 
 
 def ending(words: str) -> str:
-    return f" {words.strip()}."
+    return _WORDS["ending"].format(words=words.strip())
+
+
+def before_level(param: ParamPrompt) -> str:
+    return _WORDS["param"].format(subject=param.subject)

@@ -7,7 +7,7 @@ kilobytes can stand for gigabytes.
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tickmind.decision.decision import MAX_EXAMPLES, MAX_PARAMS, Decision
+from tickmind.decision.decision import MAX_EXAMPLES, MAX_PARAMS, PROBES, Decision
 from tickmind.decision.features import Feature, Flag, Text, Vector
 from tickmind.decision.file import read_arguments
 from tickmind.decision.grid import MAX_FEATURES
@@ -18,7 +18,6 @@ MAX_DEFINITION_BYTES = 200_000_000
 _MOST_ENTRIES = {"features": MAX_FEATURES, "params": MAX_PARAMS, "examples": MAX_EXAMPLES, "rules": MAX_RULES}
 _DECISION_BYTES, _BIN_BYTES, _NUMBER_BYTES = 10_000, 500, 40
 _LETTER_BYTES = 4  # at most
-_PROBES = 16
 
 
 class Definition(NamedTuple):
@@ -47,7 +46,7 @@ def _size_bytes(arguments: dict[str, Any], read: Sequence[BinRule]) -> int:
         bins * _BIN_BYTES + letters * _LETTER_BYTES for bins, letters, _ in sentences.values()
     )
     example_letters = sum(longest for _, _, longest in sentences.values()) + sum(map(len, arguments["params"]))
-    size_bytes += (len(arguments["examples"]) + _PROBES) * example_letters * _LETTER_BYTES
+    size_bytes += (len(arguments["examples"]) + PROBES) * example_letters * _LETTER_BYTES
     for rule in (*arguments["rules"], *read):
         for key, values in (*rule.when.items(), *rule.unless.items()):
             bins, _, longest = sentences.get(key, (0, 0, 0))

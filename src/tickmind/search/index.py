@@ -7,23 +7,15 @@ from itertools import islice
 
 import numpy as np
 
+from tickmind.data_files import PATTERNS, THRESHOLDS, pattern
 from tickmind.search.embedder import Embedder, Vectors
 from tickmind.search.jobs import Passage
-from tickmind.sentences import UNSPACED
 
-_BY_WORDS = 64
-_WORDS_WEIGHT, _HALF_BM25 = 0.2, 10.0
-_LEAST_BM25 = 1.0  # for a match in an index so small that no word is rare
-_MEANING_IF_UNKNOWN = 0.3
+_TUNED = THRESHOLDS["search"]
 _MAX_TERMS = 64
-
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}\uac00-\ud7af]+")
-_TERM = re.compile(r"[^\s\x00-/:-@\[-`{-\x7f\u2000-\u206f\u3000-\u3004]+")
-_COMMON_WORDS = """a about all am an and any anything are as at be been but by can could d did do does for from get good
-    got had has have he hello her here hey hi him his how i if in is it its just know ll m me my no not now of oh ok
-    on or our please re s say she should so some t tell than thank thanks that the their them then there they this those
-    to us ve was we well were what whats when where which who whom whos whose why will with would yes you your"""
-_COMMON = frozenset(_COMMON_WORDS.split())
+_UNSPACED_RUN = pattern("search", "unspaced_run")
+_TERM = pattern("search", "term")
+_COMMON = frozenset(PATTERNS["search"]["common_words"])
 
 
 class Index:
@@ -32,10 +24,7 @@ class Index:
         self.passages: list[Passage] = []
         self._keeps_vectors = keeps_vectors
         self._sql = sqlite3.connect(":memory:")
-        self._sql.execute(
-            "CREATE VIRTUAL TABLE words USING fts5(text, content='', "
-            "tokenize=\"porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'\")"
-        )
+        self._sql.execute(PATTERNS["search"]["table"])
         self._vectors: Vectors = np.zeros((0, 0), np.float32)
         self._unembedded: dict[int, None] = {}
 
@@ -50,7 +39,7 @@ class Index:
         start = len(self.passages)
         self.passages += passages
         rows = range(start, len(self.passages))
-        texts = ((row, _spaced(self.passages[row].with_heading)) for row in rows)
+        texts = ((row, _spaced(self.passages[row].searched)) for row in rows)
         self._sql.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", texts)
         self._unembedded |= dict.fromkeys(rows)
 
@@ -65,9 +54,9 @@ class Index:
             self._embed(embedder, [row for row in by_words if row in self._unembedded])
             scores += self._vectors[: len(scores)] @ embedder.embed(query)
         else:
-            scores[list(by_words)] = _MEANING_IF_UNKNOWN
+            scores[list(by_words)] = _TUNED["meaning_if_unknown"]
         for row, bm25 in by_words.items():
-            scores[row] += _WORDS_WEIGHT * bm25 / (bm25 + _HALF_BM25)
+            scores[row] += _TUNED["words_weight"] * bm25 / (bm25 + _TUNED["half_bm25"])
         return scores * np.array([passage.weight for passage in self.passages], np.float32)
 
     def _by_words(self, query: str) -> dict[int, float]:
@@ -75,13 +64,15 @@ class Index:
             return {}
         any_term = " OR ".join(f'"{term}"' for term in terms[:_MAX_TERMS])
         best = "SELECT rowid, -rank FROM words WHERE words MATCH ? ORDER BY rank LIMIT ?"
-        return {row: _LEAST_BM25 + bm25 for row, bm25 in self._sql.execute(best, [any_term, _BY_WORDS])}
+        return {
+            row: _TUNED["least_bm25"] + bm25 for row, bm25 in self._sql.execute(best, [any_term, _TUNED["by_words"]])
+        }
 
     def _embed(self, embedder: Embedder, rows: list[int]) -> None:
         if len(self._vectors) < len(self.passages) or not self._vectors.size:
             earlier, self._vectors = self._vectors, np.zeros((len(self.passages) + 64, embedder.size), np.float32)
             self._vectors[: len(earlier), : earlier.shape[1]] = earlier
-        texts = [self.passages[row].with_heading for row in rows]
+        texts = [self.passages[row].searched for row in rows]
         vectors = embedder.embed_and_keep(texts) if self._keeps_vectors and rows else map(embedder.embed, texts)
         for row, vector in zip(rows, vectors, strict=True):
             self._vectors[row] = vector

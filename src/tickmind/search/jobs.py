@@ -6,7 +6,9 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from tickmind.data_files import WORDING
 from tickmind.decision import checks
+from tickmind.sentences import THE_PLAYER
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
@@ -47,7 +49,12 @@ class Passage(NamedTuple):
     @property
     def with_heading(self) -> str:
         """A text seldom repeats what it is about."""
-        return f"{self.heading}: {self.text}" if self.heading else self.text
+        return WORDING["scene"]["passage"].format(heading=self.heading, text=self.text) if self.heading else self.text
+
+    @property
+    def searched(self) -> str:
+        """A player who asks about a note says "I" where it says "the player"."""
+        return THE_PLAYER.sub("I", self.text) if self.source == "note" else self.with_heading
 
 
 class IndexJob(Struct, frozen=True, tag=True):

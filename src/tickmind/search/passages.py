@@ -1,40 +1,43 @@
 """A text or Markdown document as passages."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
+from tickmind.data_files import THRESHOLDS, pattern
 from tickmind.files import unix_lines
 from tickmind.search.jobs import Message, Passage
-from tickmind.sentences import is_question, sentences, shortened, whole_words
+from tickmind.sentences import is_about_speaker, is_question, sentences, shortened, whole_words
 
-_PASSAGE_BYTES = 700
-_WEIGHTS = {"user": 1.0, "note": 1.0, "assistant": 0.8, "question": 0.6}
+_TUNED = THRESHOLDS["search"]
 _LONGEST_SENTENCE, _HEADING_CHARS, _NAME_CHARS, _SHORT_ITEM_CHARS = 400, 80, 40, 80
 
-_FRONT_MATTER = re.compile(r"\A---\n\w[\w-]*:.{0,4000}?\n---\n", re.DOTALL)
-_HEADING, _TITLE = re.compile(r"(#{1,6})\s+\S"), re.compile(r"^# ", re.MULTILINE)
-_BOLD_LINE = re.compile(r"\*\*[^*]+\*\*:?")
-_RULE = re.compile(r"={3,}|-{3,}|\*{3,}|`{3,}.*")
-_LIST_MARK = re.compile(r"(?:[-*+\u2022]|\d{1,3}[.)])\s+")
-_TABLE_RULE = re.compile(r"[-|: ]+")
-_LINK = re.compile(r"!?\[([^][\n]{0,200})\]\([^()\n]{0,500}\)|\[\[(?:[^][|\n]{0,200}\|)?([^][\n]{1,200})\]\]")
-_MARKS = re.compile(r"[*`]+|(?<!\w)_++|(?<!_)_++(?!\w)|</?[a-zA-Z][^<>\n]{0,200}>")
+_FRONT_MATTER = pattern("markdown", "front_matter")
+_HEADING = pattern("markdown", "heading")
+_TITLE = pattern("markdown", "title")
+_BOLD_LINE = pattern("markdown", "bold_line")
+_RULE = pattern("markdown", "rule")
+_LIST_MARK = pattern("markdown", "list_mark")
+_TABLE_RULE = pattern("markdown", "table_rule")
+_LINK = pattern("markdown", "link")
+_MARKS = pattern("markdown", "marks")
 
 
 def passages_of(name: str, text: str) -> Iterator[Passage]:
     """Paragraphs, as far as the embedder takes one in."""
     for heading, block in _blocks(_without_comments(unix_lines(text))):
-        for piece in pieces_of(block, _PASSAGE_BYTES):
+        for piece in pieces_of(block, _TUNED["passage_bytes"]):
             yield Passage(piece, f"{name}: {heading or shortened(piece, _NAME_CHARS)}", heading)
 
 
-def memories_of(messages: Iterable[Message]) -> Iterator[Passage]:
-    """An old question is much like a new one, but seldom holds its answer."""
-    for message in messages:
-        for piece in pieces_of(message.content, _PASSAGE_BYTES) if message.role != "summary" else ():
-            weight = _WEIGHTS["question" if all(map(is_question, sentences(piece))) else message.role]
-            yield Passage(piece, message.role, weight=weight)
+def memories_of(message: Message) -> Iterator[Passage]:
+    """Notes, and what players say of themselves, matter most. An old question is like a new one, but has no answer."""
+    for piece in pieces_of(message.content, _TUNED["passage_bytes"]) if message.role != "summary" else ():
+        if all(map(is_question, sentences(piece))):
+            yield Passage(piece, message.role, weight=_TUNED["weight_of_question"])
+        elif message.role == "note" or (message.role == "user" and is_about_speaker(piece)):
+            yield Passage(piece, message.role)
+        else:
+            yield Passage(piece, message.role, weight=_TUNED["weight_of_talk"])
 
 
 def pieces_of(text: str, most_bytes: int) -> Iterator[str]:

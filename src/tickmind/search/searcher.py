@@ -1,28 +1,33 @@
 """The indexes of a mind's lore and conversations, and the choice of the few passages that a reply gets."""
 
-import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Thread
 
 from cachetools import LRUCache
 
+from tickmind.data_files import PATTERNS, THRESHOLDS, pattern
 from tickmind.files import read_text
 from tickmind.search.embedder import Embedder
 from tickmind.search.index import Index, terms_of
 from tickmind.search.jobs import Found, IndexJob, Lore, Message, Passage, SearchJob, SearchSettings
 from tickmind.search.lore import MAX_LORE_BYTES
-from tickmind.search.passages import memories_of, passages_of, pieces_of
-from tickmind.sentences import is_about_speaker
+from tickmind.search.passages import memories_of, passages_of
+from tickmind.sentences import asks_to_recall, sentences
 
 _MAX_CONVERSATIONS = 64
 _BATCH, _WORTH_WAITING_FOR = 32, 256
-_LEAST_SCORE, _SHARE_OF_BEST = 0.3, 0.7
-_PASSAGES, _FEW_TERMS = 5, 2
-_PIECE_BYTES, _PIECE_WEIGHT = 200, 0.4
-_LORE_BYTES, _MEMORY_BYTES = 620, 300
-_WHO_AM_I = re.compile(r"\b(who am I|who I am|remember me)\b", re.IGNORECASE)  # which has no word to search for
-_POINTS_BACK = re.compile(r"\b(he|she|it|they|him|her|them|his|its|their|there|that|those)\b", re.IGNORECASE)
+_TUNED = THRESHOLDS["search"]
+_WHO_AM_I = pattern("search", "who_am_i")
+_POINTS_BACK = pattern("search", "points_back")
+
+
+@dataclass(slots=True)
+class _Past:
+    said: list[tuple[str, str]]
+    """The role and the text of each message that the index holds."""
+    index: Index
 
 
 class Searcher:
@@ -32,7 +37,7 @@ class Searcher:
         """`wake` is called from another thread, when the embedder's download has ended."""
         self._is_exact, self._warn = settings.is_exact, warn
         self._lores: dict[int, Index] = {}
-        self._pasts = LRUCache[int, Index](_MAX_CONVERSATIONS)
+        self._pasts = LRUCache[int, _Past](_MAX_CONVERSATIONS)
         self._embedder: Embedder | None = None
         self._is_downloading = False
         if settings.embedder:
@@ -50,15 +55,19 @@ class Searcher:
         past, lore = self._past(job.conversation, job.past), None if job.lore is None else self._lores.get(job.lore)
         if not job.line:
             return Found(job.number)
-        query = _WHO_AM_I.sub("my name", job.line)
-        passages = self._fitting(lore, query, job.before) if lore else {}
-        memories = self._fitting(past, query, job.before)
-        if is_about_speaker(job.line) and max(memories.values(), default=0) > max(passages.values(), default=0):
+        query = _WHO_AM_I.sub(PATTERNS["search"]["my_name"], job.line)
+        is_asked = asks_to_recall(job.line)
+        passages = self._fitting(lore, query, job.before, _TUNED["least_score"]) if lore else {}
+        memories = self._fitting(past, query, job.before, _TUNED["least_score_if_asked" if is_asked else "least_score"])
+        told = max((score for memory, score in memories.items() if is_asked or memory.weight == 1), default=0)
+        if told * (_TUNED["boost_if_asked"] if is_asked else 1) > max(passages.values(), default=0):
             passages = {}  # they would only give the model other names to answer with
         if _needs_context(query, job.before):
             query = f"{job.before} {query}"
         return Found(
-            job.number, self._shortened(passages, query, _LORE_BYTES), self._shortened(memories, query, _MEMORY_BYTES)
+            job.number,
+            self._shortened(passages, query, _TUNED["lore_bytes"]),
+            self._shortened(memories, query, _TUNED["memory_bytes"]),
         )
 
     def embed_more(self) -> bool:
@@ -68,8 +77,8 @@ class Searcher:
         return index is not None
 
     def _unembedded(self) -> Index | None:
-        indexes = (*self._pasts.values(), *self._lores.values()) if self._embedder else ()
-        return next((index for index in indexes if index.unembedded), None)
+        indexes = [*(past.index for past in self._pasts.values()), *self._lores.values()]
+        return next((index for index in indexes if index.unembedded and self._embedder), None)
 
     def _load(self, name: str, wake: Callable[[], None]) -> None:
         def download() -> None:
@@ -102,14 +111,14 @@ class Searcher:
         return Found(number, error=first_error)
 
     def _past(self, conversation: int, messages: Sequence[Message]) -> Index:
-        past = list(memories_of(messages))
-        index = self._pasts.get(conversation)
-        if index is None or index.passages != past[: len(index.passages)]:
-            index = self._pasts[conversation] = Index(keeps_vectors=False)
-        index.extend(past[len(index.passages) :])
-        return index
+        past, said = self._pasts.get(conversation), [(message.role, message.content) for message in messages]
+        if past is None or past.said != said[: len(past.said)]:
+            past = self._pasts[conversation] = _Past([], Index(keeps_vectors=False))
+        past.index.extend(passage for message in messages[len(past.said) :] for passage in memories_of(message))
+        past.said = said
+        return past.index
 
-    def _fitting(self, index: Index, line: str, before: str) -> dict[Passage, float]:
+    def _fitting(self, index: Index, line: str, before: str, least_score: float) -> dict[Passage, float]:
         """With their scores, the best first."""
         if not index.passages:
             return {}
@@ -118,27 +127,34 @@ class Searcher:
         scores = index.scores(line, self._embedder)
         if _needs_context(line, before):
             in_context = index.scores(f"{before} {line}", self._embedder)
-            is_vague = len(terms_of(line)) <= _FEW_TERMS
-            scores += (in_context - scores) * (0.7 if is_vague else 0.3)
-        rows = (-scores).argsort(kind="stable")[:_PASSAGES]
-        least = max(_LEAST_SCORE, _SHARE_OF_BEST * scores.max())
+            is_vague = len(terms_of(line)) <= _TUNED["few_terms"]
+            scores += (in_context - scores) * _TUNED["context_weight_if_vague" if is_vague else "context_weight"]
+        rows = (-scores).argsort(kind="stable")[: _TUNED["passages"]]
+        least = max(least_score, _TUNED["share_of_best"] * scores.max())
         return {index.passages[row]: float(scores[row]) for row in rows if scores[row] >= least}
 
     def _shortened(self, passages: dict[Passage, float], query: str, most_bytes: int) -> list[Passage]:
-        """The model must read all of it before its first word, so each is cut down to its best sentences."""
-        pieces = {passage: list(pieces_of(passage.text, _PIECE_BYTES)) for passage in passages}
+        """The model must read all of it before its first word, so each is cut down to its best sentences.
+
+        Where one stands out they are few, and where the search is unsure they are many.
+        """
         scores = {
-            (passage, piece): score + _PIECE_WEIGHT * self._likeness(passage._replace(text=piece).with_heading, query)
+            (passage, sentence): score
+            + _TUNED["sentence_weight"] * self._likeness(passage._replace(text=sentence).searched, query)
             for passage, score in passages.items()
-            for piece in pieces[passage]
+            for sentence in sentences(passage.text)
         }
-        kept = set[tuple[Passage, str]]()
-        for passage, piece in sorted(scores, key=lambda pair: -scores[pair]):
-            if (most_bytes := most_bytes - len(piece.encode())) < 0 and kept:
+        kept: dict[Passage, set[str]] = {}
+        least = _TUNED["share_of_best_sentence"] * max(scores.values(), default=0)
+        for passage, sentence in sorted(scores, key=lambda pair: -scores[pair]):
+            most_bytes -= len((sentence if passage in kept else passage.heading + sentence).encode())
+            if kept and (most_bytes < 0 or scores[passage, sentence] < least):
                 break
-            kept.add((passage, piece))
-        texts = {each: " ".join(piece for piece in pieces[each] if (each, piece) in kept) for each in passages}
-        return [passage._replace(text=text) for passage, text in texts.items() if text]
+            kept.setdefault(passage, set()).add(sentence)
+        return [
+            passage._replace(text=" ".join(each for each in sentences(passage.text) if each in best))
+            for passage, best in kept.items()
+        ]
 
     def _likeness(self, text: str, query: str) -> float:
         if self._embedder and self._embedder.knows(query):

@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from tickmind.data_files import THRESHOLDS
+
 Scores = NDArray[np.float64]
 """States by actions."""
 
-_PENALTY = 0.1
-_PENALTY_WITH_GAPS = 10.0  # examples that leave an action out would otherwise teach that it is never right
+_TUNED = THRESHOLDS["calibration"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +39,7 @@ class Calibration:
     def fit(self, scores: Scores, right: NDArray[np.intp]) -> "Calibration":
         """By logistic loss on the examples' scores, and the index of the right action in each."""
         inputs, targets = self._inputs(scores), np.eye(len(self.centre))[right]
-        penalty = _PENALTY if targets.any(axis=0).all() else _PENALTY_WITH_GAPS
+        penalty = _TUNED["penalty"] if targets.any(axis=0).all() else _TUNED["penalty_with_gaps"]
 
         def loss(flat: Scores) -> tuple[float, Scores]:
             logs = log_softmax(inputs[:, :-1] + inputs @ flat.reshape(self.correction.shape), axis=1)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from scipy.special import softmax
 
 from tickmind.convert.chat import Chat
+from tickmind.data_files import THRESHOLDS
 from tickmind.decision.prompt_spec import PromptSpec
 from tickmind.errors import ModelError
 from tickmind.inference.local.calibration import Calibration, Scores
@@ -21,7 +22,7 @@ from tickmind.inference.model import Failure, ModelAnswer, Outcome, Query, RawSc
 
 _PREFIX_BUDGET_BYTES = 400_000_000
 _MAX_CALIBRATIONS = 4096
-_EXAMPLES_PER_ACTION = 8  # each costs as much as a request, and more of them add little
+_EXAMPLES_PER_ACTION = THRESHOLDS["calibration"]["examples_per_action"]
 
 
 @dataclass(frozen=True, slots=True)

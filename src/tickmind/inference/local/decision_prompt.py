@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tickmind.convert.chat import Chat
 from tickmind.decision.prompt_spec import ParamPrompt, PromptSpec
-from tickmind.inference.wording import SYSTEM, ending, reply, task
+from tickmind.inference.wording import SYSTEM, before_level, ending, reply, task
 
 
 class DecisionPrompt:
@@ -20,7 +20,7 @@ class DecisionPrompt:
         return self._chat.plain(reply(situation))
 
     def context_of_param(self, situation: str, action: str, param: ParamPrompt) -> list[int]:
-        return self._chat.plain(f"{reply(situation)}{ending(self._words[action])} {param.subject} should be")
+        return self._chat.plain(reply(situation) + ending(self._words[action]) + before_level(param))
 
     def _options(self, phrases: Iterable[str]) -> list[list[int]]:
         return until_distinct([self._chat.plain(ending(words)) for words in phrases])

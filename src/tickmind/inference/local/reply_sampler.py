@@ -1,18 +1,18 @@
 """Picking the tokens of a character's reply, so that it invents no number and wears no phrase out."""
 
-import re
 from collections import Counter, defaultdict
 
 from tickmind.convert.chat import Chat
+from tickmind.data_files import THRESHOLDS, pattern
 from tickmind.inference.amounts import KnownAmounts, amounts_in
 from tickmind.inference.local.network import Logits
 from tickmind.inference.local.sampler import TokenSampler
 from tickmind.inference.speech import Sampling, Speech
 
-_REPLIES, _PENALTY = 3, 4.0
+_REPLIES, _PENALTY = THRESHOLDS["reply"]["worn_replies"], THRESHOLDS["reply"]["worn_penalty"]
 _START = -1
-_ENDS_A_CLAUSE = re.compile(r"[,.;!]| but$")
-_ENDS_NO_NUMBER = re.compile(r"\D[.,!?\u3002]\Z")
+_ENDS_A_CLAUSE = pattern("reply", "ends_a_clause")
+_ENDS_NO_NUMBER = pattern("reply", "ends_no_number")
 
 
 class ReplySampler:
@@ -69,7 +69,7 @@ def _worn_phrases(chat: Chat, speech: Speech) -> dict[tuple[int, ...], list[int]
     counts = Counter(triple for place in places for triple in triples(speech.turns[place].text))
     worn = defaultdict[tuple[int, ...], list[int]](list)
     if len(places) > 1:
-        facts = triples(" ".join(["", *(text for _, text in speech.turns[places[-1] + 1 :])]))
+        facts = triples(" ".join(["", *(turn.text for turn in speech.turns[places[-1] + 1 :])]))
         for triple in counts.keys() - facts:
             if counts[triple] > 1:
                 worn[triple[:2]].append(triple[2])

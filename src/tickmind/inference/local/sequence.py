@@ -1,16 +1,17 @@
 """One speech on the embedded model, as a generator that yields what it wants of the next pass."""
 
 import contextlib
-import re
 import time
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
 
 from tickmind.convert.chat import Chat
 from tickmind.convert.tree import Tree
+from tickmind.data_files import THRESHOLDS, pattern
 from tickmind.errors import ModelError
 from tickmind.inference.calls import Call, Offer
 from tickmind.inference.local import call_prompt
@@ -21,24 +22,23 @@ from tickmind.inference.local.drafts import DRAFT_TOKENS, Drafter, DraftGain
 from tickmind.inference.local.network import Feed, Logits, Memory, Network, log_shares
 from tickmind.inference.local.prefix_store import PrefixStore
 from tickmind.inference.local.reply_sampler import ReplySampler
-from tickmind.inference.local.understanding import Steps, opening, understand
+from tickmind.inference.local.understanding import Form, Steps, opening, understand
 from tickmind.inference.model import Usage
 from tickmind.inference.speech import Speech
 from tickmind.inference.speech_filter import SpeechFilter
-from tickmind.sentences import FULL_STOPS
 
-CHUNK_TOKENS = 32
-"""Of a prompt in one pass, which is what a live decision may have to wait for."""
-_LAST_SENTENCE = 0.75  # past this share of its tokens, a reply begins no other
+CHUNK_TOKENS, _AWAITED_CHUNK_TOKENS = 32, 64
+"""Of a prompt in one pass, which is what a live decision may have to wait for. The larger is read a sixth faster."""
+_LAST_SENTENCE = THRESHOLDS["reply"]["last_sentence"]
 _LEAST_ROOM = 64  # for a reply, below which its prompt counts as too long
-_ENDS_A_SENTENCE = re.compile(rf"([a-z]{{3}}\.|[!?{FULL_STOPS}])\Z")
-_ENDS_A_REPLY = re.compile('["\u201d\n]')
+_ENDS_A_SENTENCE = pattern("reply", "ends_a_sentence")
+_ENDS_A_REPLY = pattern("reply", "ends_a_reply")
 
 Passes = Generator[Feed | None, tuple[Logits, Memory], None]
 """`None` means that it waits for free blocks."""
 
 
-@dataclass(slots=True)
+@dataclass
 class GenerationContext:
     """What all sequences share."""
 
@@ -54,6 +54,10 @@ class GenerationContext:
     pass_s: float = 0.0
     """What the last pass took."""
     reused_tokens: int = 0
+
+    @cached_property
+    def worked_examples(self) -> list[int]:
+        return self.chat.encode(call_prompt.SYSTEM, call_prompt.TASK, call_prompt.WORKED_EXAMPLES)
 
     def stats(self) -> dict[str, float | bool | None]:
         return {
@@ -132,7 +136,8 @@ class SpeechSequence:
         """Reads the tokens in chunks. Returns the logits after them, and the log probability of each option."""
         is_last = False
         while not is_last:
-            chunk = tokens[table.length : table.length + CHUNK_TOKENS]
+            is_alone = self._context.batch_size == 1 and not self.speech.background
+            chunk = tokens[table.length : table.length + (_AWAITED_CHUNK_TOKENS if is_alone else CHUNK_TOKENS)]
             is_last = table.length + len(chunk) == len(tokens)
             tree = Tree()
             end = tree.add(chunk)[-1]
@@ -146,16 +151,17 @@ class SpeechSequence:
 
     def _understand(self, offer: Offer) -> Passes:
         """In the background, it only reads as far as the player's next line."""
-        self._prefix = self._context.chat.encode(call_prompt.SYSTEM, call_prompt.TASK, call_prompt.WORKED_EXAMPLES)
         if self.speech.background:
-            yield from self._score(opening(self.speech, offer, has_line=False), [], False)
+            yield from self._score(Form(opening(self.speech, offer, has_line=False)), [], False)
         else:
             self.call = yield from understand(self.speech, offer, self._score)
 
-    def _score(self, pieces: list[str], options: list[str], are_whole: bool) -> Steps[Logits]:
-        plain = self._context.chat.plain
-        tokens = self._prefix + [token for piece in pieces for token in plain(piece)]
-        endings = list(map(plain, options))
+    def _score(self, form: Form, options: list[str], are_whole: bool) -> Steps[Logits]:
+        chat = self._context.chat
+        self._prefix = [] if form.task else self._context.worked_examples
+        start = chat.encode(call_prompt.SYSTEM, form.task, "") if form.task else self._prefix
+        tokens = start + [token for piece in form.pieces for token in chat.plain(piece)]
+        endings = list(map(chat.plain, options))
         table = yield from self._open(tokens, 0)
         with self._closing(table):
             is_new = table.length < len(self._prefix)

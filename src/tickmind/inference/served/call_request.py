@@ -3,14 +3,14 @@
 from typing import Any
 
 from tickmind.decision.checks import shown
-from tickmind.inference.calls import KINDS, NOT_NOW, ActionSpec, Argument, Call, Offer, checked_arguments
+from tickmind.inference.calls import KINDS, NOT_NOW, NOT_SAID, ActionSpec, Argument, Call, Offer, checked_arguments
 from tickmind.inference.served import request
 from tickmind.inference.served.reply import IllegalReply, RawReply, fields_in, match, said_in
 from tickmind.inference.served.request import quoted
 from tickmind.inference.served.service import Messages
 from tickmind.inference.speech import Speech
 
-_NOT_SAID, _OTHER = "not said", "something else"
+_OTHER = "something else"
 _MAX_ENUM = 200  # some services refuse a larger schema
 _TASK = """\
 Do not answer the player yet. Say what kind of line that was, and which action it calls for right now. \
@@ -18,7 +18,7 @@ Greetings, questions, stories, opinions, refusals and plans call for {nothing}, 
 unless an action is an answer to just that. Say whether you are sure."""
 _OF_ARGUMENTS = f"""\
 Give each argument of that action as the player meant it, even if it is out of range. \
-Give "{_NOT_SAID}" where you cannot tell or it does not apply, and "{_OTHER}" for what is not among the choices."""
+Give "{NOT_SAID}" where you cannot tell or it does not apply, and "{_OTHER}" for what is not among the choices."""
 
 
 class CallRequest:
@@ -94,7 +94,7 @@ def _listed(spec: ActionSpec) -> str:
 def _schema(arguments: list[Argument]) -> dict[str, Any]:
     choices = list(dict.fromkeys(words for argument in arguments for _, words in argument.choices))
     is_closed = all(argument.choices for argument in arguments) and len(choices) <= _MAX_ENUM
-    return request.one_of([*choices, _NOT_SAID, _OTHER]) if is_closed else {"type": "string"}
+    return request.one_of([*choices, NOT_SAID, _OTHER]) if is_closed else {"type": "string"}
 
 
 def _value(argument: Argument, given: object) -> object:
@@ -105,4 +105,4 @@ def _value(argument: Argument, given: object) -> object:
             return found
     elif text.removeprefix("-").isdecimal() and len(text) < 20:
         return int(text)
-    return None if given is None or text.lower() in ("", _NOT_SAID) else text
+    return None if given is None or text.lower() in ("", NOT_SAID) else text

@@ -72,7 +72,7 @@ def conversation(speech: Speech, *, system: bool) -> list[dict[str, str]]:
     persona, *turns = speech.turns
     manner = "" if speech.plain else _MANNER + _OF_LORE * speech.has_lore
     messages = [{"role": "system" if system else "user", "content": persona.text + manner}]
-    for role, text in turns:
+    for role, text, _ in turns:
         text = f'The player says: "{quotable(text)}"' if role == "user" and not speech.plain else text
         if role == "assistant" and messages[-1]["role"] == "system":  # some templates want the user to begin
             messages.append({"role": "user", "content": "The player comes near."})
