@@ -16,6 +16,7 @@ from tickmind.decision import checks
 from tickmind.decision.allowed import BadAllowed, read_allowed
 from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Decision
+from tickmind.decision.features import Number, Vector
 from tickmind.decision.grid import Cell, State
 from tickmind.dialogue.conversation import Conversation
 from tickmind.dialogue.moderation import Moderation
@@ -192,20 +193,21 @@ class Mind:
     ) -> K | None:
         """The key of the candidate for which the action `prefer` is likeliest; `None` if there is none. Never waits.
 
-        Each candidate's features are merged into the state. The first wins a tie.
+        Each candidate's features are merged into the state. In a tie, the one whose numbers are nearest 0 wins.
         """
         lookup = self._lookup(decision)
         decision._action(prefer, f"{decision.name}: prefer")
         allowed = list(allowed) if isinstance(allowed, Iterator) else allowed
 
-        def appeal(key: K) -> float:
+        def rank(key: K) -> tuple[float, ...]:
             own = candidates[key]
             merged = {**state, **own} if isinstance(state, Mapping) and isinstance(own, Mapping) else own
             bad_before = lookup.bad_states
             answer = self.decide(decision, merged, allowed=allowed)
-            return _leaning(answer, prefer) if lookup.bad_states == bad_before else -1.0
+            is_good = lookup.bad_states == bad_before
+            return (-_leaning(answer, prefer), *_tie_break(decision, merged)) if is_good else (1.0,)
 
-        return max(candidates, key=appeal, default=None)
+        return min(candidates, key=rank, default=None)
 
     def decide_many(self, decision: Decision, columns: Mapping[str, Any], *, allowed: Any = None) -> Answers:
         """What a loop over `decide` would give for these equal-length arrays, as arrays. Never waits.
@@ -438,6 +440,21 @@ def _located(decision: Decision, states: Iterable[State]) -> list[tuple[Cell, St
         except StateError as error:
             raise StateError(f"{decision.name}: state {number}: {error}") from None
     return located
+
+
+def _tie_break(decision: Decision, state: State) -> list[float]:
+    """The lowest wins. Rules and wide bins make many ties, and the order of a dict must not settle them."""
+    try:
+        cell = decision._grid.locate(state)
+        points = [
+            tuple(map(float, state[key])) if isinstance(feature, Vector) else (float(state[key]), 0.0)
+            for key, feature in decision.features.items()
+            if isinstance(feature, Number | Vector)
+        ]
+    except OverflowError:  # a whole number that no float can hold
+        return [math.inf]
+    parts = [part for point in points for part in point]
+    return [*(x * x + y * y for x, y in points), *parts, cell if isinstance(cell, int) else cell[0]]
 
 
 def _leaning(answer: Answer, action: str) -> float:

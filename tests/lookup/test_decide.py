@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import json
 import math
 from collections import Counter
@@ -128,6 +129,14 @@ def test_choose_picks_the_candidate_for_which_the_action_is_likeliest():
     assert mind.choose(KEEPER, shot(), {}, prefer="left") is None
     with pytest.raises(tm.TickmindError, match="prefer"):
         mind.choose(KEEPER, shot(), candidates, prefer="fly")
+
+
+def test_choose_settles_a_tie_by_the_smaller_numbers_and_not_by_the_order_of_the_candidates():
+    mind = warm()
+    candidates = {"9 m": {"shooter": 9}, "7 m": {"shooter": 7}, "15 m": {"shooter": 15}, "vast": {"shooter": 10**400}}
+    for order in itertools.permutations(candidates.items()):
+        assert mind.choose(KEEPER, shot(), dict(order), prefer="left") == "7 m"
+        assert mind.choose(KEEPER, shot(), dict(order), prefer="right") == "7 m"
 
 
 def test_cache_evicts_the_least_recently_used_but_never_an_example():
