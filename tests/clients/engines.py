@@ -37,6 +37,18 @@ def serving(*arguments, command=STAND_IN, **options):
             process.kill()
 
 
+def build_libraries(folder):
+    """Folders that each hold a libtickmind.so: the stand-in, one that lacks a function, and one that is no library."""
+    folders = {kind: Path(folder) / kind for kind in ("whole", "partial", "foreign")}
+    for each in folders.values():
+        each.mkdir()
+    for kind, flags in ("whole", []), ("partial", ["-DWITHOUT_SEND"]):
+        line = [need("gcc"), "-shared", "-fPIC", "-Wall", "-Werror", *flags, Path(__file__).with_name("stand_in.c")]
+        subprocess.run([*line, "-o", folders[kind] / "libtickmind.so"], check=True)
+    (folders["foreign"] / "libtickmind.so").write_bytes(b"MZ" + bytes(4096))
+    return folders
+
+
 def write_field_policy(folder):
     path = Path(folder) / "field.policy.json"
     path.write_bytes(msgspec.json.encode(blank_policy(field(max_error=0.2))))

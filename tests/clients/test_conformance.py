@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import tickmind as tm
 from cases import ACTIONS, keeper
 from clients.engines import CONFORMANCE
+from clients.scripts import shaped_like
 from tickmind.convert.policy_graph import policy_graph
 from tickmind.policy.file import Order
 
@@ -22,6 +23,7 @@ def special(table):
 
 
 CASES = json.loads((CONFORMANCE / "cases.json").read_bytes(), object_hook=special)
+SCRIPT_WRITER = runpy.run_path(str(CONFORMANCE / "scripts.py"))
 POLICIES = {name: tm.Policy.load(CONFORMANCE / name) for name in {case["policy"] for case in CASES["decide"]}}
 
 
@@ -35,6 +37,19 @@ def test_files_are_what_the_generator_writes():
 
     for name, text in runpy.run_path(str(CONFORMANCE / "generate.py"))["files"]().items():
         assert read((CONFORMANCE / name).read_text("utf-8")) == read(text)
+
+
+def test_scripts_expect_what_python_does_today():
+    for name, text in SCRIPT_WRITER["files"]():
+        written, fresh = json.loads((CONFORMANCE / name).read_bytes()), json.loads(text)
+        assert shaped_like(fresh, written) == fresh, "run clients/conformance/scripts.py"
+
+
+def test_the_clients_draws_are_even_and_unrelated_across_agents_and_cells():
+    draws = np.array([[SCRIPT_WRITER["draw"]("guard", agent, cell) for cell in range(4)] for agent in range(4000)])
+    for column in draws.T:
+        assert np.histogram(column, 4, (0, 1))[0] == pytest.approx([1000] * 4, abs=100)
+    assert np.corrcoef([*draws[1:].T, draws[:-1, 0]]) == pytest.approx(np.eye(5), abs=0.06)
 
 
 def test_python_gives_every_answer():

@@ -13,13 +13,14 @@ import pytest
 
 from cases import ROOT
 from clients.engines import CONFORMANCE, LORE, STAND_IN, need, serving, write_field_policy
+from clients.scripts import SCRIPTS, check_script
 
 pytestmark = pytest.mark.slow
 
 PROJECT = ROOT / "clients" / "godot"
 SUITES = {
     suite: re.findall(r"^func (test_\w+)", (PROJECT / "tests" / f"{suite}.gd").read_text(encoding="utf-8"), re.M)
-    for suite in ("live", "alone", "scripted")
+    for suite in ("live", "alone", "scripted", "native")
 }
 # An export of the selected scene alone, in which nothing refers to the keeper's policy.
 PRESET = """
@@ -78,6 +79,11 @@ def outputs(scratch, environment):
 @pytest.mark.parametrize(("suite", "test"), [(suite, test) for suite, tests in SUITES.items() for test in tests])
 def test_in_godot(outputs, suite, test):
     assert f"{test}: passed" in outputs[suite].splitlines(), outputs[suite]
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_script_in_godot(outputs, scratch, script):
+    check_script(script, scratch / "results.json")
 
 
 @pytest.mark.parametrize("suite", SUITES)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from cases import ROOT
-from clients.engines import STAND_IN, need
+from clients.engines import CONFORMANCE, STAND_IN, need
 
 pytestmark = pytest.mark.slow
 
@@ -29,12 +29,13 @@ PRESET = """
 name="game"
 platform="Linux"
 export_filter="all_resources"
-include_filter="model/*, server/*"
+include_filter="model/*, server/*, tickmind/*"
 exclude_filter=""
 [preset.0.options]
 custom_template/release="{template}"
 binary_format/architecture="x86_64"
 """
+WEIGHTS = bytes(range(251)) * 10_000  # more than two of the chunks that are copied
 SCENE = """[gd_scene format=3]
 [ext_resource type="Script" path="res://main.gd" id="1"]
 [node name="Main" type="Node"]
@@ -44,6 +45,9 @@ script = ExtResource("1")
 MAIN = """extends Node
 
 func _ready() -> void:
+	if OS.get_cmdline_user_args().is_empty():
+		add_child(load("res://unconfigured.gd").new())
+		return
 	var game: Node = load("res://first_use.gd").new()
 	var mind := Tickmind.new()
 	mind.name = "Tickmind"
@@ -56,9 +60,21 @@ func _ready() -> void:
 	print(JSON.stringify(mind.model_status.merged({"said": reply.text.strip_edges()})))
 	get_tree().quit()
 """
+# Sets nothing up, as a packaged game need not.
+UNCONFIGURED = """extends Node
+
+func _ready() -> void:
+	var mind := Tickmind.new()
+	add_child(mind)
+	await mind.model_status_changed
+	var action := mind.decide(&"guard", {"distance": 15, "armed": true}).action
+	var packed := DirAccess.get_files_at("res://tickmind") + DirAccess.get_directories_at("res://tickmind")
+	print(JSON.stringify(mind.model_status.merged({"action": action, "packed": packed})))
+	get_tree().quit()
+"""
+LOOSE = {"model.gguf": WEIGHTS, "embedder.bin": b"vectors", "lore/town/mill.json": b'"It burned down."'}
 # Like a frozen server, it needs a file in its own folder. It notes its arguments in the home folder.
 PROGRAM = '#!/bin/sh\nprintf "%s\\n" "$@" >"$HOME/arguments"\n. "$(dirname "$0")/_internal/start"\n'
-WEIGHTS = bytes(range(251)) * 10_000  # more than two of the chunks that are copied
 PACKED = {
     "server_command": ["res://server/tickmind"],
     "server_arguments": ["res://decisions/keeper.toml", "--store=user://learned.db", "--model", "res://model"],
@@ -79,6 +95,9 @@ def game(tmp_path_factory):
         "export_presets.cfg": PRESET.format(template=template),
         "main.tscn": SCENE,
         "main.gd": MAIN,
+        "unconfigured.gd": UNCONFIGURED,
+        "tickmind/guard.policy.json": (CONFORMANCE / "guard.policy.json").read_bytes(),
+        **{f"tickmind/{name}": content for name, content in LOOSE.items()},
         "first_use.gd": re.findall(r"```gdscript\n(.*?)```", (ROOT / "docs" / "godot.md").read_text("utf-8"), re.S)[0],
         "keeper.policy.json": (ROOT / "examples" / "keeper.policy.json").read_bytes(),
         "decisions/keeper.toml": (ROOT / "examples" / "keeper.toml").read_bytes(),
@@ -97,7 +116,7 @@ def game(tmp_path_factory):
 
 def play(game, home, properties, **variables):
     """The model's status at the end, and what the character said."""
-    line = [game, "--headless", "--", json.dumps(properties)]
+    line = [game, "--headless", *([] if properties is None else ["--", json.dumps(properties)])]
     options = {"env": environment(home) | variables, "cwd": home, "encoding": "utf-8", "timeout": 150}
     return json.loads(subprocess.check_output(line, **options).splitlines()[-1])
 
@@ -105,6 +124,14 @@ def play(game, home, properties, **variables):
 def arguments(home):
     """Those after `serve --port 0 --parent PID`."""
     return (home / "arguments").read_text().splitlines()[5:]
+
+
+def test_the_model_lies_beside_the_game_and_the_policies_answer_without_the_library(game, tmp_path):
+    beside = game.parent / "tickmind"
+    assert {str(path.relative_to(beside)): path.read_bytes() for path in beside.rglob("*.*")} == LOOSE
+    end = play(game, tmp_path, None)
+    assert (end["status"], end["action"], end["packed"]) == ("unavailable", "attack", ["guard.policy.json"])
+    assert "the native library is missing" in end["error"]
 
 
 def test_without_tickmind_on_the_path_the_character_says_the_writers_line(game, tmp_path):

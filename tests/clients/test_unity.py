@@ -10,7 +10,8 @@ from importlib.metadata import version
 import pytest
 
 from cases import ROOT
-from clients.engines import CONFORMANCE, LORE, STAND_IN, need, serving, write_field_policy
+from clients.engines import CONFORMANCE, LORE, STAND_IN, build_libraries, need, serving, write_field_policy
+from clients.scripts import SCRIPTS, check_script
 
 pytestmark = pytest.mark.slow
 
@@ -31,8 +32,24 @@ runpy.run_path({STAND_IN[1]!r})
 
 
 @pytest.fixture(scope="module")
-def output(tmp_path_factory):
-    dotnet, scratch = need("dotnet"), tmp_path_factory.mktemp("unity")
+def scratch(tmp_path_factory):
+    need("dotnet")
+    return tmp_path_factory.mktemp("unity")
+
+
+@pytest.fixture(scope="module")
+def libraries(scratch):
+    return build_libraries(scratch) | {"missing": scratch}
+
+
+def run_tests(scratch, part, library):
+    line = [need("dotnet"), scratch / "Tests.dll", part, scratch / "settings.json"]
+    environment = os.environ | {"TICKMIND_TOKEN": TOKEN, "LD_LIBRARY_PATH": str(library)}
+    return subprocess.check_output(line, env=environment, encoding="utf-8", timeout=200)
+
+
+@pytest.fixture(scope="module")
+def output(scratch, libraries):
     environment = os.environ | {"TICKMIND_TOKEN": TOKEN}
     examples = re.findall(r"```csharp\n(.*?)```", (ROOT / "docs" / "unity.md").read_text("utf-8"), re.S)
     sources = [scratch / f"Example{number}.cs" for number in range(len(examples))]
@@ -55,13 +72,25 @@ def output(tmp_path_factory):
             "scratch": scratch,
         }
         (scratch / "settings.json").write_text(json.dumps(settings, default=str))
-        line = [dotnet, scratch / "Tests.dll", "test", scratch / "settings.json"]
-        return subprocess.check_output(line, env=environment, encoding="utf-8", timeout=200)
+        return run_tests(scratch, "test", libraries["whole"])
 
 
 @pytest.mark.parametrize("test", TESTS)
 def test_in_dotnet(output, test):
     assert f"{test}: passed" in output.splitlines(), output
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_script_in_dotnet(output, scratch, script):
+    check_script(script, scratch / "results.json")
+
+
+@pytest.mark.parametrize(
+    ("kind", "cause"), [("missing", "DllNotFound"), ("foreign", "DllNotFound"), ("partial", "tickmind_send")]
+)
+def test_a_library_that_does_not_load_leaves_a_game_on_its_baked_policy(output, scratch, libraries, kind, cause):
+    """Each in a process of its own, since a process loads one library of that name."""
+    assert cause in run_tests(scratch, "unloadable", libraries[kind])
 
 
 def test_every_asset_has_a_meta_file_with_a_guid_of_its_own():

@@ -9,13 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cases import ROOT
-from clients.engines import CONFORMANCE, LORE, STAND_IN, need, serving, write_field_policy
+from clients.engines import CONFORMANCE, LORE, STAND_IN, build_libraries, need, serving, write_field_policy
+from clients.scripts import SCRIPTS, check_script
 
 pytestmark = pytest.mark.slow
 
 UNREAL = ROOT / "clients" / "unreal"
 MODULE = UNREAL / "Tickmind" / "Source" / "Tickmind"
-SUITES = [UNREAL / "tests" / f"{suite}.cpp" for suite in ("alone", "scripted", "live")]
+SUITES = [UNREAL / "tests" / f"{suite}.cpp" for suite in ("alone", "scripted", "live", "native")]
 TESTS = [test for suite in SUITES for test in re.findall(r"^TEST\((\w+)\)", suite.read_text(encoding="utf-8"), re.M)]
 # Unreal builds without exceptions or RTTI, and takes a shadowed name or an undefined macro for an error.
 FLAGS = ["-std=c++17", "-fno-exceptions", "-fno-rtti", "-Wall", "-Wextra", "-Wshadow", "-Wundef", "-Werror"]
@@ -35,14 +36,14 @@ def program(tmp_path_factory):
     # Most of a file's time goes into the standard headers, so the core is one translation unit, and the tests another.
     units = {
         folder / "core.o": sorted((MODULE / "Private" / "Core").glob("*.cpp")),
-        folder / "tests.o": [*SUITES, UNREAL / "tests" / "main.cpp"],
+        folder / "tests.o": [*SUITES, UNREAL / "tests" / "scripts.cpp", UNREAL / "tests" / "main.cpp"],
     }
 
     def compile_unit(unit):
         return gxx(*(f"-include{source}" for source in units[unit]), "-c", "-xc++", os.devnull, "-o", unit)
 
     with ThreadPoolExecutor() as pool:
-        for step in *pool.map(compile_unit, units), gxx(*units, "-lwebsockets", "-o", folder / "tests"):
+        for step in *pool.map(compile_unit, units), gxx(*units, "-lwebsockets", "-ldl", "-o", folder / "tests"):
             assert step.returncode == 0, step.stderr
     return folder / "tests"
 
@@ -52,7 +53,20 @@ def environment(program):
     with serving(ROOT / "examples" / "keeper.toml", "--lore", LORE) as server:
         policies = {"KEEPER": ROOT / "examples" / "keeper.policy.json", "FIELD": write_field_policy(program.parent)}
         servers = {"URL": server.url, "PYTHON": STAND_IN[0], "STAND_IN": STAND_IN[1]}
-        yield os.environ | policies | servers | {"CONFORMANCE": CONFORMANCE}
+        libraries = {kind.upper(): path / "libtickmind.so" for kind, path in build_libraries(program.parent).items()}
+        yield os.environ | policies | servers | libraries | {"CONFORMANCE": CONFORMANCE}
+
+
+@pytest.fixture(scope="module")
+def results(program, environment):
+    with (file := program.with_name("results.json")).open("wb") as output:
+        subprocess.run([program, "play_the_scripts"], env=environment, stdout=output, timeout=150, check=True)
+    return file
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_script_in_cpp(results, script):
+    check_script(script, results)
 
 
 @pytest.mark.parametrize("test", TESTS)

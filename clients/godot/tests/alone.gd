@@ -64,6 +64,28 @@ func test_unknown_decisions_and_bad_states_are_logged_once() -> void:
 	same([warnings.size(), warned_of("nobody"), warned_of('lacks feature "shooter"')], [2, 1, 1])
 
 
+func test_any_value_is_an_agent_and_draws_its_own_action_by_the_probabilities() -> void:
+	var mind := _conforming_mind()
+	var seen := {"distance": 15, "armed": true}
+	var attacks := {"named": 0, "nameless": 0}
+	for number in 400:
+		var action := mind.decide("guard", seen, null, "guard %d" % number, 0.0, true).action
+		same(mind.decide("guard", seen, null, StringName("guard %d" % number), 0.0, true).action, action)
+		attacks.named += int(action == &"attack")
+		attacks.nameless += int(mind.decide("guard", seen, null, null, 0.0, true).action == &"attack")
+	check(absi(attacks.named - 280) < 40 and absi(attacks.nameless - 280) < 40, str(attacks))
+	same(mind.decide("guard", seen, null, self, 9.0).action, &"attack")
+	same(mind.decide("guard", {"distance": 25, "armed": true}, null, self, 9.0).action, &"attack")
+
+
+func test_holds_that_are_over_are_forgotten() -> void:
+	var mind := _keeper()
+	for agent in 3000:
+		mind.decide("keeper", shot(-2), null, agent, 1.0)
+		mind._game_s += 0.1
+	check(mind._decisions.by_name["keeper"].holds._held.size() < 1200)
+
+
 func test_ask_gives_the_baked_row_or_fails() -> void:
 	var mind := _keeper()
 	same(mind.load_policy(settings.field), "")

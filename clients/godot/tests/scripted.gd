@@ -137,7 +137,7 @@ func test_a_miss_is_reported_once_with_a_sample_of_the_calls() -> void:
 func test_a_big_push_is_spread_over_frames() -> void:
 	await _connect()
 	same(_mind.load_policy(settings.field), "")
-	_fake_server.send({"type": "policy", "decision": "field"})
+	_send_policy("field")
 	await _mind.decision_ready
 	for first in range(0, 25600, 256):
 		var rows := {}
@@ -302,6 +302,19 @@ func test_a_server_that_dies_is_unavailable_until_the_next_one_speaks() -> void:
 	same([_mind.model_status.status, _mind.model_status.error], ["ready", ""])
 
 
+func test_a_server_that_hangs_is_killed_and_started_again() -> void:
+	_first_use(["sh", "-c", "trap '' TERM; echo %s; exec sleep 600" % _fake_server.url])
+	await _mind.connected
+	await frames(1)
+	var pid: int = _mind._server._child.pid
+	for second in 31:
+		_mind._link.poll(_mind._link._polled_ms + 1000)
+	_mind._update(0.0)
+	check(_is_unavailable("hangs"), str(_mind.model_status))
+	await until(has_ended.bind(pid))
+	await until(_mind.is_connected_to_server)
+
+
 func test_a_url_that_nobody_answers_is_unavailable_until_the_game_stops_trying() -> void:
 	add_child(_fake_server)
 	_fake_server._listener.stop()
@@ -387,9 +400,14 @@ func _connect() -> void:
 
 func _greet() -> void:
 	await _mind.connected
-	_fake_server.send({"type": "policy", "decision": "keeper"})
+	_send_policy("keeper")
 	await _mind.decision_ready
 	await frames(1)
+
+
+func _send_policy(decision: String) -> void:
+	var policy := FileAccess.get_file_as_string(settings[decision])
+	_fake_server.send('{"type": "policy", "decision": "%s", "policy": %s}' % [decision, policy])
 
 
 func _catch_up() -> void:

@@ -19,6 +19,36 @@ namespace Tickmind.Tests
 
         public static void TheHostSurvivesASceneChangeAndASecondPlay()
         {
+            lock (typeof(MindHost)) PlayTwice();
+        }
+
+        public static void APackagedGameNeedsNoSetupAndUnloadsItsModelOnQuitting()
+        {
+            lock (typeof(MindHost)) PlayPackaged();
+        }
+
+        private static void PlayPackaged()
+        {
+            var data = Directory.CreateDirectory(Path.Combine(Setting("scratch"), "StreamingAssets", "tickmind")).FullName;
+            File.Copy(Setting("keeper"), Path.Combine(data, "keeper.policy.json"), true);
+            File.WriteAllText(Path.Combine(data, "model.gguf"), "");
+            (Application.streamingAssetsPath, Application.persistentDataPath) = (Path.GetDirectoryName(data), "/saves");
+            BeginPlay();
+            var host = new MindHost { gameObject = new GameObject() };
+            Send(host, "OnEnable");
+            Application.streamingAssetsPath = "";
+            Send(host, "Update");
+            var library = new StandIn($"{{\"model\":\"{data}/model.gguf\",\"store\":\"/saves/tickmind.db\"}}");
+            That(library.IsOpen && MindHost.Decide("keeper", Shot(-2)).Action == "left");
+            Application.Quit();
+            That(!library.IsOpen);
+        }
+
+        private static void BeginPlay() => typeof(MindHost).GetMethods(Hidden)
+            .Single(method => method.IsDefined(typeof(RuntimeInitializeOnLoadMethodAttribute))).Invoke(null, null);
+
+        private static void PlayTwice()
+        {
             var policies = new[] { new TextAsset { text = File.ReadAllText(Setting("keeper")) }, null };
             MindHost Wake()
             {
@@ -31,8 +61,7 @@ namespace Tickmind.Tests
             var connections = 0;
             for (var play = 1; play <= 2; play++)
             {
-                typeof(MindHost).GetMethods(Hidden)
-                    .Single(method => method.IsDefined(typeof(RuntimeInitializeOnLoadMethodAttribute))).Invoke(null, null);
+                BeginPlay();
                 MindHost.Mind.ConnectionChanged += isConnected => connections += isConnected ? 1 : 0;
                 var first = Wake();
                 Same(MindHost.Decide("keeper", Shot(-2)).Action, "left");

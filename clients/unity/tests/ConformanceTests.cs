@@ -82,6 +82,19 @@ namespace Tickmind.Tests
             AllocatesNothing("ruled.policy.json", usual.Append(Source.Rule));
         }
 
+        public static void HoldVaryAndChooseAllocateNothingOnceWarm()
+        {
+            var (mind, name) = Load("guard.policy.json");
+            var (state, agents) = (new State().Set("distance", 15).Set("armed", true), new object[] { null, 7, "Ada", new() });
+            var candidates = new[] { new State().Set("distance", 9), new State().Set("distance", 1) };
+            Same(WarmBytes(() =>
+            {
+                foreach (var agent in agents) mind.Decide(name, state, null, agent, 1, true);
+                mind.Choose(name, state, candidates, "attack");
+                mind.Update(2);
+            }), 0);
+        }
+
         public static void APolicyThatHasLostItsWrittenRulesIsRefused()
         {
             var policy = JObject.Parse(Text("forbidding.policy.json"));
@@ -132,9 +145,9 @@ namespace Tickmind.Tests
 
         private static Answer Decide(Mind mind, string name, JToken call) => mind.Decide(name, Read(call["state"]), Allowed(call));
 
-        private static string[] Allowed(JToken call) => (call["allowed"] as JArray)?.Select(action => (string)action).ToArray();
+        internal static string[] Allowed(JToken call) => (call["allowed"] as JArray)?.Select(action => (string)action).ToArray();
 
-        private static State Read(JToken fields)
+        internal static State Read(JToken fields)
         {
             var state = new State();
             foreach (var (key, value) in (JObject)fields)

@@ -23,12 +23,14 @@ namespace Tickmind.Tests
         private TcpClient client;
         private WebSocket socket;
 
-        public FakeServer(Game game)
+        public FakeServer(Game game, bool connects = true)
         {
             this.game = game;
             listener.Start();
-            game.Mind.Connect($"http://{listener.LocalEndpoint}");
+            if (connects) game.Mind.Connect(Url);
         }
+
+        public string Url => $"http://{listener.LocalEndpoint}";
 
         /// <summary>Accepts the game's next connection.</summary>
         public FakeServer Accept(int protocol = 1)

@@ -51,9 +51,16 @@ namespace UnityEngine
         public static void LogError(object message, Object context) => Lines.Add(message);
     }
 
+    public static class Application
+    {
+        public static string dataPath, streamingAssetsPath = "", persistentDataPath;
+        public static RuntimePlatform platform;
+        public static event Action quitting;
+        public static void Quit() => quitting?.Invoke();
+    }
+
     public class TextAsset : Object { public string text; }
     public struct Vector3 { public Vector3(float x, float y, float z) { } }
-    public static class Application { public static string dataPath; public static RuntimePlatform platform; }
     public static class Mathf { public static float Sin(float f) => (float)Math.Sin(f); }
     public static class Time { public static float time, deltaTime; }
     public enum RuntimePlatform { OSXEditor, OSXPlayer, WindowsPlayer, LinuxPlayer }

@@ -1,6 +1,7 @@
 using System;
 using System.Collections.Generic;
 using System.IO;
+using System.Reflection;
 using System.Runtime.CompilerServices;
 
 namespace Tickmind.Tests
@@ -44,6 +45,15 @@ namespace Tickmind.Tests
 
         public void UntilLogged(string words, [CallerLineNumber] int line = 0) =>
             Until(() => Log.Exists(logged => logged.Contains(words)), line);
+
+        /// <summary>As if so many frames of that many real seconds had passed without a message.</summary>
+        public void CountSilence(int frames, double eachS)
+        {
+            const BindingFlags Any = BindingFlags.Instance | BindingFlags.Public | BindingFlags.NonPublic;
+            static object Field(object owner, string name) => owner.GetType().GetField(name, Any).GetValue(owner);
+            var link = Field(Field(Mind, "session"), "Link");
+            while (frames-- > 0) link.GetType().GetMethod("CountSilence").Invoke(link, new object[] { eachS });
+        }
 
         public string Decide(string decision, State state) => Mind.Decide(decision, state).ToString();
 

@@ -119,7 +119,7 @@ namespace Tickmind.Tests
             game.Mind.Connect(Setting("url"), "the-wrong-token");
             game.UntilLogged("no server");
             game.Mind.Follow("striker");
-            game.Connect().UntilLogged("the server refused a message: there is no decision");
+            game.Connect().UntilLogged("the host refused a message: there is no decision");
         }
 
         public static void AStartedServerIsRestartedAndStopped()

@@ -16,6 +16,7 @@ namespace Tickmind.Tests
         {
             Settings = JObject.Parse(File.ReadAllText(arguments[1]));
             if (arguments[0] == "benchmark") Benchmark.Run();
+            else if (arguments[0] == "unloadable") NativeTests.PrintWhyTheLibraryIsUnavailable();
             else RunTests();
         }
 

@@ -1,7 +1,7 @@
 using System;
+using System.Diagnostics;
 using System.IO;
 using System.Linq;
-using System.Reflection;
 using System.Threading;
 using static Tickmind.Tests.Check;
 using static Tickmind.Tests.Game;
@@ -192,25 +192,31 @@ namespace Tickmind.Tests
 
         public static void ASilentServerIsLeftButAStallOfTheGameDoesNotCount()
         {
-            const BindingFlags Any = BindingFlags.Instance | BindingFlags.Public | BindingFlags.NonPublic;
-            static object Field(object owner, string name) => owner.GetType().GetField(name, Any).GetValue(owner);
             using var game = new Game();
             using var server = new FakeServer(game).Accept();
-            var link = Field(Field(game.Mind, "session"), "Link");
-            void Play(int frames, double eachS)
-            {
-                while (frames-- > 0) link.GetType().GetMethod("CountSilence").Invoke(link, new object[] { eachS });
-            }
             foreach (var (frames, eachS) in new[] { (1, 600), (8, 1), (8, 1) })
             {
-                Play(frames, eachS);
+                game.CountSilence(frames, eachS);
                 server.CatchUp();
             }
             Same(game.ToString(), "");
-            Play(16, 1);
+            game.CountSilence(16, 1);
             game.UntilLogged("fallen silent");
             That(!game.Mind.IsConnected);
             server.Accept();
+        }
+
+        public static void AStartedServerThatHangsIsKilledAndStartedAgain()
+        {
+            using var game = new Game();
+            using var server = new FakeServer(game, connects: false);
+            var pidFile = Path.Combine(Setting("scratch"), "hung.pid");
+            game.Mind.StartServer(new[] { "sh", "-c", $"trap '' TERM; echo $$ >'{pidFile}'; echo {server.Url}; exec sleep 600" });
+            server.Accept();
+            var child = Process.GetProcessById(int.Parse(File.ReadAllText(pidFile)));
+            game.CountSilence(31, 1);
+            game.UntilLogged("hangs");
+            game.Until(() => child.HasExited && File.ReadAllText(pidFile).Trim() != $"{child.Id}");
         }
 
         public static void ARepeatedStatusIsNoChange()

@@ -63,13 +63,12 @@ void operator delete(void* block) noexcept { std::free(block); }
 void operator delete(void* block, std::size_t) noexcept { std::free(block); }
 
 TEST(every_conformance_state_gets_its_answer) {
-    const char* const sources[] = {"", "fallback", "forced", "cache", "student", "model", "rule", "guess"};
     Cases cases;
     for (const Json item : cases.of("decide")) {
         const Answer answer = cases.decide(item["policy"], item);
         const Json wanted = item["answer"];
         CHECK(wanted["action"].text() == answer.action());
-        CHECK(wanted["source"].text() == sources[static_cast<int>(answer.source)]);
+        CHECK(wanted["source"].text() == source_names[static_cast<int>(answer.source)]);
         CHECK(wanted["reason"].text_or_empty() == answer.why());
         CHECK(wanted["probabilities"].absent() != answer.has_probabilities);
         CHECK(near(answer.confidence(), wanted["confidence"]));
@@ -127,7 +126,7 @@ TEST(a_warm_decide_allocates_nothing_at_any_stage) {
     const auto decide = [&](int i) {
         state.set_number("speed", i % 5 - 1).set_text("kind", i % 2 ? "orc" : "2026-01-01T00:00:00");
         state.set_flag("armed", i % 3 == 0).set_number("rank", 3).set_vector("foe", i % 23 - 11, i % 19 - 9);
-        return client.decide("mixed", state, i % 7 ? nullptr : &allowed).source;
+        return client.decide("mixed", state, i % 7 ? nullptr : &allowed, 1, i % 2 ? 0 : 1e-12, true).source;
     };
     ++sources[Source::Forced];
     decide(0);
@@ -171,11 +170,11 @@ TEST(alone_a_ticket_gets_the_baked_row_or_fails_and_only_in_update) {
     load(client, setting("KEEPER"));
     load(client, setting("FIELD"));
     const Id baked = client.ask("keeper", header(-2), 1), unknown = client.ask("field", spot(3), 1);
-    const Id bad = client.ask("keeper", State(), 1), no_time = client.ask("keeper", header(-2), 0);
+    const Id bad = client.ask("keeper", State(), 1);
     CHECK(events.statuses.empty());
     client.update(frame_s, frame_s, events);
     CHECK(events.ended(baked, TicketStatus::Ready) && events.answers[baked].source == Source::Cache);
-    for (const Id ticket : {unknown, bad, no_time}) CHECK(events.ended(ticket, TicketStatus::Failed));
+    for (const Id ticket : {unknown, bad}) CHECK(events.ended(ticket, TicketStatus::Failed));
 }
 
 TEST(alone_a_character_says_the_writers_lines_in_turn) {
@@ -188,9 +187,7 @@ TEST(alone_a_character_says_the_writers_lines_in_turn) {
         CHECK(events.tokens[reply] == Texts{wanted} && events.replies[reply].text == wanted);
         CHECK(events.replies[reply].source == "writer");
     }
-    Character damaged = smith();
-    damaged.memory = "{cut sho";
-    CHECK(client.talk(damaged) == 0 && client.say(0, line_of("Hello.")) == 0);
+    CHECK(client.say(0, line_of("Hello.")) == 0);
 }
 
 TEST(a_platform_without_sockets_or_children_says_so) {

@@ -43,9 +43,13 @@ public:
     std::string read_output() override { return read_some(output_[0]); }
     std::string read_errors() override { return read_some(errors_[0]); }
 
+    void kill() override {
+        if (running()) ::kill(pid, SIGKILL);
+    }
+
     void stop() override {
         if (running()) {
-            kill(pid, SIGTERM);
+            ::kill(pid, SIGTERM);
             waitpid(std::exchange(pid, 0), nullptr, 0);
         }
         for (const int end : {output_[0], output_[1], errors_[0], errors_[1]}) ::close(end);

@@ -9,6 +9,7 @@
 using namespace tickmind;
 
 constexpr double frame_s = 1.0 / 60;
+inline const char* const source_names[] = {"", "fallback", "forced", "cache", "student", "model", "rule", "guess"};
 
 inline std::string setting(const char* name) {
     const char* value = std::getenv(name);

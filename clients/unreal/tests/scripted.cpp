@@ -25,11 +25,25 @@ struct FakeTransport final : Transport {
     Texts sent;
 };
 
+/** Starts no child, and prints a URL. */
+struct FakeProcess final : Process {
+    std::uint32_t parent_id() const override { return 1; }
+    bool start(const Texts&) override { return ++starts; }
+    bool running() override { return true; }
+    std::string read_output() override { return "http://scripted\n"; }
+    std::string read_errors() override { return ""; }
+    void kill() override { ++kills; }
+    void stop() override {}
+
+    int starts = 0, kills = 0;
+};
+
 const char* const left_row = R"({"type":"cells","decision":"field","table":{"14400":{"action":"left"}}})";
 
 struct ScriptedGame : EventLog {
     FakeTransport& transport = *new FakeTransport;
-    Client client{std::unique_ptr<Transport>(&transport)};
+    FakeProcess& process = *new FakeProcess;
+    Client client{std::unique_ptr<Transport>(&transport), std::unique_ptr<Process>(&process)};
 
     ScriptedGame() {
         load(client, setting("FIELD"));
@@ -38,6 +52,10 @@ struct ScriptedGame : EventLog {
     }
 
     void step(double game_dt_s = frame_s, double real_dt_s = frame_s) { client.update(game_dt_s, real_dt_s, *this); }
+
+    void wait(int seconds) {
+        while (seconds-- > 0) step(0, 1);
+    }
 
     void receive(std::string frame) {
         transport.receiver->on_frame(std::move(frame));
@@ -279,7 +297,7 @@ TEST(the_model_is_unavailable_while_nobody_answers_and_until_the_game_stops_tryi
     game.lose();
     CHECK(game.model.status == "unavailable" && has(game.model.error, "gone"));
     game.step(0, 10);
-    game.step(0, 11);
+    game.wait(11);
     CHECK(game.model.status == "unavailable" && has(game.model.error, "did not say hello"));
     game.client.disconnect();
     game.step();
@@ -348,6 +366,22 @@ TEST(a_server_that_falls_silent_is_left_but_a_stall_of_the_game_does_not_count) 
     CHECK(game.connections == std::vector<bool>{true, false, true});
 }
 
+TEST(a_started_server_that_hangs_is_killed_and_a_new_one_gets_longer_for_its_first_word) {
+    ScriptedGame game;
+    game.client.start_server();
+    game.step();
+    game.greet();
+    game.step(0, 600);
+    game.wait(28);
+    CHECK(game.process.kills == 0);
+    game.wait(2);
+    CHECK(game.process.kills == 1 && game.model.status == "unavailable" && has(game.model.error, "hangs"));
+    game.wait(115);
+    CHECK(game.process.kills == 1 && game.process.starts == 2);
+    game.wait(10);
+    CHECK(game.process.kills == 2 && game.process.starts == 3);
+}
+
 TEST(nonsense_from_the_server_changes_nothing) {
     ScriptedGame game;
     const Id ticket = game.client.ask("field", spot(3), 9);
@@ -392,7 +426,7 @@ TEST(a_silent_server_and_another_protocol_are_given_up) {
     game.step(0, 10);
     game.receive(R"({"type":"hello","protocol":2})");
     game.step(0, 10);
-    game.step(0, 11);
+    game.wait(11);
     CHECK(count_with(game.warnings, "protocol 2") == 1 && count_with(game.warnings, "did not say hello") == 1);
     CHECK(!game.client.connected());
 }

@@ -7,6 +7,8 @@ signal finished
 
 enum Status { PENDING, READY, STALE, FAILED, CANCELLED }
 
+const _Counts := preload("internal/counts.gd")
+
 var status := Status.PENDING
 ## Null unless the ticket is ready.
 var answer: TickmindAnswer
@@ -17,6 +19,8 @@ var agent: Variant
 var _id: String
 var _agent_key: Array
 var _request_key: Array
+var _allowed: Array[StringName]
+var _counts: _Counts
 var _deadline_s: float
 var _cancel: Callable
 

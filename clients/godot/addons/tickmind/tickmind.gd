@@ -2,7 +2,7 @@ class_name Tickmind
 extends Node
 ## A language model's decisions and dialogue, without waiting for it.
 ##
-## Put one in a scene, or in a scene of its own as an autoload. Only [method load_policy] blocks. Signals fire only
+## Put one in a scene, or in a scene of its own as an autoload. No method waits for the model. Signals fire only
 ## inside this node's process step, which comes before other nodes'. While the tree is paused the node goes on, and
 ## its game time stands still.
 
@@ -25,13 +25,19 @@ signal warned(message: String)
 
 enum Startup { ALONE, CONNECT, START_SERVER }
 
+const _Choice := preload("internal/choice.gd")
 const _Conversations := preload("internal/conversations.gd")
+const _Data := preload("internal/data.gd")
 const _Decision := preload("internal/decision.gd")
 const _Decisions := preload("internal/decisions.gd")
 const _Events := preload("internal/events.gd")
+const _Explanation := preload("internal/explanation.gd")
 const _Json := preload("internal/json.gd")
 const _Link := preload("internal/link.gd")
+const _Native := preload("internal/native.gd")
+const _Paths := preload("internal/paths.gd")
 const _Server := preload("internal/server.gd")
+const _Stats := preload("internal/stats.gd")
 const _Tickets := preload("internal/tickets.gd")
 
 const _TOKEN_VARIABLE := "TICKMIND_TOKEN"
@@ -39,7 +45,7 @@ const _LEAST_TICK_MS := 4  # a game with no cap on its frame rate must not reach
 
 ## Files from [code]tickmind bake[/code], loaded when the node first enters the tree.
 @export var policies: Array[JSON] = []
-## What the node does when it first enters the tree.
+## What the node does when it first enters the tree. Alone, it uses the model in [code]res://tickmind[/code], if any.
 @export var startup := Startup.ALONE
 ## For [method connect_to_server].
 @export var url := "http://127.0.0.1:8473"
@@ -53,7 +59,7 @@ const _LEAST_TICK_MS := 4  # a game with no cap on its frame rate must not reach
 var token := OS.get_environment(_TOKEN_VARIABLE)
 ## For a loading screen: [code]model[/code], [code]status[/code], [code]stage[/code], [code]progress[/code],
 ## [code]error[/code], and [code]notice[/code], which is a sentence for the player. The status is
-## [code]unavailable[/code] while the server cannot be started or reached. Empty while no server has given a status.
+## [code]unavailable[/code] while the server or the native library cannot be had. Empty until a status comes.
 var model_status := {}
 
 var _events := _Events.new()
@@ -65,6 +71,8 @@ var _conversations := _Conversations.new(_link, _events)
 var _no_answer := TickmindAnswer.new()
 var _throttle := {}
 var _has_started := false
+var _has_chosen_host := false
+var _game_s := 0.0
 var _unsent_dt_s := 0.0
 var _told_ms := 0
 
@@ -118,12 +126,47 @@ func define(decision: StringName, toml: String) -> void:
 
 ## The best answer that is to be had right now. [param allowed] is null or a list of actions.
 ## A vector's +y is north, which on a 2D screen is [code]Vector2(offset.x, -offset.y)[/code].
-func decide(decision: StringName, state: Dictionary, allowed: Variant = null) -> TickmindAnswer:
+## The [param agent] keeps its answer for [param hold] game seconds, while that stays allowed. [param vary] draws the
+## action from the probabilities, and one agent always draws the same in the same cell.
+func decide(
+	decision: StringName, state: Dictionary, allowed: Variant = null, agent: Variant = null, hold := 0.0, vary := false
+) -> TickmindAnswer:
 	var known: _Decision = _decisions.by_name.get(decision)
-	if known:
-		return known.decide(state, allowed)
-	_decisions.find(decision)
-	return _no_answer
+	if known == null:
+		_decisions.find(decision)
+		return _no_answer
+	var answer: TickmindAnswer
+	if vary or hold > 0.0:
+		answer = known.decide_for(agent, state, allowed, hold, vary, _game_s)
+	else:
+		answer = known.decide(state, allowed)
+	known.counts.sources[answer.source] += 1
+	return answer
+
+
+## The key of the candidate for which the action [param prefer] is likeliest, or null if there is none. Each candidate
+## is a [Dictionary] of features, which is merged into the state. In a tie, the one whose numbers are nearest 0 wins.
+func choose(
+	decision: StringName, state: Dictionary, candidates: Dictionary, prefer: StringName, allowed: Variant = null
+) -> Variant:
+	var known := _decisions.find(decision)
+	if known and prefer not in known.definition.actions:
+		_events.warn('%s: prefer must be one of %s; got "%s"' % [decision, ", ".join(known.definition.actions), prefer])
+		return null
+	return _Choice.best(known, state, candidates, prefer, allowed) if known else null
+
+
+## Which stage answers this state, and why: [code]cell[/code], [code]words[/code], [code]action[/code],
+## [code]source[/code], [code]rule[/code], [code]why[/code] and [code]scores[/code]. It asks and counts nothing, and is
+## empty for an unknown decision.
+func explain(decision: StringName, state: Dictionary, allowed: Variant = null) -> Dictionary:
+	var known := _decisions.find(decision)
+	return _Explanation.of(known, state, allowed) if known else {}
+
+
+## Counts since the start, as plain data that can go straight into JSON.
+func stats() -> Dictionary:
+	return _Stats.of(_decisions.by_name).merged({"time": _game_s, "tickets": _tickets.stats()})
 
 
 ## Asks the model. The ticket is stale after [param within] seconds of game time, or when the same [param agent] asks
@@ -137,12 +180,14 @@ func ask(
 ## Asks ahead about a state that may come in [param within] seconds. It may be called in every frame, and does
 ## nothing while there is no server.
 func expect(decision: StringName, state: Dictionary, within: float, likelihood := 1.0) -> void:
-	_tickets.expect(decision, _decisions.find(decision), state, within, likelihood)
+	var known := _decisions.find(decision)
+	if known:
+		_tickets.expect(known, state, within, likelihood)
 
 
-## Asks ahead about every cell, or a spread of [param max_cells]. Does nothing while there is no server.
-func prepare(decision: StringName, max_cells := 0) -> void:
-	_link.send({"type": "prepare", "decision": decision}.merged({"max_cells": max_cells} if max_cells > 0 else {}))
+## Asks ahead about every cell, or a spread of [param max_cells], on this and every later connection.
+func prepare(decision: StringName, max_cells := 2000) -> void:
+	_decisions.prepare(decision, max_cells)
 
 
 ## Reports the device's heat or battery, by the names of iOS or Android, by Android's numbers, or as
@@ -164,14 +209,23 @@ func connect_to_server() -> void:
 	_link.connect_to(url, token)
 
 
-## Starts a server of its own and connects to it. The server is started again if it dies, and ends with this node.
+## Runs a GGUF file in the game's own process, in place of any server. It loads in the background. With 0
+## [param threads] the library chooses, and with an empty [param store] no answers are kept for the next launch.
+func load_model(path := _Data.MODEL, threads := 0, store := _Data.STORE) -> void:
+	stop_server()
+	_link.use(_Native.new(_Paths.outside_pack(path), threads, _Paths.outside_pack(store) if store else ""))
+
+
+## Starts a server of its own and connects to it. It is started again if it dies or hangs, and ends with this node.
 func start_server() -> void:
 	stop_server()
 	_server.run(server_command, server_arguments)
 
 
 ## Disconnects, and stops any server that this node started. The game goes on alone, with what it has learned.
+## It also unloads the model of [method load_model], which can take 200 ms.
 func stop_server() -> void:
+	_has_chosen_host = true
 	_server.stop()
 	_link.stop()
 	if model_status:  # at once, or code that waits for the next server would act on the last one's status
@@ -186,6 +240,10 @@ func is_connected_to_server() -> bool:
 func _start() -> void:
 	_has_started = true
 	set_process(true)
+	var packaged := _Data.policies()
+	for decision in packaged:
+		if not _decisions.by_name.has(decision):
+			load_policy(packaged[decision])
 	for policy in policies:
 		if policy:
 			_warn_about(policy.resource_path, _decisions.load_policy(policy.data))
@@ -193,22 +251,27 @@ func _start() -> void:
 		connect_to_server()
 	elif startup == Startup.START_SERVER:
 		start_server()
+	elif not _has_chosen_host and FileAccess.file_exists(_Paths.outside_pack(_Data.MODEL)):
+		load_model()
 
 
 func _update(delta: float) -> void:
 	var now_ms := Time.get_ticks_msec()
-	_tickets.advance(delta, now_ms)
+	_game_s += delta
+	_unsent_dt_s += delta
+	_tickets.advance(_game_s, now_ms)
+	if now_ms - _told_ms >= _LEAST_TICK_MS:  # before any handler asks, or this frame would count against its ticket
+		_link.send({"type": "tick", "dt": _unsent_dt_s})
+		_decisions.send_reports(now_ms)
+		_unsent_dt_s = 0.0
+		_told_ms = now_ms
+	if _link.is_hung():
+		_server.restart_hung()
 	_server.poll(now_ms)
 	_link.poll(now_ms)
 	if _failure() and _failure() != model_status.get("error"):
 		_set_status(_status_alone())
 	_events.flush()
-	_unsent_dt_s += delta
-	if now_ms - _told_ms >= _LEAST_TICK_MS:
-		_link.send({"type": "tick", "dt": _unsent_dt_s})
-		_decisions.send_reports(now_ms)
-		_unsent_dt_s = 0.0
-		_told_ms = now_ms
 
 
 func _warn_about(path: String, problem: String) -> String:
@@ -268,6 +331,6 @@ func _on_received(type: String, message: Dictionary) -> void:
 		"status":
 			_on_status(message)
 		"error":
-			_events.warn("the server refused a message: " + _Json.text(message, "message"))
+			_events.warn("the host refused a message: " + _Json.text(message, "message"))
 			_tickets.receive(message)
 			_conversations.receive(type, message)

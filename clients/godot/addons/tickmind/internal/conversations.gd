@@ -16,7 +16,7 @@ const _TALK_OPTIONS := [
 ]
 const _SAY_OPTIONS := ["context", "actions", "max_tokens", "temperature", "top_p", "seed", "stop", "hard", "within"]
 const _MAX_WAITING_NOTES := 256
-const _MAX_REPLY_CHARS := 200_000
+const _MAX_REPLY_CHARS := 1_000_000
 
 var _link: Link
 var _events: Events
@@ -40,6 +40,8 @@ func talk(persona: String, options: Dictionary) -> TickmindConversation:
 	conversation._id = _next_id()
 	conversation._opening = _checked(options, _TALK_OPTIONS)
 	conversation.memory = Json.table(conversation._opening, "memory")
+	if conversation._opening.get("memory", {}) is not Dictionary:
+		_events.warn("a conversation starts afresh, since its memory is no Dictionary")
 	conversation._opening.erase("memory")
 	for key: String in ["lore", "lore_files"]:
 		if conversation._opening.get(key) is String:
@@ -60,8 +62,8 @@ func say(conversation: TickmindConversation, text: String, options: Dictionary) 
 	reply._id = _next_id()
 	_replies[reply._id] = reply
 	var message := _checked(options, _SAY_OPTIONS).merged({"type": "say", "id": reply._id, "text": text})
+	reply._actions = Actions.new(Json.table(message, "actions"))
 	if message.get("actions") is Dictionary:
-		reply._actions = Actions.new(message.actions)
 		message.actions = reply._actions.form
 	if not _send(conversation, message):
 		_events.post(_say_written_line.bind(reply))
@@ -116,17 +118,20 @@ func receive(type: String, message: Dictionary) -> void:
 	if reply == null:
 		return
 	var text := Json.text(message, "text")
-	if type != "call":
+	if type in ["token", "said"]:
 		_read_action(reply, message)
 	match type:
 		"call" when reply._actions:
 			_perform(reply, message)
 		"filler":
 			filler_emitted.emit(reply, text)
+		"token" when reply.text.length() > _MAX_REPLY_CHARS:
+			cancel(reply)
 		"token":
 			_add_token(reply, text, Json.texts(message, "sentences"))
 		"said":
-			reply.text = text
+			if message.get("text") is String:
+				reply.text = text
 			for sentence in Json.texts(message, "sentences"):
 				reply._add_sentence(sentence)
 			reply.sources = Json.texts(message, "sources")
@@ -197,12 +202,11 @@ func _say_written_line(reply: TickmindReply) -> void:
 
 
 func _add_token(reply: TickmindReply, text: String, sentences := PackedStringArray()) -> void:
-	if reply.text.length() < _MAX_REPLY_CHARS:
-		reply.status = Status.SPEAKING
-		reply.text += text
-		for sentence in sentences:
-			reply._add_sentence(sentence)
-		token_emitted.emit(reply, text)
+	reply.status = Status.SPEAKING
+	reply.text += text
+	for sentence in sentences:
+		reply._add_sentence(sentence)
+	token_emitted.emit(reply, text)
 
 
 func _finish(reply: TickmindReply, status: Status) -> void:

@@ -15,6 +15,8 @@ const Report := preload("report.gd")
 const _FORMAT := "tickmind-policy"
 const _VERSIONS: Array[float] = [1.0, 2.0]
 const _MAX_FILE_BYTES := 256_000_000
+const _USUAL_PREPARED_CELLS := 2000
+const _MAX_PREPARED_CELLS := 1_000_000
 
 var by_name: Dictionary[StringName, Decision] = {}
 
@@ -22,6 +24,7 @@ var _link: Link
 var _events: Events
 # The `define` or `follow` that each new connection is sent.
 var _subscriptions: Dictionary[StringName, Dictionary] = {}
+var _prepared_cells: Dictionary[StringName, int] = {}
 
 
 func _init(link: Link, events: Events) -> void:
@@ -63,7 +66,7 @@ func load_policy(policy: Variant) -> String:
 	if not problem:
 		problem = decision.baked.read_student(policy)
 	if not problem:
-		by_name[name] = decision
+		_put(decision)
 		_subscribe(name, {"type": "define", "definition": Json.with_integers(table)})
 	return problem
 
@@ -76,8 +79,14 @@ func follow(name: StringName) -> void:
 func define(name: StringName, toml: String) -> void:
 	if _is_baked(name):
 		_events.warn("%s: define is ignored, since the loaded policy has a definition of its own" % name)
-	else:
+	elif _subscriptions.get(name, {}).get("toml") != toml:
 		_subscribe(name, {"type": "define", "decision": name, "toml": toml})
+
+
+func prepare(name: StringName, max_cells: int) -> void:
+	follow(name)
+	_prepared_cells[name] = mini(max_cells, _MAX_PREPARED_CELLS) if max_cells > 0 else _USUAL_PREPARED_CELLS
+	_send_preparation(name)
 
 
 ## Null, with a line in the log, if the decision is unknown.
@@ -111,22 +120,24 @@ func receive(type: String, message: Dictionary) -> void:
 			"rules":
 				problem = decision.learn_rules(message.get("rules"))
 	if problem:
-		_events.warn('the server\'s "%s" for "%s" is of no use: %s' % [type, name, problem])
+		_events.warn('the host\'s "%s" for "%s" is of no use: %s' % [type, name, problem])
 
 
 func _start_over(name: StringName, policy: Dictionary) -> String:
 	if not _subscriptions.has(name):
 		return "nothing of that name was asked for"
+	var definition := Definition.new()
+	var problem := _read_definition(policy, definition)
+	if problem:
+		return problem
+	if _is_baked(name) and definition.shape() != by_name[name].definition.shape():
+		return "its cells are not the loaded policy's"
 	if not _is_baked(name):
-		var definition := Definition.new()
-		var problem := _read_definition(policy, definition)
-		if problem:
-			return problem
 		var followed := Decision.new(name, definition, _events)
 		problem = followed.read_rules(policy.get("rules"))
 		if problem:
 			return problem
-		by_name[name] = followed
+		_put(followed)
 	var decision := by_name[name]
 	decision.live = Layer.new(decision.definition)
 	decision.learn_rules(null)
@@ -148,11 +159,24 @@ func _is_baked(name: StringName) -> bool:
 func _subscribe(name: StringName, message: Dictionary) -> void:
 	_subscriptions[name] = message
 	_link.send(message)
+	_send_preparation(name)
+
+
+func _send_preparation(name: StringName) -> void:
+	if _prepared_cells.has(name):
+		_link.send({"type": "prepare", "decision": name, "max_cells": _prepared_cells[name]})
+
+
+func _put(decision: Decision) -> void:
+	if by_name.has(decision.name):
+		decision.succeed(by_name[decision.name])
+	by_name[decision.name] = decision
 
 
 func _on_opened() -> void:
 	for name in _subscriptions:
 		_link.send(_subscriptions[name])
+		_send_preparation(name)
 
 
 func _on_closed() -> void:

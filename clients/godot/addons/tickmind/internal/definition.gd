@@ -7,6 +7,7 @@ const Json := preload("json.gd")
 const BAD := Feature.BAD
 const _MAX_ACTIONS := 62
 const _MAX_CELLS := 1 << 62
+const _MAX_TEXT_CHARS := 20_000
 const _MASKS_AN_ANSWER := 8
 
 var features: Array[Feature] = []
@@ -51,23 +52,34 @@ func locate(state: Dictionary) -> int:
 	return cell
 
 
-## The state's values for the Text features. It is too short if one is missing or no text.
+## The state's values for the Text features. It is too short if one is missing, no text or too long.
 func texts_of(state: Dictionary) -> PackedStringArray:
 	var found := PackedStringArray()
 	for key in texts:
-		if state.get(key) is String or state.get(key) is StringName:
+		if (state.get(key) is String or state.get(key) is StringName) and state[key].length() <= _MAX_TEXT_CHARS:
 			found.append(state[key])
 	return found
 
 
-## Why [method locate] gave BAD.
+## Why a state is bad, or "".
 func fault(state: Dictionary) -> String:
 	for feature in features:
 		if not state.has(feature.key):
 			return 'the state lacks feature "%s"' % feature.key
 		if feature.offset(state) == BAD:
 			return 'feature "%s" must be %s; got %s' % [feature.key, feature.expected, state[feature.key]]
+	if texts_of(state).size() < texts.size():
+		return "each of %s must be a text of at most %d characters" % [texts, _MAX_TEXT_CHARS]
 	return ""
+
+
+## Equal for definitions whose cells, actions and params mean the same.
+func shape() -> Array:
+	return [features.map(func(feature: Feature) -> Array: return feature.shape()), texts, actions, defaults.keys()]
+
+
+func describe(cell: int) -> String:
+	return "; ".join(features.map(func(feature: Feature) -> String: return feature.describe(cell)))
 
 
 ## The student's inputs for a cell.
@@ -149,11 +161,11 @@ func share_out(probabilities: Dictionary, mask: int, least := 0.0) -> Dictionary
 	var allowed := actions_in(mask)
 	var total := 0.0
 	for action in allowed:
-		total += probabilities[action]
+		total += probabilities.get(action, 0.0)
 	var shares := {}
 	if total > 0.0 and total >= least:
 		for action in allowed:
-			shares[action] = probabilities[action] / total
+			shares[action] = probabilities.get(action, 0.0) / total
 	return shares
 
 

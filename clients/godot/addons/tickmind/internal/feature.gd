@@ -19,12 +19,14 @@ var stride: int
 ## What a good value is, for a message.
 var expected: String
 
+var _words: PackedStringArray
 var _edges: PackedFloat64Array
 var _places := {}
 
 
 ## Returns whether the table describes a feature.
 func read(table: Dictionary) -> bool:
+	_words = Json.texts(table, "words")
 	match Json.text(table, "type"):
 		"number":
 			kind = Kind.NUMBER
@@ -43,6 +45,7 @@ func read(table: Dictionary) -> bool:
 		"flag":
 			kind = Kind.FLAG
 			expected = "true or false"
+			_words = [Json.text(table, "no"), Json.text(table, "yes")]
 			return _read_values([0, 1])
 	return false
 
@@ -84,6 +87,27 @@ func inputs(cell: int) -> PackedFloat32Array:
 		found.append(sin(TAU * index / sectors))
 		found.append(cos(TAU * index / sectors))
 	return found
+
+
+## Equal for features that sort values alike.
+func shape() -> Array:
+	return [key, kind, sectors, _edges, _places.keys()]
+
+
+## A good state's vector as two floats, or its number and 0. Empty for other kinds.
+func point(state: Dictionary) -> Array:
+	var value: Variant = state[key]
+	if kind == Kind.NUMBER:
+		return [float(value), 0.0]
+	return [float(value[0]), float(value[1])] if kind == Kind.VECTOR else []
+
+
+## The words of the cell's bin.
+@warning_ignore("integer_division")
+func describe(cell: int) -> String:
+	var index := cell / stride % bins
+	var words := _words[index / sectors] if index / sectors < _words.size() else "?"
+	return "%s: %s" % [key, words] + (", at %d degrees" % (index % sectors * 360 / sectors) if sectors > 1 else "")
 
 
 func _offset_of_vector(x: float, y: float) -> int:

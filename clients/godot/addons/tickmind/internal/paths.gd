@@ -23,6 +23,12 @@ func resolve(command: PackedStringArray) -> PackedStringArray:
 	return resolved
 
 
+## Where a file lies that is never packed: in an exported game, res:// is the folder of the executable.
+static func outside_pack(path: String) -> String:
+	var global := ProjectSettings.globalize_path(path)
+	return global if global.is_absolute_path() else _beside_game(path)
+
+
 func _program(path: String) -> String:
 	if OS.get_name() == "Windows" and path.is_absolute_path() and not path.get_extension():
 		path += ".exe"
@@ -39,8 +45,7 @@ func _real(path: String) -> String:
 	if _is_packed(path):
 		_copy(path)
 		return _copy_of(path)
-	var global := ProjectSettings.globalize_path(path)
-	return global if global.is_absolute_path() else _beside_game(path)
+	return outside_pack(path)
 
 
 func _copy(path: String) -> void:

@@ -60,6 +60,7 @@ func _apply(rules: Array[Rule], cell: int, ruling: Ruling) -> void:
 	for rule in rules:
 		if not rule.never and ruling.mask & rule.bit and rule.holds(cell):
 			ruling.answer = _definition.restrict(rule.answer, ruling.mask)
+			ruling.number = rules.find(rule) + 1 + (_written.size() if is_same(rules, _read) else 0)
 			return
 
 
@@ -107,6 +108,8 @@ class Ruling:
 	var mask: int
 	## Null if no rule answers.
 	var answer: TickmindAnswer
+	## That rule's place in the list, from 1.
+	var number := 0
 
 
 class Rule:

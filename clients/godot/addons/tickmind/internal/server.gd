@@ -71,6 +71,12 @@ func poll(now_ms: int) -> void:
 		_start()
 
 
+## Kills a server that has printed its URL, so that another is started.
+func restart_hung() -> void:
+	if _task < 0 and _child and _has_url and not _is_outdated:
+		_fail('the server "%s" hangs, so it is started again' % _resolved[0])
+
+
 ## For when no poll will follow.
 func close() -> void:
 	stop()

@@ -3,12 +3,15 @@ extends RefCounted
 
 signal answered(ticket: TickmindTicket)
 
+const Agent := preload("agent.gd")
 const Decision := preload("decision.gd")
 const Events := preload("events.gd")
 const Json := preload("json.gd")
 const Link := preload("link.gd")
+const Request := preload("request.gd")
 const Status := TickmindTicket.Status
 
+const _NAMES := {Status.READY: "taken", Status.STALE: "stale", Status.CANCELLED: "cancelled", Status.FAILED: "failed"}
 const _MAX_OPEN := 10_000
 const _LONGEST_S := 1e9  # JSON has no infinity
 # Agents expect the same in every frame. To send each would use up the rate limit that tickets and dialogue share.
@@ -20,9 +23,10 @@ var _events: Events
 var _now_s := 0.0
 var _soonest_s := INF
 var _issued := 0
+var _ended := {"taken": 0, "stale": 0, "cancelled": 0, "failed": 0}
 var _open: Dictionary[String, TickmindTicket] = {}
 var _by_agent: Dictionary[Array, TickmindTicket] = {}
-# For each ticket that the server is working on, the baked answer to give if it cannot answer, or null.
+# For each ticket that the host is working on, the baked answer to give if it cannot answer, or null.
 var _sent: Dictionary[String, TickmindAnswer] = {}
 var _model_is_down := false
 var _expected: Dictionary[Array, bool] = {}
@@ -39,36 +43,58 @@ func _init(link: Link, events: Events) -> void:
 func ask(
 	name: StringName, decision: Decision, state: Dictionary, within: float, agent: Variant, allowed: Variant
 ) -> TickmindTicket:
-	var request := Request.new(decision, state, allowed)
-	var agent_key := [] if agent == null else [name, _identity(agent)]
+	var request := decision.check(state, allowed) if decision else Request.new()
+	var request_key := [request.cell, request.texts, request.mask]
+	var agent_key := [] if typeof(agent) == TYPE_NIL else [name, Agent.key(agent)]
 	var earlier: TickmindTicket = _by_agent.get(agent_key)
-	if earlier and earlier._request_key == request.key():
+	if earlier and earlier._request_key == request_key:
 		return earlier
 	if earlier:
 		_give_up(earlier, Status.STALE)
 	var ticket := _issue(name, within, agent)
 	ticket._agent_key = agent_key
-	ticket._request_key = request.key()
+	ticket._request_key = request_key
 	if agent_key:
 		_by_agent[agent_key] = ticket
+	if _open.size() > _MAX_OPEN:
+		_events.warn("10,000 tickets are open, which is the limit; cancel some, or ask with a shorter `within`")
 	if request.is_bad() or _open.size() > _MAX_OPEN:
 		_give_up(ticket, Status.FAILED)
-	elif request.answer:
-		_events.post(_settle.bind(ticket, request.answer))
-	elif _model_is_down and request.baked:
-		_events.post(_settle.bind(ticket, request.baked))
-		_expect(name, request, within, 1.0)  # only a request shows the server that its model is back
-	elif _link.send(request.message("ask", name, _bounded(within)).merged({"id": ticket._id})):
-		_sent[ticket._id] = request.baked
+		return ticket
+
+	ticket._allowed = decision.definition.actions_in(request.mask)
+	ticket._counts = decision.counts
+	var known := decision.settle(request)
+	var baked := decision.recall_baked(request)
+	if known:
+		_events.post(_settle.bind(ticket, known))
+	elif _model_is_down and baked:
+		_events.post(_settle.bind(ticket, baked))
+		expect(decision, state, within, 1.0)  # only a request shows the host that its model is back
+	elif _send(ticket, decision, request, within):
+		_sent[ticket._id] = baked
+		_soonest_s = minf(_soonest_s, ticket._deadline_s)
 	else:
-		_events.post(_settle.bind(ticket, request.baked))
+		_events.post(_settle.bind(ticket, baked))
 	return ticket
 
 
-func expect(name: StringName, decision: Decision, state: Dictionary, within: float, likelihood: float) -> void:
-	var request := Request.new(decision, state, null)
-	if not request.is_bad() and not request.answer:
-		_expect(name, request, within, likelihood)
+func expect(decision: Decision, state: Dictionary, within: float, likelihood: float) -> void:
+	var request := decision.check(state, null)
+	var key := [decision.name, request.cell, request.texts]
+	if request.is_bad() or not _link.is_open or _expected.has(key) or decision.settle(request):
+		return
+	if _expected.size() >= _MAX_EXPECTED:
+		_events.warn("more than %d cells are expected in a quarter of a second; the rest are dropped" % _MAX_EXPECTED)
+		return
+	_expected[key] = true
+	var message := _message("expect", decision, request, within)
+	message.likelihood = minf(likelihood, 1.0) if likelihood > 0.0 else 0.0
+	_link.send(message)
+
+
+func stats() -> Dictionary:
+	return _ended.merged({"open": _open.size()})
 
 
 func note_model(is_ready: bool) -> void:
@@ -84,19 +110,20 @@ func close() -> void:
 		_give_up(ticket, Status.CANCELLED)
 
 
-func advance(delta: float, now_ms: int) -> void:
+## Only a ticket that the host has can run out.
+func advance(game_s: float, now_ms: int) -> void:
 	if now_ms - _expected_ms >= _EXPECTING_MS:
 		_expected_ms = now_ms
 		_expected.clear()
-	_now_s += delta
-	if _now_s <= _soonest_s:
+	_now_s = game_s
+	if _now_s <= _soonest_s or not _link.is_open:
 		return
 	_soonest_s = INF
-	for ticket: TickmindTicket in _open.values():
-		if _now_s > ticket._deadline_s:
-			_give_up(ticket, Status.STALE)
+	for id: String in _sent.keys():
+		if _now_s > _open[id]._deadline_s:
+			_give_up(_open[id], Status.STALE)
 		else:
-			_soonest_s = minf(_soonest_s, ticket._deadline_s)
+			_soonest_s = minf(_soonest_s, _open[id]._deadline_s)
 
 
 ## Takes an `answer`, or an `error`, which has none.
@@ -108,21 +135,16 @@ func receive(message: Dictionary) -> void:
 	if Json.text(message, "status") == "stale":
 		_give_up(_open[id], Status.STALE)
 	else:
-		var answer := _answer(Json.table(message, "answer"))
-		_settle(_open[id], answer if answer else baked)
+		var answer := _answer(Json.table(message, "answer")) if Json.text(message, "status") == "ready" else null
+		_settle(_open[id], answer if answer and answer.action in _open[id]._allowed else baked)
 
 
-func _expect(name: StringName, request: Request, within: float, likelihood: float) -> void:
-	var key := [name, request.key()]
-	if not _link.is_open or _expected.has(key):
-		return
-	if _expected.size() >= _MAX_EXPECTED:
-		_events.warn("more than %d cells are expected in a quarter of a second; the rest are dropped" % _MAX_EXPECTED)
-		return
-	_expected[key] = true
-	var message := request.message("expect", name, _bounded(within))
-	message.erase("allowed")  # the server would refuse it
-	_link.send(message.merged({"likelihood": likelihood}))
+func _send(ticket: TickmindTicket, decision: Decision, request: Request, within: float) -> bool:
+	var message := _message("ask", decision, request, within)
+	message.id = ticket._id
+	if request.mask != decision.definition.everything:
+		message.allowed = ticket._allowed
+	return _link.send(message)
 
 
 func _issue(name: StringName, within: float, agent: Variant) -> TickmindTicket:
@@ -131,9 +153,8 @@ func _issue(name: StringName, within: float, agent: Variant) -> TickmindTicket:
 	ticket.decision = name
 	ticket.agent = agent
 	ticket._id = "t%d" % _issued
-	ticket._deadline_s = _now_s + _bounded(within)
+	ticket._deadline_s = _now_s + _bounded(within) + 1e-9  # a sum of frames may just overshoot a round one
 	ticket._cancel = _give_up.bind(Status.CANCELLED)
-	_soonest_s = minf(_soonest_s, ticket._deadline_s)
 	_open[ticket._id] = ticket
 	return ticket
 
@@ -144,6 +165,7 @@ func _settle(ticket: TickmindTicket, answer: TickmindAnswer) -> void:
 	elif _close(ticket, Status.READY if answer else Status.FAILED):
 		ticket.answer = answer
 		if answer:
+			ticket._counts.add(answer.source)
 			answered.emit(ticket)
 		ticket.finished.emit()
 
@@ -169,6 +191,7 @@ func _close(ticket: TickmindTicket, status: Status) -> bool:
 		return false
 	_by_agent.erase(ticket._agent_key)
 	ticket.status = status
+	_ended[_NAMES[status]] += 1
 	return true
 
 
@@ -179,11 +202,11 @@ func _on_closed() -> void:
 	_sent.clear()
 
 
-# As a key, an object would change when it is freed, and a StringName would differ from its String.
-static func _identity(agent: Variant) -> Variant:
-	if typeof(agent) == TYPE_OBJECT:
-		return [agent.get_instance_id()]
-	return String(agent) if agent is StringName else agent
+static func _message(type: String, decision: Decision, request: Request, within: float) -> Dictionary:
+	var message := {"type": type, "decision": decision.name, "cell": str(request.cell), "within": _bounded(within)}
+	if request.texts:
+		message.texts = request.texts
+	return message
 
 
 static func _bounded(within: float) -> float:
@@ -199,46 +222,3 @@ static func _answer(fields: Dictionary) -> TickmindAnswer:
 	var answer := TickmindAnswer.new(action, Json.text(fields, "source"), shares, params)
 	answer.reason = Json.text(fields, "reason")
 	return answer
-
-
-## A state and a mask as the server takes them, with what the client can say by itself.
-class Request:
-	## Set if the server is not needed.
-	var answer: TickmindAnswer
-	## The baked row, for when there is no model to ask.
-	var baked: TickmindAnswer
-
-	var _fields := {}
-
-	func _init(decision: Decision, state: Dictionary, allowed: Variant) -> void:
-		if decision == null:
-			return
-		var definition := decision.definition
-		var mask := definition.everything if allowed == null else definition.mask_of(allowed)
-		var cell := definition.locate(state)
-		var texts := definition.texts_of(state)
-		if mask < 0 or cell < 0 or texts.size() < definition.texts.size():
-			decision.refuse(state, allowed)
-			return
-		if decision.rules:
-			var ruling := decision.rules.apply(cell, mask)
-			answer = ruling.answer
-			mask = ruling.mask
-		_fields.cell = str(cell)
-		if texts:
-			_fields.texts = texts
-		if mask != definition.everything:
-			_fields.allowed = definition.actions_in(mask)
-		if not answer:
-			answer = decision.known(cell, mask)
-		if decision.baked.table.has(cell):
-			baked = definition.restrict(decision.baked.table[cell], mask)
-
-	func is_bad() -> bool:
-		return _fields.is_empty()
-
-	func key() -> Array:
-		return _fields.values()
-
-	func message(type: String, name: StringName, within: float) -> Dictionary:
-		return _fields.merged({"type": type, "decision": name, "within": within})

@@ -25,7 +25,7 @@ namespace Tickmind
         [SerializeField, Tooltip("The names of decisions that the server is started with.")]
         private string[] follow = Array.Empty<string>();
 
-        [SerializeField, Tooltip("With None, the policies answer alone until a script connects.")]
+        [SerializeField, Tooltip("With None, the model in StreamingAssets/tickmind is used, if there is one.")]
         private Server server = Server.None;
 
         [SerializeField, Tooltip("For Connect.")]
@@ -51,10 +51,14 @@ namespace Tickmind
             }
         }
 
+        /// <summary>What `tickmind package` writes. On Android and the web it is no folder, so nothing is found there.</summary>
+        private static string DataFolder => Path.Combine(Application.streamingAssetsPath, "tickmind");
+
         /// <summary><see cref="Tickmind.Mind.Decide"/> under a profiler marker.</summary>
-        public static Answer Decide(string decision, State state, IReadOnlyList<string> allowed = null)
+        public static Answer Decide(
+            string decision, State state, IReadOnlyList<string> allowed = null, object agent = null, double hold = 0, bool vary = false)
         {
-            using (DecideMarker.Auto()) return Mind.Decide(decision, state, allowed);
+            using (DecideMarker.Auto()) return Mind.Decide(decision, state, allowed, agent, hold, vary);
         }
 
         /// <summary>With domain reload off, the last Play's mind and its handlers would still be here.</summary>
@@ -64,12 +68,18 @@ namespace Tickmind
             mind?.Dispose();
             (mind, driver) = (null, null);
             Loaded.Clear();
+            Application.quitting -= Quit;
+            Application.quitting += Quit;
         }
+
+        /// <summary>A script may have loaded a model after the host was disabled.</summary>
+        private static void Quit() => mind?.Dispose();
 
         // Not Awake, which is skipped after scripts are recompiled during Play.
         private void OnEnable()
         {
             foreach (var asset in policies) Load(asset);
+            if (driver == null) LoadPackagedPolicies();
             foreach (var decision in follow) Mind.Follow(decision);
             if (driver != null) return;
             driver = this;
@@ -77,6 +87,8 @@ namespace Tickmind
             DontDestroyOnLoad(gameObject);
             if (server == Server.Connect) Mind.Connect(url);
             if (server == Server.Start) Mind.StartServer(command.Take(1).Select(Shipped).Concat(command.Skip(1)), arguments);
+            var model = Path.Combine(DataFolder, "model.gguf");
+            if (Mind.IsAlone && File.Exists(model)) Mind.LoadModel(model, store: Path.Combine(Application.persistentDataPath, "tickmind.db"));
         }
 
         private void Update()
@@ -95,9 +107,30 @@ namespace Tickmind
         /// <summary>Once only, since loading again would drop what the server has pushed.</summary>
         private void Load(TextAsset asset)
         {
-            if (asset == null || !Loaded.Add(asset)) return;
-            if (Policy.TryParse(asset.text, out var policy, out var error)) Mind.Load(policy);
-            else Debug.LogError($"Tickmind: {asset.name}: {error}", this);
+            if (asset != null && Loaded.Add(asset)) Load(asset.name, asset.text);
+        }
+
+        private void Load(string file, string json)
+        {
+            if (Policy.TryParse(json, out var policy, out var error)) Mind.Load(policy);
+            else Debug.LogError($"Tickmind: {file}: {error}", this);
+        }
+
+        /// <summary>A decision that the game has loaded by itself stays.</summary>
+        private void LoadPackagedPolicies()
+        {
+            const string Suffix = ".policy.json";
+            try
+            {
+                foreach (var file in Directory.Exists(DataFolder) ? Directory.GetFiles(DataFolder, "*" + Suffix) : Array.Empty<string>())
+                {
+                    if (!Mind.IsDefined(Path.GetFileName(file).Replace(Suffix, ""))) Load(file, File.ReadAllText(file));
+                }
+            }
+            catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+            {
+                Debug.LogError($"Tickmind: {error.Message}", this);
+            }
         }
 
         /// <summary>The program's path if it lies beside the game. A player may start that from any working directory.</summary>

@@ -8,17 +8,20 @@ namespace Tickmind
     /// <summary>One decision's two layers of answers, baked and live, and the order in which they are tried.</summary>
     internal sealed class Decision
     {
-        private const int MaxLiveRows = 500_000;
+        private const int MaxLiveRows = 1_000_000;
 
         public readonly string Name;
         private readonly Events events;
         private readonly int[] bins = new int[Definition.MaxFeatures];
+        private readonly long[] sources = new long[Stats.SourceCount];
+        private readonly Holds holds = new();
+        private readonly Variation variation;
         private Policy live;
         private Rules liveRules; // null until the server has read the prompt
         private Report report; // null unless this connection's server has sent the policy
-        private bool hasWarned;
+        private long badStates;
 
-        public Decision(string name, Events events) => (Name, this.events) = (name, events);
+        public Decision(string name, Events events) => (Name, this.events, variation) = (name, events, new Variation(name));
 
         public Policy Baked { get; private set; }
         public string Toml { get; set; }
@@ -29,44 +32,58 @@ namespace Tickmind
         /// <summary>Null until there is a policy, from the game or the server.</summary>
         public Definition Definition { get; private set; }
 
+        public Rules Rules => liveRules ?? (Baked ?? live).Rules;
+
         public void Load(Policy policy) =>
             (Baked, Definition, live, liveRules, report) = (policy, policy.Definition, null, null, null);
 
-        public void Decide(State state, IReadOnlyList<string> allowed, ref Answer answer)
+        public void DecideFor(
+            object agent, State state, IReadOnlyList<string> allowed, double holdS, bool varies, double nowS, ref Answer answer)
         {
-            var isAnswered = TryRead(state, allowed, out var cell, out var mask, out var rule)
-                && (rule != null || !Definition.HasText)
-                && (Recall(cell, mask, rule, ref answer) ?? Guess(cell, mask, ref answer));
-            if (!isAnswered) Definition.FallBack(mask, ref answer);
+            var request = Check(state, allowed);
+            Decide(request, ref answer);
+            if (varies) variation.Vary(agent, request.Cell, ref answer);
+            if (holdS > 0) holds.Keep(agent, request.Mask, holdS, nowS, ref answer);
+            Count(answer.Source);
         }
 
-        /// <summary>
-        /// Gives the mask as the rules have narrowed it, and the rule that answers, if any. False for a bad state or list,
-        /// and the first is logged. The mask is usable all the same.
-        /// </summary>
-        public bool TryRead(State state, IReadOnlyList<string> allowed, out long cell, out ulong mask, out Rule rule)
+        /// <summary>For the request that was read last, whose bins a student takes.</summary>
+        public void Decide(in Request request, ref Answer answer, bool isReported = true)
         {
-            var isValid = Mask.TryRead(Definition, allowed, out mask);
-            cell = Definition.Locate(state, bins);
-            var isGood = isValid && cell != Definition.NoCell;
-            rule = isGood ? (liveRules ?? (Baked ?? live).Rules).Apply(cell, bins, ref mask) : null;
-            if (isGood) return true;
-            if (hasWarned) return false;
-            hasWarned = true;
-            var fault = isValid
-                ? Definition.Fault(state)
-                : $"allowed must list one or more of {string.Join(", ", Definition.Actions)}; "
-                    + $"got [{string.Join(", ", allowed)}]";
-            events.Log($"{Name}: {fault} (later bad states are not logged)");
-            return false;
+            var isAnswered = request.IsGood
+                && (request.Rule != null || !Definition.HasText)
+                && (Recall(request, ref answer) ?? Guess(request.Cell, request.Mask, isReported, ref answer));
+            if (!isAnswered) Definition.FallBack(request.Mask, ref answer);
         }
+
+        public Request Read(State state, IReadOnlyList<string> allowed)
+        {
+            var cell = Mask.TryRead(Definition, allowed, out var mask) ? Definition.Locate(state, bins) : Definition.NoCell;
+            var request = new Request { Cell = cell, Given = mask, Mask = mask };
+            if (request.IsGood) request.Rule = Rules.Apply(cell, bins, ref request.Mask);
+            return request;
+        }
+
+        /// <summary>As <see cref="Read"/>, but counts a bad call, and logs the first.</summary>
+        public Request Check(State state, IReadOnlyList<string> allowed)
+        {
+            var request = Read(state, allowed);
+            if (!request.IsGood && badStates++ == 0) events.Log($"{Name}: {Fault(state, allowed)} (later bad states are only counted)");
+            return request;
+        }
+
+        /// <summary>Why a call is bad.</summary>
+        public string Fault(State state, IReadOnlyList<string> allowed) => Mask.TryRead(Definition, allowed, out _)
+            ? Definition.Fault(state)
+            : $"allowed must list one or more of {string.Join(", ", Definition.Actions)}; got [{string.Join(", ", allowed)}]";
 
         /// <summary>
         /// What needs no guessing: a rule, a single allowed action, an example or a live row. Null if none applies, and
         /// false if the one that does says nothing about the allowed actions.
         /// </summary>
-        public bool? Recall(long cell, ulong mask, Rule rule, ref Answer answer)
+        public bool? Recall(in Request request, ref Answer answer)
         {
+            var (cell, mask, rule) = (request.Cell, request.Mask, request.Rule);
             if (rule != null)
             {
                 Definition.Force(Source.Rule, rule.Action, Definition.Defaults, ref answer);
@@ -88,6 +105,41 @@ namespace Tickmind
         /// <summary>As <see cref="Recall"/>, from the baked table.</summary>
         public bool? RecallBaked(long cell, ulong mask, ref Answer answer) =>
             Baked?.Find(cell).TryAnswer(Definition, mask, ref answer);
+
+        /// <summary>The cell's live row, or else its baked one, with all actions allowed. False if it has neither.</summary>
+        public bool RecallModel(long cell, ref Answer answer) =>
+            (live?.Find(cell).TryAnswer(Definition, Definition.All, ref answer) ?? RecallBaked(cell, Definition.All, ref answer)) != null;
+
+        /// <summary>
+        /// The live student, unless only the baked one is confident, with its opinion of the state that was read last.
+        /// </summary>
+        public Student Consult(ulong mask, ref Answer opinion)
+        {
+            var students = new[] { live?.Student, Baked?.Student }.Where(student => student != null).ToArray();
+            foreach (var student in students)
+            {
+                if (student.TryAnswer(Definition, bins, mask, ref opinion, out _)) return student;
+            }
+            if (students.Length == 0) return null;
+            students[0].TryAnswer(Definition, bins, mask, ref opinion, out var confidence);
+            if (confidence == 0) opinion = default;
+            return students[0];
+        }
+
+        /// <summary>The state that was read last, in words.</summary>
+        public string Describe() => string.Join(
+            "; ", Definition.Features.Select((feature, i) => feature.IsText ? null : feature.Describe(bins[i])).Where(w => w != null));
+
+        public void Count(Source source) => sources[(int)source]++;
+
+        public void AddTo(Stats stats)
+        {
+            for (var i = 0; i < sources.Length; i++) stats.Sources[i] += sources[i];
+            stats.BadStates += badStates;
+            stats.HoldsDropped += holds.Dropped;
+            stats.LiveRows += live?.Table.Count ?? 0;
+            stats.BakedRows += Baked?.Table.Count ?? 0;
+        }
 
         /// <summary>The texts that go with a good state's cell; null if the decision has no such feature.</summary>
         public string[] Texts(State state) => Definition.HasText ? TextsOf(Definition, state) : null;
@@ -133,11 +185,11 @@ namespace Tickmind
         private static string[] TextsOf(Definition definition, State state) =>
             definition.Features.Where(feature => feature.IsText).Select(feature => state.Get(feature.Key, 0).Text).ToArray();
 
-        private bool Guess(long cell, ulong mask, ref Answer answer)
+        private bool Guess(long cell, ulong mask, bool isReported, ref Answer answer)
         {
             var (student, confidence) = (live?.Student, 0f);
             var isAnswered = student != null && student.TryAnswer(Definition, bins, mask, ref answer, out confidence);
-            report?.Add(cell, mask, isMiss: student == null || confidence < student.Sure);
+            if (isReported) report?.Add(cell, mask, isMiss: student == null || confidence < student.Sure);
             return isAnswered || (RecallBaked(cell, mask, ref answer)
                 ?? Baked?.Student?.TryAnswer(Definition, bins, mask, ref answer, out _)
                 ?? false);

@@ -6,7 +6,7 @@ namespace Tickmind
     /// <summary>Calls the game's handlers, and holds what happens between updates until the next.</summary>
     internal sealed class Events
     {
-        private const int MaxWaiting = 4096, MaxLogLines = 64;
+        private const int MaxWaiting = 65_536, MaxLogLines = 64;
         private readonly Queue<Action> waiting = new();
         private readonly Queue<string> lines = new();
 

@@ -1,3 +1,4 @@
+using System;
 using System.Collections.Generic;
 
 namespace Tickmind
@@ -20,21 +21,20 @@ namespace Tickmind
 
         public void Expect(Decision decision, State state, double withinS, double likelihood)
         {
-            if (!decision.TryRead(state, null, out var cell, out var mask, out var rule) || !link.IsOpen) return;
-            var known = default(Answer);
-            if (decision.Recall(cell, mask, rule, ref known) == true) return;
+            var (request, known) = (decision.Check(state, null), default(Answer));
+            if (!request.IsGood || !link.IsOpen || decision.Recall(request, ref known) == true) return;
 
             var texts = decision.Texts(state);
-            var request = (decision, cell, Json.Texts(texts)?.Compact());
-            if (sent.Contains(request)) return;
+            var key = (decision, request.Cell, Json.Texts(texts)?.Compact());
+            if (sent.Contains(key)) return;
             if (sent.Count == MaxPerWindow)
             {
                 events.Dropped++;
                 return;
             }
-            sent.Add(request);
-            var message = Tickets.RequestMessage("expect", decision.Name, cell, texts, withinS);
-            message["likelihood"] = likelihood;
+            sent.Add(key);
+            var message = Tickets.RequestMessage("expect", decision.Name, request.Cell, texts, withinS);
+            message["likelihood"] = likelihood > 0 ? Math.Min(likelihood, 1) : 0;
             link.Send(message);
         }
 

@@ -4,17 +4,18 @@ using System.Collections.Generic;
 namespace Tickmind
 {
     /// <summary>
-    /// A game's decisions and conversations, with a server or alone. Use it from one thread. No method waits, and
-    /// events fire only inside <see cref="Update"/>.
+    /// A game's decisions and conversations, with a model or alone. Use it from one thread. No method waits for the
+    /// model, and events fire only inside <see cref="Update"/>.
     /// </summary>
     public sealed class Mind : IDisposable
     {
         /// <summary>Where `tickmind serve` listens unless told otherwise.</summary>
         public const string DefaultUrl = "http://127.0.0.1:8473";
 
-        private const int MaxUnknownNames = 256;
+        private const int MaxUnknownNames = 256, UsualPreparedCells = 2000, MaxPreparedCells = 1_000_000;
         private readonly Events events = new();
         private readonly HashSet<string> unknown = new();
+        private readonly Chooser chooser = new();
         private readonly Session session;
         private bool isUpdating;
 
@@ -56,10 +57,13 @@ namespace Tickmind
             remove => events.Logged -= value;
         }
 
-        /// <summary>Whether there is a server to talk to.</summary>
+        /// <summary>Whether there is a server or a native library to talk to.</summary>
         public bool IsConnected => session.Link.IsOpen;
 
-        /// <summary>How the server's model stands; null while no server has given a status.</summary>
+        /// <summary>True until the mind is given a server or a model, and again after <see cref="Disconnect"/>.</summary>
+        public bool IsAlone => !session.Link.HasHost;
+
+        /// <summary>How the model stands; null until there is a status.</summary>
         public ModelStatus Model => session.Model;
 
         /// <summary>How many tickets, expectations, notes, rows, messages and events were lost to a full queue.</summary>
@@ -83,7 +87,8 @@ namespace Tickmind
         public void Define(string decision, string toml)
         {
             var added = session.Add(decision);
-            added.Toml = toml ?? throw new ArgumentNullException(nameof(toml));
+            if (added.Toml == (toml ?? throw new ArgumentNullException(nameof(toml)))) return;
+            added.Toml = toml;
             if (added.Baked == null) added.SendDefinition(session.Link);
             else events.Log($"{decision}: the TOML is not used, since a loaded policy defines this decision");
         }
@@ -91,13 +96,40 @@ namespace Tickmind
         /// <summary>Whether the decision has answers: at once if it was loaded, and else when the server has sent it.</summary>
         public bool IsDefined(string decision) => session.Find(decision)?.Definition != null;
 
-        /// <summary>The best answer to be had right now. Once warm, it allocates nothing.</summary>
-        public Answer Decide(string decision, State state, IReadOnlyList<string> allowed = null)
+        /// <summary>
+        /// The best answer to be had right now. Once warm, it allocates nothing. The agent keeps its answer for `hold` game
+        /// seconds, while that stays allowed. `vary` draws the action from the probabilities, and one agent always draws the
+        /// same in the same cell.
+        /// </summary>
+        public Answer Decide(
+            string decision, State state, IReadOnlyList<string> allowed = null, object agent = null, double hold = 0, bool vary = false)
         {
             var answer = default(Answer);
-            Defined(decision)?.Decide(state, allowed, ref answer);
+            Defined(decision)?.DecideFor(agent, state, allowed, hold, vary, session.GameS, ref answer);
             return answer;
         }
+
+        /// <summary>
+        /// The index of the candidate for which the action `prefer` is likeliest; -1 if there is none. Each candidate's
+        /// features are merged into the state. In a tie, the one whose numbers are nearest 0 wins.
+        /// </summary>
+        public int Choose(
+            string decision, State state, IReadOnlyList<State> candidates, string prefer, IReadOnlyList<string> allowed = null)
+        {
+            if (Defined(decision) is not { } found || candidates == null) return -1;
+            var action = found.Definition.IndexOf(prefer);
+            if (action >= 0) return chooser.Choose(found, state, candidates, action, allowed);
+            if (unknown.Count < MaxUnknownNames && unknown.Add($"{decision}: {prefer}"))
+                events.Log($"{decision}: prefer must be one of {string.Join(", ", found.Definition.Actions)}; got \"{prefer}\"");
+            return -1;
+        }
+
+        /// <summary>Which stage answers this state, and why; null for an unknown decision. It asks and counts nothing.</summary>
+        public Explanation Explain(string decision, State state, IReadOnlyList<string> allowed = null) =>
+            Defined(decision) is { } found ? new Explanation(found, state, allowed) : null;
+
+        /// <summary>Counts since the start, for one decision or for all.</summary>
+        public Stats Stats(string decision = null) => session.Count(decision);
 
         /// <summary>
         /// A ticket for the model's own answer, good for `within` game seconds. An agent has one for each decision:
@@ -114,10 +146,11 @@ namespace Tickmind
         }
 
         /// <summary>Asks ahead about every cell, or about those that train the student best, on each connection.</summary>
-        public void Prepare(string decision, int maxCells = 2000)
+        public void Prepare(string decision, int maxCells = UsualPreparedCells)
         {
+            if (decision != null) Follow(decision);
             if (Known(decision) is not { } found) return;
-            found.PreparedCells = maxCells;
+            found.PreparedCells = maxCells > 0 ? Math.Min(maxCells, MaxPreparedCells) : UsualPreparedCells;
             found.Prepare(session.Link);
         }
 
@@ -132,8 +165,8 @@ namespace Tickmind
         public void Connect(string url = DefaultUrl, string token = null) => session.Use(new Connector(url, null, token));
 
         /// <summary>
-        /// Starts a server in place of any other, connects, and restarts it if it dies. The command is an executable and
-        /// its leading arguments, by default `tickmind`. The other arguments are for `serve`.
+        /// Starts a server in place of any other, connects, and restarts it if it dies or hangs. The command is an
+        /// executable and its leading arguments, by default `tickmind`. The other arguments are for `serve`.
         /// </summary>
         public void StartServer(IEnumerable<string> command = null, IEnumerable<string> arguments = null)
         {
@@ -141,7 +174,16 @@ namespace Tickmind
             session.Use(new Connector(null, child, Environment.GetEnvironmentVariable("TICKMIND_TOKEN")));
         }
 
-        /// <summary>Leaves the server, and stops it if this mind started it. What was learned goes on answering.</summary>
+        /// <summary>
+        /// Runs a GGUF file in the game's own process, in place of any server. It loads in the background. With 0 threads
+        /// the library chooses. The store is a file in which answers are kept for the next launch.
+        /// </summary>
+        public void LoadModel(string path, int threads = 0, string store = null) => session.Use(new NativeHost(path, threads, store));
+
+        /// <summary>
+        /// Leaves the server, and stops it if this mind started it; or unloads the model, which can take 200 ms. What was
+        /// learned goes on answering.
+        /// </summary>
         public void Disconnect() => session.Use(null);
 
         /// <summary>The same as <see cref="Disconnect"/>.</summary>

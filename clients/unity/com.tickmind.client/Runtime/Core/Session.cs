@@ -33,6 +33,8 @@ namespace Tickmind
 
         public ModelStatus Model { get; private set; }
 
+        public double GameS { get; private set; }
+
         public Decision Find(string name) => name != null && decisions.TryGetValue(name, out var found) ? found : null;
 
         public Decision Add(string name) => Find(name) ?? (decisions[name] = new Decision(name, events));
@@ -47,9 +49,19 @@ namespace Tickmind
 
         public void Throttle(string level) => Link.Send(throttle = Json.Message("throttle", ("level", level)));
 
-        public void Use(Connector connector)
+        public Stats Count(string name)
         {
-            Link.Use(connector);
+            var stats = new Stats { Time = GameS, TicketsByStatus = Tickets.CountByStatus() };
+            foreach (var decision in decisions.Values)
+            {
+                if (name == null || name == decision.Name) decision.AddTo(stats);
+            }
+            return stats;
+        }
+
+        public void Use(IHost host)
+        {
+            Link.Use(host);
             LoseConnection();
             Model = null;
         }
@@ -57,10 +69,10 @@ namespace Tickmind
         public void Update(double dtS)
         {
             var realS = clock.Elapsed.TotalSeconds;
-            Tickets.Advance(dtS);
+            Tickets.Advance(GameS += dtS);
             Foresight.Advance(realS);
             Link.Tick(dtS, realS);
-            for (var cost = 0; cost < CostPerUpdate && Link.Take() is { } incoming; cost += incoming.Cost)
+            for (var cost = 0; cost < CostPerUpdate && Link.Take() is { } incoming; cost += incoming.Cost + incoming.ParsingCost)
             {
                 try
                 {
@@ -68,7 +80,7 @@ namespace Tickmind
                 }
                 catch (FormatException error)
                 {
-                    events.Log($"a message from the server was dropped: {error.Message}");
+                    events.Log($"a message from the host was dropped: {error.Message}");
                 }
             }
             Link.CountSilence(realS - updatedS);
@@ -81,11 +93,11 @@ namespace Tickmind
         {
             switch (incoming)
             {
-                case ConnectionChange { Outbox: null }:
+                case ConnectionChange { Sender: null }:
                     LoseConnection();
                     break;
                 case ConnectionChange change:
-                    OnConnected(change.Outbox);
+                    OnConnected(change.Sender);
                     break;
                 case Failure failure:
                     events.Log(failure.Cause);
@@ -98,7 +110,7 @@ namespace Tickmind
                     decision.Learn(push);
                     break;
                 case Push { Policy: not null } push:
-                    events.Log($"the server sent \"{push.Decision}\" unasked; if a TOML has that name, give it to Define");
+                    events.Log($"the host sent \"{push.Decision}\" unasked; if a TOML has that name, give it to Define");
                     break;
                 case Message message:
                     Receive(message.Type, message.Fields);
@@ -121,7 +133,7 @@ namespace Tickmind
         /// <summary>A mistake that the game makes in every frame is logged once.</summary>
         private void LogRefusal(string cause)
         {
-            if (cause != lastRefusal) events.Log($"the server refused a message: {cause}");
+            if (cause != lastRefusal) events.Log($"the host refused a message: {cause}");
             lastRefusal = cause;
         }
 
@@ -134,10 +146,9 @@ namespace Tickmind
             events.Later(() => events.Raise(ModelChanged, status));
         }
 
-        private void OnConnected(Outbox outbox)
+        private void OnConnected(ISender sender)
         {
-            Link.SendTo(outbox);
-            Model = null;
+            Link.SendTo(sender);
             if (throttle != null) Link.Send(throttle);
             foreach (var decision in decisions.Values) decision.SendDefinition(Link);
             foreach (var conversation in conversations) conversation.Open();

@@ -28,6 +28,13 @@ namespace Tickmind
         /// <summary>Unsets every feature.</summary>
         public void Clear() => count = 0;
 
+        /// <summary>Sets all that the other has, if there is one.</summary>
+        internal State Merge(State other)
+        {
+            for (var i = 0; i < other?.count; i++) Set(other.keys[i], other.values[i]);
+            return this;
+        }
+
         /// <summary>Games mostly set features in their declared order, so the search starts at that place.</summary>
         internal ref readonly Value Get(string feature, int place)
         {

@@ -19,6 +19,7 @@ namespace Tickmind
         private readonly Dictionary<string, Ticket> sent = new();
         private readonly Dictionary<(string Decision, object Agent), Ticket> byAgent = new();
         private List<Ticket> open = new(), swept = new();
+        private readonly long[] byStatus = new long[(int)TicketStatus.Cancelled + 1];
         private double nowS;
         private bool isModelDown;
 
@@ -28,8 +29,8 @@ namespace Tickmind
         /// <summary>The decision is null if it is unknown, and then the ticket fails.</summary>
         public Ticket Ask(string name, Decision decision, State state, double withinS, object agent, IReadOnlyList<string> allowed)
         {
-            var (cell, mask, rule) = (Definition.NoCell, 0UL, (Rule)null);
-            var isValid = decision != null && decision.TryRead(state, allowed, out cell, out mask, out rule);
+            var request = decision?.Check(state, allowed) ?? new Request { Cell = Definition.NoCell };
+            var (cell, mask, isValid) = (request.Cell, request.Mask, request.IsGood);
             var texts = isValid ? decision.Texts(state) : null;
             if (agent != null && byAgent.TryGetValue((name, agent), out var earlier))
             {
@@ -37,20 +38,24 @@ namespace Tickmind
                 Close(earlier, TicketStatus.Stale);
             }
 
-            var ticket = new Ticket(this, name, agent) { Outcome = TicketStatus.Failed, DeadlineS = double.MaxValue };
-            if (open.Count >= MaxTickets)
+            var ticket = new Ticket(this, name, agent);
+            open.Add(ticket);
+            var isOneTooMany = ++byStatus[(int)TicketStatus.Pending] > MaxTickets;
+            if (isOneTooMany)
             {
                 events.Dropped++;
-                ticket.Status = TicketStatus.Failed;
+                events.Log("10,000 tickets are open, which is the limit; cancel some, or ask with a shorter `within`");
+            }
+            if (isOneTooMany || !isValid)
+            {
+                Close(ticket, TicketStatus.Failed);
                 return ticket;
             }
-            open.Add(ticket);
-            if (!isValid) return ticket;
 
             (ticket.Owner, ticket.Definition) = (decision, decision.Definition);
             (ticket.Cell, ticket.Mask, ticket.Texts) = (cell, mask, texts);
             if (agent != null) byAgent[(name, agent)] = ticket;
-            if (decision.Recall(cell, mask, rule, ref ticket.Found) == true) ticket.Outcome = TicketStatus.Ready;
+            if (decision.Recall(request, ref ticket.Found) == true) ticket.Outcome = TicketStatus.Ready;
             else if (isModelDown && HasBakedRow(ticket))
             {
                 ticket.Outcome = TicketStatus.Ready;
@@ -95,11 +100,24 @@ namespace Tickmind
         {
             if (ticket.Status != TicketStatus.Pending) return;
             ticket.Status = status;
+            byStatus[(int)TicketStatus.Pending]--;
+            byStatus[(int)status]++;
+            if (status == TicketStatus.Ready) ticket.Owner.Count(ticket.Found.Source);
             if (ticket.Agent != null && ticket.Owner != null) byAgent.Remove((ticket.Decision, ticket.Agent));
             Withdraw(ticket);
         }
 
-        public void Advance(double dtS) => nowS += dtS;
+        public long[] CountByStatus() => (long[])byStatus.Clone();
+
+        /// <summary>Only a ticket that the host has can run out. A sum of frames may just overshoot a round deadline.</summary>
+        public void Advance(double gameS)
+        {
+            nowS = gameS;
+            foreach (var ticket in open)
+            {
+                if (ticket.Id != null && nowS > ticket.DeadlineS + 1e-9) Close(ticket, TicketStatus.Stale);
+            }
+        }
 
         /// <summary>Ends the tickets that are due. Those that a handler issues wait for the next sweep.</summary>
         public void Sweep()
@@ -107,8 +125,7 @@ namespace Tickmind
             (open, swept) = (swept, open);
             foreach (var ticket in swept)
             {
-                if (nowS >= ticket.DeadlineS) Close(ticket, TicketStatus.Stale);
-                else if (ticket.Outcome != TicketStatus.Pending) Close(ticket, ticket.Outcome);
+                if (ticket.Outcome != TicketStatus.Pending) Close(ticket, ticket.Outcome);
 
                 if (ticket.Status == TicketStatus.Pending) open.Add(ticket);
                 else if (ticket.Status == TicketStatus.Ready) events.Raise(Answered, ticket);

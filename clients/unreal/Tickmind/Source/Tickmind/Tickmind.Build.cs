@@ -1,3 +1,4 @@
+using System.IO;
 using UnrealBuildTool;
 
 public class Tickmind : ModuleRules
@@ -11,12 +12,36 @@ public class Tickmind : ModuleRules
 		FPSemantics = FPSemanticsMode.Precise;
 
 		PublicDependencyModuleNames.AddRange(new[] { "Core", "CoreUObject", "DeveloperSettings", "Engine" });
-		PrivateDependencyModuleNames.AddRange(new[] { "RapidJSON", "WebSockets" });
+		PrivateDependencyModuleNames.AddRange(new[] { "Projects", "RapidJSON", "WebSockets" });
 
 		if (Target.LinkType == TargetLinkType.Modular)
 		{
 			PublicDefinitions.Add("TICKMIND_SHARED=1");
 			PrivateDefinitions.Add("TICKMIND_BUILDING=1");
+		}
+
+		if (Target.Platform.IsInGroup(UnrealPlatformGroup.Desktop))
+		{
+			Stage("Data", "*");
+			Stage(Path.Combine("Binaries", "ThirdParty", Target.Platform.ToString()), "*");
+		}
+		else
+		{
+			Stage("Data", "*.policy.json");
+		}
+	}
+
+	/** Outside the pak, from which the native library can neither be loaded nor read. */
+	private void Stage(string Folder, string Pattern)
+	{
+		string Root = Path.Combine(PluginDirectory, Folder);
+		if (!Directory.Exists(Root))
+		{
+			return;
+		}
+		foreach (string Found in Directory.EnumerateFiles(Root, Pattern, SearchOption.AllDirectories))
+		{
+			RuntimeDependencies.Add(Found, StagedFileType.NonUFS);
 		}
 	}
 }

@@ -12,6 +12,8 @@ namespace Tickmind
         public const int Bad = -1;
         private const int MaxSectors = 64;
 
+        private string[] words;
+
         public string Key { get; private set; }
         public int Bins { get; private set; }
         public int Inputs { get; private set; } = 1;
@@ -21,9 +23,14 @@ namespace Tickmind
 
         public bool IsText => this is Text;
 
+        /// <summary>Whether its values are nearer to 0 or farther from it.</summary>
+        public bool HasSize => this is Number or Vector;
+
         public abstract int Bin(in Value value);
 
         public virtual void Encode(int bin, float[] inputs, int at) => inputs[at] = Scaled(bin, Bins);
+
+        public virtual string Describe(int bin) => $"{Key}: {(bin < words.Length ? words[bin] : "?")}";
 
         public static Feature Read(string key, JToken token)
         {
@@ -39,6 +46,9 @@ namespace Tickmind
                 _ => throw fields["type"].Mismatch($"the type of {what}", "number, category, flag, vector or text"),
             };
             feature.Key = string.Intern(key); // so that a game's literal matches by reference
+            feature.words = feature is Flag
+                ? new[] { fields["no"].TextOrNull(), fields["yes"].TextOrNull() }
+                : fields["words"].TextsOrNone();
             return feature;
         }
 
@@ -154,6 +164,9 @@ namespace Tickmind
                 var sector = ((int)Math.Floor(bearing * sectors / Turn + HalfSector) + sectors) % sectors;
                 return Reached(edges, Math.Sqrt(x * x + y * y)) * sectors + sector;
             }
+
+            public override string Describe(int bin) =>
+                base.Describe(bin / sectors) + (sectors > 1 ? $", at {bin % sectors * 360 / sectors} degrees" : "");
 
             public override void Encode(int bin, float[] inputs, int at)
             {

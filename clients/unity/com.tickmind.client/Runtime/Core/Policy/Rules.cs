@@ -40,6 +40,12 @@ namespace Tickmind
             }
         }
 
+        public bool IsEmpty => written.Count + read.Count == 0;
+
+        /// <summary>Its place in the list, from 1; 0 for null.</summary>
+        public int NumberOf(Rule rule) =>
+            rule == null ? 0 : 1 + (rule.Sentence == null ? written.IndexOf(rule) : written.Count + read.IndexOf(rule));
+
         /// <summary>Narrows the mask. Returns the rule that answers, or null.</summary>
         public Rule Apply(long cell, int[] bins, ref ulong mask)
         {

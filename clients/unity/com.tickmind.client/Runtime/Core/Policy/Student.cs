@@ -13,9 +13,11 @@ namespace Tickmind
         /// <summary>The confidence from which it has no need to ask the model.</summary>
         public readonly double Sure;
 
+        /// <summary>The confidence from which it answers.</summary>
+        public readonly double Threshold;
+
         private readonly Network[] voters;
         private readonly Network paramsNetwork;
-        private readonly double threshold;
         private readonly bool ranks;
         private readonly int width;
         private readonly float[] inputs;
@@ -28,7 +30,7 @@ namespace Tickmind
             voters = fields["voters"].List("voters").Select(voter => new Network(voter, width, actions)).ToArray();
             if (voters.Length == 0) throw fields["voters"].Mismatch("voters", "one or more");
             paramsNetwork = paramCount == 0 ? null : new Network(fields["params"], inputs.Length, paramCount);
-            this.threshold = Math.Max(threshold.IsNull() ? 0 : threshold.Number("threshold"), LeastThreshold);
+            Threshold = Math.Max(threshold.IsNull() ? 0 : threshold.Number("threshold"), LeastThreshold);
             Sure = fields["sure"].Number("sure");
             ranks = fields["ranks"] is JValue { Value: true };
         }
@@ -48,7 +50,7 @@ namespace Tickmind
             var share = answer.Restrict(mask);
             var isUsable = share > 0 && (isFavouriteAllowed || ranks && share >= LeastAllowedShare);
             confidence = isUsable ? answer.Shares[answer.Choice] : 0;
-            if (!(confidence >= threshold)) return false;
+            if (!(confidence >= Threshold)) return false;
             if (paramsNetwork != null) SetParams(definition, ref answer);
             return true;
         }

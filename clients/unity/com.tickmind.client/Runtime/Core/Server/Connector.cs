@@ -9,12 +9,11 @@ using System.Threading.Tasks;
 namespace Tickmind
 {
     /// <summary>Keeps a connection to one server, on the thread pool, and reconnects whenever it is lost.</summary>
-    internal sealed class Connector
+    internal sealed class Connector : IHost
     {
-        private const int MaxMessageBytes = 4 << 20;
-        private const int Protocol = 1, MaxWaiting = 1024;
-        private const int FirstPauseMs = 100, LongestPauseMs = 5_000, GreetingMs = 10_000;
-        private static readonly TimeSpan Steady = TimeSpan.FromSeconds(10);
+        private const int MaxMessageBytes = 4_000_000, MaxWaiting = 1024;
+        private const int FirstPauseMs = 250, LongestPauseMs = 8_000, GreetingMs = 10_000;
+        private static readonly TimeSpan Lasting = TimeSpan.FromSeconds(20);
 
         private readonly ConcurrentQueue<Incoming> inbox = new();
         private readonly SemaphoreSlim room = new(MaxWaiting);
@@ -37,6 +36,8 @@ namespace Tickmind
             return true;
         }
 
+        public bool KillIfHung(double frameS) => child?.KillIfHung(frameS) ?? false;
+
         public void Stop()
         {
             child?.Stop(); // here and now, since the editor may be about to end all threads
@@ -50,8 +51,8 @@ namespace Tickmind
                 for (var pauseMs = FirstPauseMs; ; pauseMs = Math.Min(2 * pauseMs, LongestPauseMs))
                 {
                     var started = DateTime.UtcNow;
-                    var wasGreeted = await RunConnection();
-                    if (wasGreeted && DateTime.UtcNow - started > Steady) pauseMs = FirstPauseMs;
+                    await RunConnection();
+                    if (DateTime.UtcNow - started > Lasting) pauseMs = FirstPauseMs;
                     await Task.Delay(pauseMs, stop.Token);
                 }
             }
@@ -60,8 +61,8 @@ namespace Tickmind
             }
         }
 
-        /// <summary>One connection, to its end. Returns whether the server got as far as hello.</summary>
-        private async Task<bool> RunConnection()
+        /// <summary>One connection, to its end.</summary>
+        private async Task RunConnection()
         {
             using var closing = CancellationTokenSource.CreateLinkedTokenSource(stop.Token);
             var wasGreeted = false;
@@ -75,11 +76,11 @@ namespace Tickmind
                 closing.CancelAfter(GreetingMs);
                 await socket.ConnectAsync(address, closing.Token);
                 var buffer = new byte[16_384];
-                CheckHello(await Receive(socket, buffer, closing.Token));
+                Decoder.CheckHello(await Receive(socket, buffer, closing.Token));
                 closing.CancelAfter(Timeout.Infinite);
 
                 var outbox = new Outbox();
-                await Enqueue(new ConnectionChange { Outbox = outbox }, stop.Token);
+                await Enqueue(new ConnectionChange { Sender = outbox }, stop.Token);
                 (wasGreeted, lastFault) = (true, null);
                 Task reading = Read(socket, buffer, closing.Token), writing = Write(socket, outbox, closing.Token);
                 var first = await Task.WhenAny(reading, writing, outbox.Abandoned);
@@ -100,7 +101,6 @@ namespace Tickmind
             {
                 // The game has disconnected, so the error no longer matters.
             }
-            return wasGreeted;
         }
 
         private async Task Read(WebSocket socket, byte[] buffer, CancellationToken closing)
@@ -122,7 +122,7 @@ namespace Tickmind
             inbox.Enqueue(incoming);
         }
 
-        private static async Task<string> Receive(WebSocket socket, byte[] buffer, CancellationToken closing)
+        private async Task<string> Receive(WebSocket socket, byte[] buffer, CancellationToken closing)
         {
             using var message = new MemoryStream();
             while (true)
@@ -130,17 +130,11 @@ namespace Tickmind
                 var part = await socket.ReceiveAsync(new ArraySegment<byte>(buffer), closing);
                 if (part.MessageType == WebSocketMessageType.Close)
                     throw new IOException($"it closed the connection: {part.CloseStatus} {part.CloseStatusDescription}");
+                child?.NoteHeard();
                 message.Write(buffer, 0, part.Count);
                 if (message.Length > MaxMessageBytes) throw new IOException("it sent a message of over 4 MB");
                 if (part.EndOfMessage) return Encoding.UTF8.GetString(message.GetBuffer(), 0, (int)message.Length);
             }
-        }
-
-        private static void CheckHello(string text)
-        {
-            var hello = Json.Parse(text);
-            if (hello["type"].TextOrNull() != "hello") throw hello.Mismatch("its first message", "hello");
-            if (hello["protocol"].Number("its protocol") != Protocol) throw hello["protocol"].Mismatch("its protocol", $"{Protocol}");
         }
 
         private static Uri Address(string url)

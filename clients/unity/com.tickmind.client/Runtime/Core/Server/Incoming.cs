@@ -4,20 +4,23 @@ using Newtonsoft.Json.Linq;
 
 namespace Tickmind
 {
-    /// <summary>What the socket's thread hands to the game's.</summary>
+    /// <summary>What a host hands to the game's thread.</summary>
     internal abstract class Incoming
     {
         /// <summary>The work of taking it in, in rows of a table.</summary>
         public virtual int Cost => 4;
+
+        /// <summary>The same for its parsing, where the game's thread had to do that.</summary>
+        public int ParsingCost;
     }
 
-    /// <summary>The server has said hello. With no outbox, the connection is lost.</summary>
+    /// <summary>The host has said hello. With no sender, the connection is lost.</summary>
     internal sealed class ConnectionChange : Incoming
     {
-        public Outbox Outbox;
+        public ISender Sender;
     }
 
-    /// <summary>The server could not be started or reached, or was lost.</summary>
+    /// <summary>The host could not be started or reached, or was lost.</summary>
     internal sealed class Failure : Incoming
     {
         public string Cause;
@@ -54,8 +57,15 @@ namespace Tickmind
     /// <summary>Reads one connection's messages, so that the game's thread has only to put them in place.</summary>
     internal sealed class Decoder
     {
-        private const int MaxDefinitions = 1024;
+        private const int Protocol = 1, MaxDefinitions = 1024;
         private readonly Dictionary<string, Definition> definitions = new();
+
+        public static void CheckHello(string text)
+        {
+            var hello = Json.Parse(text);
+            if (hello["type"].TextOrNull() != "hello") throw hello.Mismatch("its first message", "hello");
+            if (hello["protocol"].Number("its protocol") != Protocol) throw hello["protocol"].Mismatch("its protocol", $"{Protocol}");
+        }
 
         public Incoming Read(string text)
         {
@@ -69,7 +79,7 @@ namespace Tickmind
             }
             catch (FormatException error)
             {
-                return new BadMessage { Line = $"a message from the server was dropped: {error.Message}" };
+                return new BadMessage { Line = $"a message from the host was dropped: {error.Message}" };
             }
         }
 

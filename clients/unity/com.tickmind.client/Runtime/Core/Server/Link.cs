@@ -14,27 +14,29 @@ namespace Tickmind
         private const double LongestFrameS = 1; // the rest of a longer one is the game's own pause or stall
 
         private readonly Events events;
-        private Connector connector;
-        private Outbox outbox;
+        private IHost host;
+        private ISender sender;
         private long lastId;
         private double unsentDtS, sentAtS, silentS;
 
         public Link(Events events) => this.events = events;
 
-        public bool IsOpen => outbox != null;
+        public bool IsOpen => sender != null;
+
+        public bool HasHost => host != null;
 
         public string NextId() => (++lastId).ToString(CultureInfo.InvariantCulture);
 
-        /// <summary>Stops the last connector, and drops all that it had brought. With null, the game is alone.</summary>
-        public void Use(Connector next)
+        /// <summary>Stops the last host, and drops all that it had brought. With null, the game is alone.</summary>
+        public void Use(IHost next)
         {
-            connector?.Stop();
-            connector = next;
+            host?.Stop();
+            host = next;
         }
 
         public Incoming Take()
         {
-            if (connector == null || !connector.TryTake(out var incoming)) return null;
+            if (host == null || !host.TryTake(out var incoming)) return null;
             silentS = 0;
             return incoming;
         }
@@ -42,19 +44,22 @@ namespace Tickmind
         /// <summary>Counts a frame's real seconds towards the server's silence.</summary>
         public void CountSilence(double frameS)
         {
-            silentS += Math.Min(frameS, LongestFrameS);
-            if (silentS > SilenceS) outbox?.Abandon("it has fallen silent");
+            frameS = Math.Min(frameS, LongestFrameS);
+            silentS += frameS;
+            if (silentS > SilenceS) sender?.Abandon("it has fallen silent");
+            if (host?.KillIfHung(frameS) == true) events.Log("the server hangs, so it is started again");
         }
 
-        public void SendTo(Outbox next) => (outbox, unsentDtS) = (next, 0);
+        public void SendTo(ISender next) => (sender, unsentDtS) = (next, 0);
 
-        /// <summary>False if the message will not reach the server.</summary>
+        /// <summary>False if the message will not reach the host.</summary>
         public bool Send(JObject message)
         {
-            if (outbox == null) return false;
-            var bytes = Encoding.UTF8.GetBytes(message.Compact());
-            if (bytes.Length <= MaxMessageBytes && outbox.TryAdd(bytes)) return true;
-            if (bytes.Length > MaxMessageBytes) events.Log($"a \"{message["type"]}\" message of over 4 MB was not sent");
+            if (sender == null) return false;
+            var text = message.Compact();
+            var fits = Encoding.UTF8.GetByteCount(text) <= MaxMessageBytes;
+            if (fits && sender.TrySend(text)) return true;
+            if (!fits) events.Log($"a \"{message["type"]}\" message of over 4 MB was not sent");
             events.Dropped++;
             return false;
         }
@@ -62,10 +67,10 @@ namespace Tickmind
         public void Tick(double dtS, double realS)
         {
             unsentDtS += dtS;
-            if (outbox == null || realS - sentAtS < LeastTickS) return;
+            if (sender == null || realS - sentAtS < LeastTickS) return;
             // Written by hand, since this is the one message of every frame, and tokens make much more garbage.
             var dt = unsentDtS.ToString("R", CultureInfo.InvariantCulture);
-            outbox.TryAdd(Encoding.UTF8.GetBytes("{\"type\":\"tick\",\"dt\":" + dt + "}"));
+            sender.TrySend("{\"type\":\"tick\",\"dt\":" + dt + "}");
             (unsentDtS, sentAtS) = (0, realS);
         }
     }

@@ -2,7 +2,7 @@ using Newtonsoft.Json.Linq;
 
 namespace Tickmind
 {
-    /// <summary>How the server's model stands, for a loading screen. What is unknown is null.</summary>
+    /// <summary>How the model stands, for a loading screen. What is unknown is null.</summary>
     public sealed class ModelStatus
     {
         internal ModelStatus(JObject fields)
@@ -20,7 +20,7 @@ namespace Tickmind
         /// <summary>The model's name.</summary>
         public string Model { get; }
 
-        /// <summary>Such as "loading", "ready" or "unavailable", which it also is when the server cannot be had.</summary>
+        /// <summary>Such as "loading", "ready" or "unavailable", which it also is when its host cannot be had.</summary>
         public string Status { get; }
 
         /// <summary>The step of loading that is under way.</summary>

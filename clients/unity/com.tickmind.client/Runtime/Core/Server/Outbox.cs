@@ -1,13 +1,14 @@
 using System.Collections.Concurrent;
+using System.Text;
 using System.Threading;
 using System.Threading.Tasks;
 
 namespace Tickmind
 {
     /// <summary>What waits to be sent on one connection. Nothing in it ever reaches the next.</summary>
-    internal sealed class Outbox
+    internal sealed class Outbox : ISender
     {
-        private const long MaxBytes = 16_000_000;
+        private const long MaxBytes = 8_000_000;
         private readonly ConcurrentQueue<byte[]> messages = new();
         private readonly SemaphoreSlim waiting = new(0);
         private readonly TaskCompletionSource<string> end = new(TaskCreationOptions.RunContinuationsAsynchronously);
@@ -18,8 +19,9 @@ namespace Tickmind
 
         public void Abandon(string cause) => end.TrySetResult(cause);
 
-        public bool TryAdd(byte[] message)
+        public bool TrySend(string text)
         {
+            var message = Encoding.UTF8.GetBytes(text);
             if (Interlocked.Add(ref sizeBytes, message.Length) > MaxBytes)
             {
                 Abandon("it does not read what is sent to it"); // only a new connection brings the two back in step

@@ -8,13 +8,13 @@ namespace Tickmind
     /// <summary>A decision's misses, and the sample for the audit. All room is taken at the start.</summary>
     internal sealed class Report
     {
-        private const int MaxMisses = 2048, SampleSize = 4;
+        private const int MaxMisses = 1024, MaxRecent = 4096, SampleSize = 4;
         private const double RepeatS = 1, QuietS = 0.25;
 
         // A dictionary, since a set cannot be given a capacity in .NET Standard 2.0.
-        private readonly Dictionary<long, bool> recent = new(MaxMisses);
+        private readonly Dictionary<long, bool> recent = new(MaxRecent);
         private readonly List<long> unsent = new(MaxMisses);
-        private readonly Queue<(long Cell, double AtS)> sent = new(MaxMisses);
+        private readonly Queue<(long Cell, double AtS)> sent = new(MaxRecent);
         private readonly (long Cell, ulong Mask)[] sample = new (long, ulong)[SampleSize];
         private readonly Random rng = new();
         private int calls;
@@ -26,7 +26,7 @@ namespace Tickmind
             if (calls == int.MaxValue) return;
             var place = ++calls <= SampleSize ? calls - 1 : rng.Next(calls);
             if (place < SampleSize) sample[place] = (cell, mask);
-            if (!isMiss || recent.Count == MaxMisses || recent.ContainsKey(cell)) return;
+            if (!isMiss || unsent.Count == MaxMisses || recent.Count == MaxRecent || recent.ContainsKey(cell)) return;
             recent[cell] = true;
             unsent.Add(cell);
         }

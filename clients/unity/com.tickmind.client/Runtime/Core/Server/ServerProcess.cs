@@ -6,6 +6,7 @@ using System.Globalization;
 using System.IO;
 using System.Linq;
 using System.Text.RegularExpressions;
+using System.Threading;
 using System.Threading.Tasks;
 
 namespace Tickmind
@@ -14,11 +15,13 @@ namespace Tickmind
     internal sealed class ServerProcess
     {
         private const int StartMs = 120_000, LastWordsMs = 1_000;
+        private const int FirstWordUs = 120_000_000, HungUs = 30_000_000;
 
         private readonly string[] command, arguments;
         private volatile Process process;
         private volatile bool isStopped;
-        private string url;
+        private volatile string url;
+        private int untilHungUs;
 
         public ServerProcess(IEnumerable<string> command, IEnumerable<string> arguments) =>
             (this.command, this.arguments) = (command.DefaultIfEmpty("tickmind").ToArray(), arguments.ToArray());
@@ -26,7 +29,7 @@ namespace Tickmind
         /// <summary>Where it listens. Starts it unless it is running, so never call this on the game's thread.</summary>
         public async Task<string> Url()
         {
-            if (url != null && !process.HasExited) return url;
+            if (url is { } known && !process.HasExited) return known;
             if (isStopped) throw new OperationCanceledException();
             url = null;
             process?.Dispose();
@@ -48,10 +51,25 @@ namespace Tickmind
 
             await Task.WhenAny(firstLine.Task, Task.Delay(StartMs));
             var first = firstLine.Task.IsCompleted ? firstLine.Task.Result : null;
-            if (first != null && first.StartsWith("http://", StringComparison.Ordinal)) return url = first.Trim();
+            if (first != null && first.StartsWith("http://", StringComparison.Ordinal))
+            {
+                Volatile.Write(ref untilHungUs, FirstWordUs);
+                return url = first.Trim();
+            }
             await Task.WhenAny(lastWords.Task, Task.Delay(LastWordsMs));
             Kill();
             throw new IOException($"`{command[0]}` gave no URL: {first ?? lastLine}");
+        }
+
+        public void NoteHeard() => Volatile.Write(ref untilHungUs, HungUs);
+
+        /// <summary>Counts a frame's real seconds. Once it is killed, <see cref="Url"/> starts another.</summary>
+        public bool KillIfHung(double frameS)
+        {
+            if (url == null || Interlocked.Add(ref untilHungUs, -(int)(1e6 * frameS)) >= 0) return false;
+            Volatile.Write(ref untilHungUs, FirstWordUs);
+            Kill();
+            return true;
         }
 
         /// <summary>Does not wait for the end.</summary>

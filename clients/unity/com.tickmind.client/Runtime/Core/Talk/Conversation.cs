@@ -73,8 +73,10 @@ namespace Tickmind
         public void Note(string text)
         {
             if (IsOpen) link.Send(Json.Message("note", ("talk", Id), ("text", text)));
-            else if (notes.Count < MaxWaitingNotes) notes.Enqueue(text);
-            else events.Dropped++;
+            else notes.Enqueue(text);
+            if (notes.Count <= MaxWaitingNotes) return;
+            notes.Dequeue();
+            events.Dropped++;
         }
 
         /// <summary>Has the model read ahead, as the player walks up. Give it the actions that the next line will have.</summary>
@@ -160,7 +162,7 @@ namespace Tickmind
             }
             if (reply.Result != null && unsettledResults.Count < MaxWaitingNotes) unsettledResults.Add((reply.Id, reply.Result));
             else if (reply.Result != null) events.Dropped++;
-            var message = Json.Message("result", ("id", reply.Id), ("text", reply.Result), ("failed", reply.Error != null));
+            var message = Json.Message("result", ("id", reply.Id), ("text", reply.Result), ("failed", reply.Error == null ? (bool?)null : true));
             if (!link.Send(message)) Interrupt(reply); // or it would wait for ever
         }
 

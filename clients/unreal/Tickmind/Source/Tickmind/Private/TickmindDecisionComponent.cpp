@@ -7,6 +7,28 @@ using tickmind::ToUtf8;
 
 static_assert(static_cast<int>(ETickmindTicketStatus::Failed) == static_cast<int>(tickmind::TicketStatus::Failed));
 
+static tickmind::State StateOf(const FTickmindCandidate& Candidate)
+{
+	tickmind::State Own;
+	for (const auto& Number : Candidate.Numbers)
+	{
+		Own.set_number(ToUtf8(Number.Key), Number.Value);
+	}
+	for (const auto& Flag : Candidate.Flags)
+	{
+		Own.set_flag(ToUtf8(Flag.Key), Flag.Value);
+	}
+	for (const auto& Text : Candidate.Texts)
+	{
+		Own.set_text(ToUtf8(Text.Key), ToUtf8(Text.Value));
+	}
+	for (const auto& Offset : Candidate.Vectors)
+	{
+		Own.set_vector(ToUtf8(Offset.Key), Offset.Value.Y, Offset.Value.X);
+	}
+	return Own;
+}
+
 UTickmindDecisionComponent::UTickmindDecisionComponent()
 {
 	PrimaryComponentTick.bCanEverTick = true;
@@ -55,6 +77,25 @@ FTickmindAnswer UTickmindDecisionComponent::DecideAmong(const TArray<FString>& A
 {
 	const tickmind::Texts Actions = ToUtf8(Allowed);
 	return DecideUnder(&Actions);
+}
+
+int32 UTickmindDecisionComponent::Choose(const TArray<FTickmindCandidate>& Candidates, const FString& Prefer)
+{
+	const UTickmindSubsystem* Mind = Follow();
+	std::vector<tickmind::State> States;
+	for (const FTickmindCandidate& Candidate : Candidates)
+	{
+		States.push_back(StateOf(Candidate));
+	}
+	const auto Chosen = Mind ? Mind->GetClient().choose(ToUtf8(Decision), Seen, States, ToUtf8(Prefer)) : std::nullopt;
+	return Chosen ? static_cast<int32>(*Chosen) : -1;
+}
+
+FString UTickmindDecisionComponent::Explain()
+{
+	const UTickmindSubsystem* Mind = Follow();
+	const auto Told = Mind ? Mind->GetClient().explain(ToUtf8(Decision), Seen) : std::nullopt;
+	return Told ? tickmind::FromUtf8(Told->text()) : FString();
 }
 
 int64 UTickmindDecisionComponent::Ask(double WithinSeconds)
@@ -112,7 +153,8 @@ UTickmindSubsystem* UTickmindDecisionComponent::Follow()
 FTickmindAnswer UTickmindDecisionComponent::DecideUnder(const tickmind::Texts* Allowed)
 {
 	const UTickmindSubsystem* Mind = Follow();
-	const auto Given = Mind ? Mind->GetClient().decide(ToUtf8(Decision), Seen, Allowed) : tickmind::Answer();
+	const auto Given = Mind ? Mind->GetClient().decide(ToUtf8(Decision), Seen, Allowed, GetUniqueID(), HoldSeconds, bVary)
+		: tickmind::Answer();
 	SetBlendTarget(Given);
 	return FTickmindAnswer(Given);
 }

@@ -5,6 +5,10 @@
 #include "TickmindLog.h"
 #include "TickmindText.h"
 
+#if PLATFORM_UNIX || PLATFORM_MAC
+#include <signal.h>
+#endif
+
 namespace tickmind
 {
 #if PLATFORM_DESKTOP
@@ -66,7 +70,7 @@ class FEngineProcess final : public Process
 		if (Output.Open() && Errors.Open())
 		{
 			Handle = FPlatformProcess::CreateProc(*Located(FromUtf8(Command[0])), *FString::Join(Arguments, TEXT(" ")),
-				bDetached, /*bLaunchHidden*/ true, /*bLaunchReallyHidden*/ true, /*OutProcessID*/ nullptr,
+				bDetached, /*bLaunchHidden*/ true, /*bLaunchReallyHidden*/ true, &ProcessId,
 				/*PriorityModifier*/ 0, /*WorkingDirectory*/ nullptr,
 				Output.WriteEnd, /*stdin*/ nullptr, Errors.WriteEnd);
 		}
@@ -82,6 +86,17 @@ class FEngineProcess final : public Process
 	virtual std::string read_output() override { return Output.Read(); }
 	virtual std::string read_errors() override { return Errors.Read(); }
 
+	virtual void kill() override
+	{
+#if PLATFORM_UNIX || PLATFORM_MAC
+		// There, TerminateProc only asks the child to end.
+		if (ProcessId != 0 && running())
+		{
+			::kill(static_cast<pid_t>(ProcessId), SIGKILL);
+		}
+#endif
+	}
+
 	virtual void stop() override
 	{
 		if (running())
@@ -96,6 +111,7 @@ class FEngineProcess final : public Process
 	}
 
 	FProcHandle Handle;
+	uint32 ProcessId = 0;
 	FChildPipe Output, Errors;
 };
 }

@@ -2,6 +2,7 @@
 
 #include "Engine/GameInstance.h"
 #include "Engine/World.h"
+#include "HAL/FileManager.h"
 #include "Misc/App.h"
 #include "Misc/FileHelper.h"
 #include "Misc/Paths.h"
@@ -26,6 +27,14 @@ void UTickmindSubsystem::Initialize(FSubsystemCollectionBase& Collection)
 	Router = MakeUnique<tickmind::Router>(*Client, *this);
 	bRunning = true;
 
+	const FString Data = FPaths::ConvertRelativePathToFull(tickmind::PluginFolder() / TEXT("Data"));
+	TArray<FString> Packaged;
+	IFileManager::Get().FindFiles(Packaged, *(Data / TEXT("*.policy.json")), /*Files*/ true, /*Directories*/ false);
+	for (const FString& File : Packaged)
+	{
+		LoadPolicy(Data / File);
+	}
+
 	const UTickmindSettings& Settings = *GetDefault<UTickmindSettings>();
 	for (const FString& Path : Settings.Policies)
 	{
@@ -38,6 +47,10 @@ void UTickmindSubsystem::Initialize(FSubsystemCollectionBase& Collection)
 	else if (Settings.Server == ETickmindServer::Connect)
 	{
 		Connect(Settings.Url, Settings.Token);
+	}
+	else if (FPaths::FileExists(Data / TEXT("model.gguf")))
+	{
+		LoadModel();
 	}
 }
 
@@ -69,13 +82,33 @@ void UTickmindSubsystem::Define(const FString& Decision, const FString& Toml)
 
 void UTickmindSubsystem::Prepare(const FString& Decision, int32 MaxCells)
 {
-	Client->follow(ToUtf8(Decision));
 	Client->prepare(ToUtf8(Decision), MaxCells);
 }
 
 void UTickmindSubsystem::Throttle(const FString& Level)
 {
 	Client->throttle(ToUtf8(Level));
+}
+
+FTickmindStats UTickmindSubsystem::GetStats(const FString& Decision) const
+{
+	return FTickmindStats(Client->stats(ToUtf8(Decision)));
+}
+
+void UTickmindSubsystem::LoadModel(const FString& Path, int32 Threads, const FString& Store)
+{
+	IFileManager& Files = IFileManager::Get();
+	const FString Model = FPaths::IsRelative(Path) ? tickmind::PluginFolder() / TEXT("Data") / Path : Path;
+	tickmind::ModelOptions Options;
+	Options.path = ToUtf8(Files.ConvertToAbsolutePathForExternalAppForRead(*Model));
+	Options.threads = Threads;
+	if (!Store.IsEmpty())
+	{
+		const FString File = FPaths::IsRelative(Store) ? FPaths::ProjectSavedDir() / Store : Store;
+		Files.MakeDirectory(*FPaths::GetPath(File), /*Tree*/ true);
+		Options.store = ToUtf8(Files.ConvertToAbsolutePathForExternalAppForWrite(*File));
+	}
+	Client->load_model(tickmind::GetNativeLibrary(), std::move(Options));
 }
 
 void UTickmindSubsystem::StartServer()
@@ -118,7 +151,6 @@ TStatId UTickmindSubsystem::GetStatId() const
 
 void UTickmindSubsystem::on_connection(bool bConnected)
 {
-	ModelStatus = FTickmindModelStatus();
 	OnConnectionChanged.Broadcast(bConnected);
 }
 

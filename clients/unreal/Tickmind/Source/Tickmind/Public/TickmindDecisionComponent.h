@@ -16,6 +16,26 @@ enum class ETickmindTicketStatus : uint8
 	Failed,
 };
 
+/** The features in which one candidate of Choose differs, by name. */
+USTRUCT(BlueprintType)
+struct TICKMIND_API FTickmindCandidate
+{
+	GENERATED_BODY()
+
+	UPROPERTY(EditAnywhere, BlueprintReadWrite, Category = "Tickmind")
+	TMap<FString, double> Numbers;
+
+	UPROPERTY(EditAnywhere, BlueprintReadWrite, Category = "Tickmind")
+	TMap<FString, bool> Flags;
+
+	UPROPERTY(EditAnywhere, BlueprintReadWrite, Category = "Tickmind")
+	TMap<FString, FString> Texts;
+
+	/** Unreal's X is north, and its Y is east. Z is ignored. */
+	UPROPERTY(EditAnywhere, BlueprintReadWrite, Category = "Tickmind")
+	TMap<FString, FVector> Vectors;
+};
+
 DECLARE_DYNAMIC_MULTICAST_DELEGATE_ThreeParams(FTickmindAnsweredEvent,
 	int64, Ticket, ETickmindTicketStatus, Status, const FTickmindAnswer&, Answer);
 
@@ -31,6 +51,14 @@ public:
 	/** The name of a loaded or defined decision, or of one that the server was started with. */
 	UPROPERTY(EditAnywhere, BlueprintReadWrite, Category = "Tickmind")
 	FString Decision;
+
+	/** Decide keeps its answer for this much game time, while that stays allowed. */
+	UPROPERTY(EditAnywhere, BlueprintReadWrite, Category = "Tickmind", meta = (ClampMin = "0", Units = "s"))
+	double HoldSeconds = 0;
+
+	/** Decide draws the action from the probabilities. One component always draws the same in the same cell. */
+	UPROPERTY(EditAnywhere, BlueprintReadWrite, Category = "Tickmind")
+	bool bVary = false;
 
 	/** The time in which a weight goes half of the way. 0 snaps. */
 	UPROPERTY(EditAnywhere, BlueprintReadWrite, Category = "Tickmind", meta = (ClampMin = "0", Units = "s"))
@@ -66,6 +94,17 @@ public:
 	/** Like Decide, out of these actions. */
 	UFUNCTION(BlueprintCallable, Category = "Tickmind")
 	FTickmindAnswer DecideAmong(const TArray<FString>& Allowed);
+
+	/**
+	 * The index of the candidate for which the action Prefer is likeliest, or -1. Each candidate's features take the
+	 * place of the component's. In a tie, the one whose numbers are nearest 0 wins.
+	 */
+	UFUNCTION(BlueprintCallable, Category = "Tickmind")
+	int32 Choose(const TArray<FTickmindCandidate>& Candidates, const FString& Prefer);
+
+	/** Which stage answers the state as it is set now, and why, in a few lines. It asks and counts nothing. */
+	UFUNCTION(BlueprintCallable, Category = "Tickmind")
+	FString Explain();
 
 	/** A ticket for the model's own answer, or 0. The same request keeps the open ticket; another makes it stale. */
 	UFUNCTION(BlueprintCallable, Category = "Tickmind")

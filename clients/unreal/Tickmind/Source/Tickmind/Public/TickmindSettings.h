@@ -8,7 +8,7 @@
 UENUM()
 enum class ETickmindServer : uint8
 {
-	/** Baked policies answer, until the game calls StartServer or Connect. */
+	/** The model in the plugin's Data folder is used. If there is none, baked policies answer alone. */
 	None,
 	Start,
 	Connect,

@@ -4,6 +4,7 @@
 #include "Subsystems/GameInstanceSubsystem.h"
 #include "Tickable.h"
 #include "TickmindCore/router.h"
+#include "TickmindStats.h"
 
 #include "TickmindSubsystem.generated.h"
 
@@ -16,7 +17,7 @@ struct TICKMIND_API FTickmindModelStatus
 	UPROPERTY(BlueprintReadOnly, Category = "Tickmind")
 	FString Model;
 
-	/** Such as "loading" or "ready"; "unavailable" also when the server cannot be had. Empty until a status comes. */
+	/** Such as "loading" or "ready"; "unavailable" also when its host cannot be had. Empty until a status comes. */
 	UPROPERTY(BlueprintReadOnly, Category = "Tickmind")
 	FString Status;
 
@@ -71,7 +72,19 @@ public:
 	UFUNCTION(BlueprintCallable, Category = "Tickmind")
 	void Throttle(const FString& Level);
 
-	/** Starts the server of the project's settings and connects to it, and again whenever it dies. */
+	/** For that decision, or for all if it is empty. */
+	UFUNCTION(BlueprintPure, Category = "Tickmind")
+	FTickmindStats GetStats(const FString& Decision) const;
+
+	/**
+	 * Runs a GGUF file in the game's own process, in place of any server. It loads in the background. Path is from the
+	 * plugin's Data folder, and Store from the project's Saved folder. With 0 threads the library chooses, and with an
+	 * empty store no answers are kept for the next launch.
+	 */
+	UFUNCTION(BlueprintCallable, Category = "Tickmind")
+	void LoadModel(const FString& Path = TEXT("model.gguf"), int32 Threads = 0, const FString& Store = TEXT("tickmind.db"));
+
+	/** Starts the server of the project's settings and connects to it, and again whenever it dies or hangs. */
 	UFUNCTION(BlueprintCallable, Category = "Tickmind")
 	void StartServer();
 
@@ -79,7 +92,7 @@ public:
 	UFUNCTION(BlueprintCallable, Category = "Tickmind")
 	void Connect(const FString& Url, const FString& Token);
 
-	/** Also stops a server that it started. What was learned stays. */
+	/** Also stops a server that it started, or unloads the model. What was learned stays. */
 	UFUNCTION(BlueprintCallable, Category = "Tickmind")
 	void Disconnect();
 

@@ -1,7 +1,9 @@
 #include "TickmindCore/client.h"
 
 #include "conversations.h"
+#include "explain.h"
 #include "launcher.h"
+#include "rank.h"
 #include "tickets.h"
 
 namespace tickmind {
@@ -65,7 +67,7 @@ struct Client::Parts final : Link::Reader {
     }
 
     void on_error(Json message) {
-        events.warn("the server refused: " + message["message"].text_or_empty());
+        events.warn("the host refused: " + message["message"].text_or_empty());
         tickets.on_refused(read_id(message["id"]));
         conversations.on_refused(read_id(message["id"]));
     }
@@ -82,7 +84,7 @@ struct Client::Parts final : Link::Reader {
     Conversations conversations{link, events};
     std::string throttle_level, last_status;
     Id last_id = 0;
-    double now_s = 0;
+    double now_s = 0, game_s = 0;
     bool updating = false;
 };
 
@@ -95,7 +97,9 @@ void Client::update(double game_dt_s, double real_dt_s, Listener& listener) {
     Parts& parts = *parts_;
     if (std::exchange(parts.updating, true)) return;
     parts.now_s += usable_s(real_dt_s);
-    parts.tickets.advance(usable_s(game_dt_s), parts.now_s);
+    parts.game_s += usable_s(game_dt_s);
+    parts.tickets.advance(parts.game_s, parts.now_s);
+    parts.conversations.update();
     parts.link.update(parts.now_s, usable_s(game_dt_s));
     parts.launcher.update(parts.now_s);
     parts.decisions.update(parts.now_s);
@@ -114,10 +118,15 @@ void Client::start_server(ServerCommand server) {
     parts_->launcher.start(std::move(server));
 }
 
+void Client::load_model(NativeLibrary library, ModelOptions model) {
+    disconnect();
+    parts_->link.use(std::make_unique<NativeHost>(std::move(library), std::move(model)));
+}
+
 void Client::disconnect() {
+    const bool had_status = !std::exchange(parts_->last_status, {}).empty();
     parts_->launcher.stop();
-    // The last failure no longer applies.
-    if (!std::exchange(parts_->last_status, {}).empty()) parts_->set_model_status({});
+    if (had_status) parts_->set_model_status({});
 }
 
 bool Client::connected() const { return parts_->link.connected(); }
@@ -129,17 +138,54 @@ std::optional<std::string> Client::load_policy(std::string_view json, std::strin
 void Client::follow(std::string_view decision) { parts_->decisions.follow(decision, ""); }
 void Client::define(std::string_view decision, std::string_view toml) { parts_->decisions.follow(decision, toml); }
 
-Answer Client::decide(std::string_view decision, const State& state, const Texts* allowed) {
+Answer Client::decide(std::string_view decision, const State& state, const Texts* allowed, Id agent, double hold_s,
+                      bool vary) {
     Answer answer;
-    Decisions& decisions = parts_->decisions;
-    if (Policy* policy = decisions.find(decision)) {
-        const Request request = policy->request(state, allowed);
-        if (!request.good()) decisions.warn_once(decision, request);
-        policy->decide(request, parts_->now_s, answer);
-    } else if (decisions.has(decision) && parts_->events.first_about(decision)) {
-        parts_->events.warn(json_text(decision) + " has empty answers until a server sends it; load a policy for it");
-    }
+    Decisions::Entry* entry = parts_->decisions.find(decision);
+    if (!entry) return answer;
+    const Request request = parts_->decisions.check(*entry, state, allowed);
+    entry->policy->decide(request, parts_->now_s, answer);
+    if (vary) entry->variation.vary(decision, agent, request.cell, answer);
+    if (hold_s > 0) entry->holds.keep(entry->policy->decision, agent, request.mask, hold_s, parts_->game_s, answer);
+    entry->count(answer.source);
     return answer;
+}
+
+std::optional<std::size_t> Client::choose(std::string_view decision, const State& state,
+                                          const std::vector<State>& candidates, std::string_view prefer,
+                                          const Texts* allowed) {
+    Decisions::Entry* entry = parts_->decisions.find(decision);
+    if (!entry) return std::nullopt;
+    const auto action = entry->policy->decision.action(prefer);
+    if (!action) {
+        const std::string warning = std::string(decision) + ": prefer must be an action; got " + json_text(prefer);
+        if (parts_->events.first_about(warning)) parts_->events.warn(warning);
+        return std::nullopt;
+    }
+    std::vector<Rank> ranks;
+    for (const State& candidate : candidates) {
+        State merged = state;
+        const Request request = parts_->decisions.check(*entry, merged.merge(candidate), allowed);
+        Answer answer;
+        entry->policy->decide(request, parts_->now_s, answer);
+        entry->count(answer.source);
+        ranks.push_back(rank_candidate(entry->policy->decision, merged, request, answer, *action));
+    }
+    if (ranks.empty()) return std::nullopt;
+    return static_cast<std::size_t>(std::min_element(ranks.begin(), ranks.end()) - ranks.begin());
+}
+
+std::optional<Explanation> Client::explain(std::string_view decision, const State& state, const Texts* allowed) {
+    Decisions::Entry* entry = parts_->decisions.find(decision);
+    if (!entry) return std::nullopt;
+    return explain_request(*entry->policy, entry->policy->request(state, allowed));
+}
+
+Stats Client::stats(std::string_view decision) const {
+    Stats counts = parts_->decisions.stats(decision);
+    counts.time_s = parts_->game_s;
+    counts.tickets = parts_->tickets.stats();
+    return counts;
 }
 
 Id Client::ask(std::string_view decision, const State& state, double within_s, Id agent, const Texts* allowed) {
@@ -166,7 +212,8 @@ void Client::throttle(std::string_view level) {
 
 Id Client::talk(Character character) {
     const Id id = ++parts_->last_id;
-    return parts_->conversations.open(id, std::move(character)) ? id : 0;
+    parts_->conversations.open(id, std::move(character));
+    return id;
 }
 
 Id Client::say(Id talk, const Line& line) {

@@ -5,7 +5,6 @@
 namespace tickmind {
 namespace {
 
-constexpr std::size_t most_conversations = 256;
 constexpr std::size_t most_waiting_notes = 256;
 constexpr std::size_t most_reply_bytes = 1'000'000;
 
@@ -53,24 +52,16 @@ Fields fields_of(Id talk, const Line& line) {
 
 }  // namespace
 
-bool Conversations::open(Id talk, Character character) {
-    if (open_.size() >= most_conversations) {
-        events_.warn("256 conversations are open, which is the limit; end some");
-        return false;
-    }
+void Conversations::open(Id talk, Character character) {
     if (!character.memory.empty()) {
         const Document saved(character.memory);
-        if (!saved.root().is_object()) {
-            events_.warn("a character's memory must be the JSON that a conversation gave");
-            return false;
-        }
-        character.memory = saved.root().dump();
+        character.memory = saved.root().is_object() ? saved.root().dump() : "";
+        if (character.memory.empty()) events_.warn("a conversation starts afresh, since its memory cannot be read");
     }
     Conversation& conversation = open_[talk];
     conversation.talk = talk;
     conversation.character = std::move(character);
     send_opening(talk, conversation);
-    return true;
 }
 
 bool Conversations::say(Id talk, Id reply, const Line& line) {
@@ -81,7 +72,7 @@ bool Conversations::say(Id talk, Id reply, const Line& line) {
     conversation->so_far = std::make_shared<Reply>();
     conversation->bytes_in_sentences = 0;
     conversation->offered = line.actions;
-    if (!link_.send("say", fields_of(talk, line).text("id", std::to_string(reply)))) say_written_line(*conversation);
+    conversation->sent = link_.send("say", fields_of(talk, line).text("id", std::to_string(reply)));
     return true;
 }
 
@@ -164,7 +155,7 @@ void Conversations::on_words(const std::string& type, Json message) {
     if (type == "token") return;
     so_far.source = message["source"].text_or_empty();
     so_far.sources = message["sources"].texts();
-    finish(*conversation, message["status"].text() == "cancelled" ? Reply::Status::Cancelled : Reply::Status::Done);
+    finish(*conversation, message["status"].text() == "done" ? Reply::Status::Done : Reply::Status::Cancelled);
 }
 
 void Conversations::on_refused(Id reply) {
@@ -177,6 +168,12 @@ void Conversations::on_refused(Id reply) {
 void Conversations::on_lost() {
     for (auto& entry : open_) {
         if (entry.second.reply) finish(entry.second, Reply::Status::Cancelled);
+    }
+}
+
+void Conversations::update() {
+    for (auto& entry : open_) {
+        if (entry.second.reply && !entry.second.sent) say_written_line(entry.second);
     }
 }
 
@@ -222,7 +219,9 @@ void Conversations::perform(Id reply, const std::string& action, const Arguments
         open_[talk].unsettled_results[reply] = so_far->result;
     }
     Fields fields;
-    fields.text("id", std::to_string(reply)).text("text", so_far->result).flag("failed", result.failed);
+    fields.text("id", std::to_string(reply));
+    if (!so_far->result.empty()) fields.text("text", so_far->result);
+    if (result.failed) fields.flag("failed", true);
     if (!link_.send("result", fields)) cancel(reply);  // or it would wait for ever
 }
 

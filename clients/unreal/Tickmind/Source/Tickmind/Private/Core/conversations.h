@@ -11,7 +11,7 @@ class Conversations {
 public:
     Conversations(Link& link, Events& events) : link_(link), events_(events) {}
 
-    bool open(Id talk, Character character);
+    void open(Id talk, Character character);
     bool say(Id talk, Id reply, const Line& line);
     void note(Id talk, std::string_view text);
     void warm(Id talk, std::string_view context, const TalkActions& actions);
@@ -26,6 +26,8 @@ public:
     void on_words(const std::string& type, Json message);
     void on_refused(Id reply);
     void on_lost();
+    /** Answers the lines that no host was given. */
+    void update();
 
 private:
     struct Conversation {
@@ -39,6 +41,8 @@ private:
         Id reply = 0;
         std::shared_ptr<Reply> so_far;
         std::size_t bytes_in_sentences = 0;
+        /** Whether a host has that reply's line. */
+        bool sent = false;
         /** Those of the reply that may yet be run. */
         std::optional<TalkActions> offered;
     };

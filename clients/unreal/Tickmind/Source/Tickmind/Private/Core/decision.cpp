@@ -35,7 +35,7 @@ Source read_source(const std::string& word) {
     if (word == "student") return Source::Student;
     if (word == "rule") return Source::Rule;
     if (word == "guess") return Source::Guess;
-    return word == "cache" ? Source::Cache : Source::Model;
+    return word == "cache" || word == "near" ? Source::Cache : Source::Model;
 }
 
 }  // namespace
@@ -118,6 +118,7 @@ Request Decision::request(const State& state, const Texts* allowed) const {
         }
     }
     if (!asked.mask) asked.mask = all();
+    asked.given = asked.mask;
     for (std::size_t i = 0; i < features.size(); ++i) {
         const State::Value* value = value_of(state, features[i], i);
         const auto bin = value ? features[i].bin(*value) : std::nullopt;

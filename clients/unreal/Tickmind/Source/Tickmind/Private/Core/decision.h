@@ -27,6 +27,8 @@ struct Request {
     Cell cell = 0;
     /** Never empty, even when `bad_allowed`: the fallback keeps to it. */
     Mask mask = 0;
+    /** The mask before the rules narrowed it. */
+    Mask given = 0;
     bool bad_allowed = false;
     const Feature* bad_feature = nullptr;
     /** The one that answers, if any. It is good until the rules change. */

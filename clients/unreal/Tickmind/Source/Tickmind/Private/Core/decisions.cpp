@@ -5,6 +5,8 @@ namespace {
 
 constexpr std::size_t most_file_bytes = 256'000'000;
 constexpr std::size_t most_retired = 256;
+constexpr int usual_prepared_cells = 2000;
+constexpr int most_prepared_cells = 1'000'000;
 
 }  // namespace
 
@@ -23,7 +25,7 @@ std::optional<std::string> Decisions::load(std::string_view json, std::string& e
     const std::string name = policy->decision.name;
     Entry& entry = entries_[name];
     retire(entry);
-    entry.policy = std::move(policy);
+    replace_policy(entry, std::move(policy));
     entry.definition = entry.policy->decision.definition_json;
     send_definition(name, entry);
     return name;
@@ -41,29 +43,43 @@ void Decisions::follow(std::string_view name, std::string_view toml) {
 }
 
 void Decisions::prepare(std::string_view name, std::optional<int> max_cells) {
-    if (!has(name)) return;
-    Fields& fields = entries_.find(name)->second.preparation.emplace().text("decision", name);
-    if (max_cells) fields.whole("max_cells", *max_cells);
-    link_.send("prepare", fields);
+    follow(name, "");
+    auto& [key, entry] = *entries_.find(name);
+    entry.prepared_cells = max_cells > 0 ? std::min(*max_cells, most_prepared_cells) : usual_prepared_cells;
+    send_preparation(key, entry);
 }
 
-bool Decisions::has(std::string_view name) {
-    if (entries_.count(name)) return true;
-    if (events_.first_about(name)) {
+Decisions::Entry* Decisions::find(std::string_view name) {
+    const auto found = entries_.find(name);
+    if (found != entries_.end() && found->second.policy) return &found->second;
+    if (!events_.first_about(name)) return nullptr;
+    if (found == entries_.end()) {
         events_.warn("there is no decision " + json_text(name) + "; load its policy, follow it or define it");
+    } else {
+        events_.warn(json_text(name) + " has no answers until a host sends it; load a policy for it");
     }
-    return false;
+    return nullptr;
 }
 
-Policy* Decisions::find(std::string_view name) {
-    const auto found = entries_.find(name);
-    return found == entries_.end() ? nullptr : found->second.policy.get();
+Request Decisions::check(Entry& entry, const State& state, const Texts* allowed) {
+    const Request request = entry.policy->request(state, allowed);
+    if (!request.good() && entry.bad_states++ == 0) {
+        events_.warn(entry.policy->decision.name + ": " + request.fault() + " (later bad states are only counted)");
+    }
+    return request;
 }
 
-void Decisions::warn_once(std::string_view name, const Request& request) {
-    const auto found = entries_.find(name);
-    if (found == entries_.end() || std::exchange(found->second.has_warned, true)) return;
-    events_.warn(found->first + ": " + request.fault() + " (later bad states are not logged)");
+Stats Decisions::stats(std::string_view name) const {
+    Stats sum;
+    for (const auto& [key, entry] : entries_) {
+        if (!entry.policy || !(name.empty() || name == key)) continue;
+        for (std::size_t i = 0; i < sum.sources.size(); ++i) sum.sources[i] += entry.sources[i];
+        sum.bad_states += entry.bad_states;
+        sum.holds_dropped += entry.holds.dropped();
+        sum.live_rows += static_cast<std::int64_t>(entry.policy->live_rows());
+        sum.baked_rows += static_cast<std::int64_t>(entry.policy->baked_rows());
+    }
+    return sum;
 }
 
 void Decisions::on_connected() {
@@ -79,7 +95,17 @@ void Decisions::send_definition(const std::string& name, Entry& entry) {
     } else {
         link_.send("follow", Fields().text("decision", name));
     }
-    if (entry.preparation) link_.send("prepare", *entry.preparation);
+    send_preparation(name, entry);
+}
+
+void Decisions::send_preparation(const std::string& name, const Entry& entry) {
+    if (entry.prepared_cells == 0) return;
+    link_.send("prepare", Fields().text("decision", name).whole("max_cells", entry.prepared_cells));
+}
+
+void Decisions::replace_policy(Entry& entry, std::unique_ptr<Policy> policy) {
+    if (entry.policy && !entry.policy->decision.same_cells(policy->decision)) entry.holds.clear();
+    entry.policy = std::move(policy);
 }
 
 void Decisions::on_message(const std::string& type, Json message) {
@@ -96,7 +122,7 @@ void Decisions::on_message(const std::string& type, Json message) {
         error = type == "cells" ? entry.policy->learn_rows(message["table"])
                                 : entry.policy->learn_student(message["student"], message["threshold"]);
     }
-    if (!error.empty()) events_.warn("in the server's " + type + " for " + json_text(name) + ", " + error);
+    if (!error.empty()) events_.warn("in the host's " + type + " for " + json_text(name) + ", " + error);
 }
 
 std::string Decisions::take_policy(Entry& entry, Json file) {
@@ -109,7 +135,7 @@ std::string Decisions::take_policy(Entry& entry, Json file) {
     auto rules = Rules::read(*decision, file["rules"], error);
     if (!rules) return error;
     retire(entry);
-    if (!loaded) entry.policy = std::make_unique<Policy>(std::move(*decision), std::move(*rules));
+    if (!loaded) replace_policy(entry, std::make_unique<Policy>(std::move(*decision), std::move(*rules)));
     entry.policy->report.reset();
     entry.agreed = true;
     return "";

@@ -2,43 +2,55 @@
 
 #include <map>
 
+#include "TickmindCore/stats.h"
+#include "holds.h"
 #include "link.h"
 #include "policy.h"
+#include "variation.h"
 
 namespace tickmind {
 
 /** The game's decisions by name. It tells each server of them, and takes in the rows and students that it pushes. */
 class Decisions {
 public:
+    /** What outlasts a decision's policy, which a host may replace. */
+    struct Entry {
+        /** The JSON of a loaded policy's decision, and the text of a defined one. With neither, it is followed. */
+        std::string definition, toml;
+        std::unique_ptr<Policy> policy;
+        /** 0 unless the game has asked to have it prepared. */
+        int prepared_cells = 0;
+        /** Whether this connection's host has said that it means the same cells. */
+        bool agreed = false;
+        Holds holds;
+        Variation variation;
+        decltype(Stats::sources) sources{};
+        std::int64_t bad_states = 0;
+
+        void count(Source source) { ++sources[static_cast<std::size_t>(source)]; }
+    };
+
     Decisions(Link& link, Events& events) : link_(link), events_(events) {}
 
     std::optional<std::string> load(std::string_view json, std::string& error);
     void follow(std::string_view name, std::string_view toml);
     void prepare(std::string_view name, std::optional<int> max_cells);
 
-    /** Whether the game has loaded, followed or defined it. If not, that is logged once. */
-    bool has(std::string_view name);
-    /** Null unless its definition is here. */
-    Policy* find(std::string_view name);
-    /** Logs the first of a decision's requests that are bad. */
-    void warn_once(std::string_view name, const Request& request);
+    /** Null unless its definition is here, which is logged once. Does not allocate after that. */
+    Entry* find(std::string_view name);
+    /** The policy's request. It counts a bad one, and logs the first. */
+    Request check(Entry& entry, const State& state, const Texts* allowed);
+    /** Of that decision, or of all if the name is empty. */
+    Stats stats(std::string_view name) const;
 
     void on_connected();
     void on_message(const std::string& type, Json message);
     void update(double now_s);
 
 private:
-    struct Entry {
-        /** The JSON of a loaded policy's decision, and the text of a defined one. With neither, it is followed. */
-        std::string definition, toml;
-        std::unique_ptr<Policy> policy;
-        std::optional<Fields> preparation;
-        /** Whether this connection's server has said that it means the same cells. */
-        bool agreed = false;
-        bool has_warned = false;
-    };
-
     void send_definition(const std::string& name, Entry& entry);
+    void send_preparation(const std::string& name, const Entry& entry);
+    void replace_policy(Entry& entry, std::unique_ptr<Policy> policy);
     std::string take_policy(Entry& entry, Json file);
     void retire(Entry& entry);
 

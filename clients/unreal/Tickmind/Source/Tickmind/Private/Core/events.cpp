@@ -3,7 +3,7 @@
 namespace tickmind {
 namespace {
 
-constexpr std::size_t most_events = 16'384;
+constexpr std::size_t most_events = 65'536;
 constexpr std::size_t most_logs = 64;
 constexpr std::size_t most_subjects = 1024;
 

@@ -14,6 +14,9 @@ constexpr double full_turn = 6.283185307179586;
 constexpr double half_sector = 0.5 + 1e-9;
 constexpr std::size_t most_bins = 4096;
 constexpr double most_sectors = 64;
+constexpr std::ptrdiff_t most_text_chars = 20'000;
+
+bool begins_char(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) != 0x80; }
 
 bool numeric(const State::Value& value) { return value.kind == ValueKind::Number || value.kind == ValueKind::Flag; }
 
@@ -70,6 +73,7 @@ const char* read_values(Feature& feature, Json json) {
 std::optional<Feature> Feature::read(std::string_view key, Json json, std::string& error) {
     Feature feature;
     feature.name = key;
+    feature.words = json["words"].texts();
     const std::string type = json["type"].text_or_empty();
     const char* fault = nullptr;
     if (type == "number" || type == "vector") {
@@ -81,6 +85,7 @@ std::optional<Feature> Feature::read(std::string_view key, Json json, std::strin
     } else if (type == "flag") {
         feature.kind = Kind::Flag;
         feature.bins = 2;
+        feature.words = {json["no"].text_or_empty(), json["yes"].text_or_empty()};
     } else if (type != "text") {
         fault = "needs a type out of number, category, flag, vector and text";
     }
@@ -113,10 +118,16 @@ std::optional<std::size_t> Feature::bin(const State::Value& value) const {
         }
         break;
     case Kind::Text:
-        if (value.kind == ValueKind::Text) return std::size_t{0};
+        if (value.kind != ValueKind::Text) break;
+        if (std::count_if(value.text.begin(), value.text.end(), begins_char) <= most_text_chars) return std::size_t{0};
         break;
     }
     return std::nullopt;
+}
+
+std::string Feature::describe(std::size_t index) const {
+    const std::string said = name + ": " + (index / sectors < words.size() ? words[index / sectors] : "?");
+    return sectors > 1 ? said + ", at " + std::to_string(index % sectors * 360 / sectors) + " degrees" : said;
 }
 
 std::size_t Feature::input_count() const { return kind == Kind::Category ? bins : kind == Kind::Vector ? 3 : 1; }
@@ -145,21 +156,6 @@ State read_state(Json json) {
     State state;
     for (const auto& [key, value] : json.members()) read_value(state, key, value);
     return state;
-}
-
-std::string dump_state(const State& state) {
-    Fields fields;
-    for (const State::Value& value : state.values()) {
-        const std::string& key = value.feature;
-        switch (value.kind) {
-        case ValueKind::None: fields.json(key, "null"); break;
-        case ValueKind::Number: fields.number(key, value.x); break;
-        case ValueKind::Flag: fields.flag(key, value.x != 0); break;
-        case ValueKind::Text: fields.text(key, value.text); break;
-        case ValueKind::Vector: fields.json(key, json_list({json_number(value.x), json_number(value.y)})); break;
-        }
-    }
-    return fields.dump();
 }
 
 }  // namespace tickmind

@@ -13,6 +13,8 @@ struct Feature {
     Kind kind = Kind::Text;
     std::vector<double> edges;
     std::vector<State::Value> values;
+    /** For each bin, or for each ring of a vector. */
+    std::vector<std::string> words;
     std::size_t sectors = 1;
     /** A Text feature has one, so it leaves the cell as it is. */
     std::size_t bins = 1;
@@ -21,6 +23,7 @@ struct Feature {
 
     /** Nothing for a bad value. */
     std::optional<std::size_t> bin(const State::Value& value) const;
+    std::string describe(std::size_t index) const;
     std::size_t input_count() const;
     void encode(std::size_t index, float* inputs) const;
     bool operator==(const Feature& other) const;
@@ -28,6 +31,5 @@ struct Feature {
 
 /** Leaves out what a state cannot hold. */
 State read_state(Json json);
-std::string dump_state(const State& state);
 
 }  // namespace tickmind

@@ -42,7 +42,11 @@ void Launcher::update(double now_s) {
     errors_ += process_->read_errors();
     log_errors();
     if (!running) return give_up(last_words_.empty() ? "has ended" : "has ended (" + last_words_ + ")", now_s);
-    if (phase_ == Phase::Serving) return;
+    if (phase_ == Phase::Serving) {
+        if (!link_.hung()) return;
+        process_->kill();
+        return give_up("hangs", now_s);
+    }
     output_ += output;
     read_url(now_s);
 }

@@ -30,7 +30,7 @@ private:
     Texts command_;
     std::string token_;
     Phase phase_ = Phase::Idle;
-    Backoff backoff_{0.5, 30};
+    Backoff backoff_;
     /** The lines that each pipe has begun. */
     std::string output_, errors_;
     /** The last whole line on stderr, which usually says why the server has ended. */

@@ -13,6 +13,8 @@ constexpr std::size_t bytes_an_update = 48'000;
 constexpr std::size_t least_message_bytes = 128;
 constexpr double hello_within_s = 10;
 constexpr double longest_silence_s = 15;  // the server repeats its status every 3 s
+constexpr double hung_after_s = 30;
+constexpr double first_word_within_s = 120;
 constexpr double longest_frame_s = 1;     // the rest of a longer one is the game's own stall
 // Unreal's socket thread writes one message each time that it wakes, so a tick in every frame would crowd the rest.
 constexpr double tick_every_s = 0.1;
@@ -38,7 +40,7 @@ Link::Link(std::unique_ptr<Transport> transport, Reader& reader, Events& events)
     : transport_(std::move(transport)), reader_(reader), events_(events) {}
 
 Link::~Link() {
-    if (phase_ >= Phase::Opening) transport_->close();
+    if (phase_ >= Phase::Opening && !native_) transport_->close();
 }
 
 void Link::connect(std::string_view url, std::string_view token) {
@@ -50,6 +52,14 @@ void Link::connect(std::string_view url, std::string_view token) {
     url_ = *address;
     headers_ = {{"Tickmind-Client", "unreal"}};  // libwebsockets adds an Origin, which alone would be refused
     if (!token.empty()) headers_.emplace_back("Authorization", "Bearer " + std::string(token));
+    backoff_.reset();
+    until_hung_s_ = first_word_within_s;
+    phase_ = Phase::Waiting;
+}
+
+void Link::use(std::unique_ptr<NativeHost> native) {
+    disconnect();
+    native_ = std::move(native);
     backoff_.reset();
     phase_ = Phase::Waiting;
 }
@@ -66,17 +76,15 @@ void Link::report_failure(std::string cause) {
 }
 
 void Link::update(double now_s, double game_dt_s) {
-    silent_s_ += std::fmin(now_s - now_s_, longest_frame_s);
+    const double waited_s = native_ ? 0 : std::fmin(now_s - now_s_, longest_frame_s);  // a library cannot hang up
+    silent_s_ += waited_s;
+    until_hung_s_ -= waited_s;
     now_s_ = now_s;
     if (connected()) unsent_dt_s_ += game_dt_s;
-    if (phase_ == Phase::Waiting && backoff_.due(now_s)) {
-        phase_ = Phase::Opening;
-        backoff_.begin(now_s);
-        transport_->open(url_, headers_, *this);
-    }
-    read_inbox();
+    if (phase_ == Phase::Waiting && backoff_.due(now_s)) open();
+    read_frames();
     if (ending_ && inbox_.empty()) give_up(*std::exchange(ending_, std::nullopt));
-    if (phase_ == Phase::Opening && backoff_.age_s(now_s) > hello_within_s) give_up("it did not say hello");
+    if (phase_ == Phase::Opening && silent_s_ > hello_within_s) give_up("it did not say hello");
     if (connected() && silent_s_ > longest_silence_s) give_up("it has fallen silent");
     if (connected() && now_s >= tick_due_s_) send_tick();
 }
@@ -89,7 +97,11 @@ bool Link::send(std::string_view type, Fields fields) {
         return false;
     }
     if (type == "ask" && unsent_dt_s_ > 0) send_tick();  // or time from before the ticket would count against it
-    if (!ending_) transport_->send(frame);
+    if (native_) {
+        native_->send(frame);
+    } else if (!ending_) {
+        transport_->send(frame);
+    }
     return true;
 }
 
@@ -109,25 +121,45 @@ void Link::on_closed(std::string reason) {
     if (!ending_) ending_ = std::move(reason);
 }
 
-void Link::read_inbox() {
-    for (std::size_t spent = 0; spent < bytes_an_update && !inbox_.empty();) {
-        const std::string frame = std::move(inbox_.front());
-        inbox_.pop_front();
-        inbox_bytes_ -= cost_bytes(frame);
-        spent += cost_bytes(frame);
+void Link::open() {
+    phase_ = Phase::Opening;
+    silent_s_ = 0;
+    backoff_.begin(now_s_);
+    if (!native_) return transport_->open(url_, headers_, *this);
+    const std::string fault = native_->open();
+    if (fault.empty()) return;
+    close(Phase::Idle);
+    report_failure(fault);
+}
+
+std::optional<std::string> Link::next_frame() {
+    if (native_) return native_->poll();
+    if (inbox_.empty()) return std::nullopt;
+    std::string frame = std::move(inbox_.front());
+    inbox_.pop_front();
+    inbox_bytes_ -= cost_bytes(frame);
+    return frame;
+}
+
+void Link::read_frames() {
+    for (std::size_t spent = 0; spent < bytes_an_update;) {
+        const std::optional<std::string> frame = next_frame();
+        if (!frame) return;
+        spent += cost_bytes(*frame);
         silent_s_ = 0;
-        read(frame);
+        until_hung_s_ = hung_after_s;
+        read(*frame);
     }
 }
 
 void Link::read(const std::string& frame) {
-    if (frame.size() > most_message_bytes) return events_.warn("the server sent a message of over 4 MB");
+    if (frame.size() > most_message_bytes) return events_.warn("the host sent a message of over 4 MB");
     const Document document(frame);
     const Json message = document.root();
     const std::string type = message["type"].text_or_empty();
-    if (type.empty()) return events_.warn("the server sent something that is not a message");
+    if (type.empty()) return events_.warn("the host sent something that is not a message");
     if (connected()) return reader_.on_message(type, message);
-    if (type != "hello") return;
+    if (type != "hello") return give_up("it did not say hello: " + message["message"].text_or_empty());
     if (message["protocol"].number() != 1.0) {
         return give_up("it speaks protocol " + message["protocol"].dump() + ", and this plugin speaks 1");
     }
@@ -138,6 +170,10 @@ void Link::read(const std::string& frame) {
 }
 
 void Link::give_up(const std::string& reason) {
+    if (native_) {
+        close(Phase::Idle);
+        return report_failure("the native library is of no use: " + reason);
+    }
     backoff_.fail(now_s_);
     close(Phase::Waiting);
     report_failure("no connection to " + url_ + ", and trying again: " + reason);
@@ -145,7 +181,8 @@ void Link::give_up(const std::string& reason) {
 
 void Link::close(Phase next) {
     const Phase before = std::exchange(phase_, next);
-    if (before >= Phase::Opening) transport_->close();
+    if (before >= Phase::Opening && !native_) transport_->close();
+    native_.reset();
     inbox_.clear();
     inbox_bytes_ = 0;
     ending_.reset();

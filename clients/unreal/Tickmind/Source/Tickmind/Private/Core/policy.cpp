@@ -29,11 +29,11 @@ std::unique_ptr<Policy> Policy::read(Json file, std::string& error) {
 
 Request Policy::request(const State& state, const Texts* allowed) const {
     Request asked = decision.request(state, allowed);
-    if (asked.good()) (live_rules_ ? *live_rules_ : rules_).apply(decision, asked);
+    if (asked.good()) rules().apply(decision, asked);
     return asked;
 }
 
-void Policy::decide(const Request& request, double now_s, Answer& answer) {
+void Policy::decide(const Request& request, std::optional<double> now_s, Answer& answer) {
     if (answer_by_rule(request, answer)) return;
     if (request.good() && !decision.has_text) {
         if (decision.force_only(request.mask, answer)) return;
@@ -50,9 +50,9 @@ bool Policy::answer_by_rule(const Request& request, Answer& answer) const {
     return true;
 }
 
-bool Policy::answer_open(const Request& request, double now_s, Answer& answer) {
+bool Policy::answer_open(const Request& request, std::optional<double> now_s, Answer& answer) {
     const Student::Guess guess = live_.student ? live_.student->guess(decision, request, answer) : Student::Guess();
-    report.add(request, !guess.sure, now_s);
+    if (now_s) report.add(request, !guess.sure, *now_s);
     if (guess.answered) return true;
     if (const Row row = baked_.table->find(request.cell)) {
         return decision.recall(row, request.mask, Source::Cache, answer);
@@ -67,8 +67,23 @@ bool Policy::settle(const Request& request, Answer& answer) const {
 }
 
 bool Policy::recall_baked(const Request& request, Answer& answer) const {
-    const Row row = decision.example(request.cell) ? Row() : baked_.table->find(request.cell);
+    const Row row = baked_.table->find(request.cell);
     return row && !decision.has_text && decision.recall(row, request.mask, Source::Cache, answer);
+}
+
+bool Policy::recall_model(Cell cell, Answer& answer) const {
+    const Row row = live_.table->find(cell) ? live_.table->find(cell) : baked_.table->find(cell);
+    return row && decision.recall(row, decision.all(), Source::Cache, answer);
+}
+
+const Student* Policy::consult(const Request& request, Answer& opinion) {
+    for (std::optional<Student>* student : {&live_.student, &baked_.student}) {
+        if (*student && (*student)->guess(decision, request, opinion).answered) return &**student;
+    }
+    std::optional<Student>& unsure = live_.student ? live_.student : baked_.student;
+    if (!unsure) return nullptr;
+    unsure->guess(decision, request, opinion, true);
+    return &*unsure;
 }
 
 std::pair<Row, Source> Policy::trusted_row(Cell cell) const {

@@ -20,12 +20,19 @@ public:
 
     /** With the mask that the rules leave, and the rule that answers. Does not allocate. */
     Request request(const State& state, const Texts* allowed) const;
-    /** Does not allocate. */
-    void decide(const Request& request, double now_s, Answer& answer);
+    const Rules& rules() const { return live_rules_ ? *live_rules_ : rules_; }
+    /** Does not allocate. With no time, an open call is not reported. */
+    void decide(const Request& request, std::optional<double> now_s, Answer& answer);
     /** Whether the answer to a good request is as good as the server's. If not, it stays empty. */
     bool settle(const Request& request, Answer& answer) const;
     /** Whether the baked table has the answer to a good request. If not, it stays empty. */
     bool recall_baked(const Request& request, Answer& answer) const;
+    /** The cell's live row, or else its baked one, with all actions allowed. False if it has neither. */
+    bool recall_model(Cell cell, Answer& answer) const;
+    /** The live student, unless only the baked one is confident, with its opinion. Null if there is none. */
+    const Student* consult(const Request& request, Answer& opinion);
+    std::size_t live_rows() const { return live_.table->size(); }
+    std::size_t baked_rows() const { return baked_.table->size(); }
 
     /** These take what the server pushes, and return what was wrong with it. */
     std::string learn_rows(Json rows);
@@ -43,7 +50,7 @@ private:
     /** An example or a live row, with its source. */
     std::pair<Row, Source> trusted_row(Cell cell) const;
     bool answer_by_rule(const Request& request, Answer& answer) const;
-    bool answer_open(const Request& request, double now_s, Answer& answer);
+    bool answer_open(const Request& request, std::optional<double> now_s, Answer& answer);
     std::string read_student(Layer& layer, Json student, Json threshold) const;
 
     Layer baked_, live_;

@@ -97,6 +97,11 @@ std::string Rules::add(const Decision& decision, Json json) {
     return fault;
 }
 
+std::size_t Rules::number_of(const Rule& rule) const {
+    const auto place = static_cast<std::size_t>(&rule - (rule.sentence ? read_ : written_).data());
+    return (rule.sentence ? written_.size() : 0) + place + 1;
+}
+
 void Rules::apply(const Decision& decision, Request& request) const {
     request.rule = first_rule(written_, request.cell, request.mask);
     if (request.rule || read_.empty()) return;

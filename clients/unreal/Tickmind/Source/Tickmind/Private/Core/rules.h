@@ -31,6 +31,9 @@ public:
 
     /** Narrows a good request's mask, and sets its rule if one answers. Does not allocate. */
     void apply(const Decision& decision, Request& request) const;
+    bool empty() const { return written_.empty() && read_.empty(); }
+    /** The place, from 1, of one of these. */
+    std::size_t number_of(const Rule& rule) const;
 
 private:
     /** Returns what is wrong with the rule. */

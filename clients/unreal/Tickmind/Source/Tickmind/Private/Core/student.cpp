@@ -32,7 +32,7 @@ std::optional<Student> Student::read(const Decision& decision, Json json, Json t
     return student;
 }
 
-Student::Guess Student::guess(const Decision& decision, const Request& request, Answer& answer) {
+Student::Guess Student::guess(const Decision& decision, const Request& request, Answer& answer, bool even_unsure) {
     const std::size_t count = decision.action_count();
     encode(decision, request.cell);
     Shares shares = vote(count);
@@ -51,7 +51,7 @@ Student::Guess Student::guess(const Decision& decision, const Request& request, 
     const std::size_t chosen = likeliest();
     const double confidence = shares[chosen] / left;  // NaN, from weights that overflow, reaches no limit
     const Guess result{confidence >= threshold_, confidence >= sure_};
-    if (!result.answered) return result;
+    if (!result.answered && !even_unsure) return result;
     decision.begin(Source::Student, chosen, answer);
     answer.has_probabilities = true;
     for (std::size_t i = 0; i < count; ++i) answer.probabilities[i] = static_cast<float>(shares[i] / left);

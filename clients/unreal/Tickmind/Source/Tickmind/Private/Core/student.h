@@ -17,8 +17,9 @@ public:
     /** Nothing unless the weights fit the decision. */
     static std::optional<Student> read(const Decision& decision, Json json, Json threshold);
 
-    /** Fills in an empty answer if its confidence reaches the threshold. Does not allocate. */
-    Guess guess(const Decision& decision, const Request& request, Answer& answer);
+    /** Fills in an empty answer if its confidence reaches the threshold, or if `even_unsure`. Does not allocate. */
+    Guess guess(const Decision& decision, const Request& request, Answer& answer, bool even_unsure = false);
+    double threshold() const { return threshold_; }
 
 private:
     using Shares = std::array<double, most_actions>;

@@ -9,6 +9,7 @@ class Table {
 public:
     /** The row is good until the table changes. */
     Row find(Cell cell) const;
+    std::size_t size() const { return size_; }
     /** Adds rows, and removes those that are null. Skips bad ones and those past `most_rows`, and says so. */
     bool merge(const Decision& decision, Json rows, std::size_t most_rows, std::string& error);
     /** Frees some of the memory of a table that is no longer used. Returns whether that was the last. */

@@ -4,20 +4,31 @@ namespace tickmind {
 namespace {
 
 constexpr std::size_t most_tickets = 10'000;
-constexpr double longest_wait_s = 86'400;
+constexpr double longest_wait_s = 1e9;  // JSON has no infinity
 // Agents expect the same in every frame. To send each would use up the rate limit that tickets and dialogue share.
 constexpr double expecting_s = 0.25;
 constexpr std::size_t most_expected = 256;
 
+double bounded_s(double within_s) { return within_s > 0 ? std::fmin(within_s, longest_wait_s) : 0; }
+
+/** What `ask` and `expect` have in common. */
+Fields subject_of(const Decision& decision, const State& state, Cell cell) {
+    Fields fields;
+    fields.text("decision", decision.name);
+    if (decision.has_text) fields.texts("texts", decision.texts(state));
+    return fields.text("cell", std::to_string(cell));
+}
+
 }  // namespace
 
 Id Tickets::ask(Id id, std::string_view decision, const State& state, double within_s, Id agent, const Texts* allowed) {
-    std::optional<Fields> fields = request_fields(decision, state, allowed, true);
-    if (!(within_s > 0)) {
-        events_.warn(std::string(decision) + ": within must be above 0 seconds; got " + json_number(within_s));
-        fields.reset();
-    }
-    Ticket ticket{{agent, std::string(decision)}, fields ? fields->dump() : "", game_s_ + within_s, {}, {}};
+    Decisions::Entry* entry = decisions_.find(decision);
+    const Request request = entry ? decisions_.check(*entry, state, allowed) : Request();
+    const Policy* policy = entry && request.good() ? entry->policy.get() : nullptr;
+    Fields fields = policy ? subject_of(policy->decision, state, request.cell) : Fields();
+    if (policy && request.mask != policy->decision.all()) fields.texts("allowed", policy->decision.actions(request.mask));
+
+    Ticket ticket{{agent, std::string(decision)}, fields.dump(), request.mask, game_s_ + bounded_s(within_s), {}, {}};
     if (const auto earlier = latest_.find(ticket.agent_key); earlier != latest_.end()) {
         const Id held = earlier->second;
         if (open_[held].request_key == ticket.request_key) return held;
@@ -25,31 +36,32 @@ Id Tickets::ask(Id id, std::string_view decision, const State& state, double wit
     }
     if (open_.size() >= most_tickets) {
         events_.warn("10,000 tickets are open, which is the limit; cancel some, or ask with a shorter `within`");
+        ++ended_.failed;
         return 0;
     }
 
-    const Policy* policy = fields ? decisions_.find(decision) : nullptr;
-    const Request request = policy ? policy->request(state, allowed) : Request();
-    if (policy && policy->settle(request, ticket.answer)) {
+    if (!policy) {
+        ticket.status = TicketStatus::Failed;
+    } else if (policy->settle(request, ticket.answer)) {
         ticket.status = TicketStatus::Ready;
-    } else if (policy && policy->recall_baked(request, ticket.answer) && model_is_down_) {
+    } else if (policy->recall_baked(request, ticket.answer) && model_is_down_) {
         ticket.status = TicketStatus::Ready;
-        expect(decision, state, within_s, 1);  // only a request shows the server that its model is back
-    } else {
-        if (fields) fields->text("id", std::to_string(id)).number("within", std::fmin(within_s, longest_wait_s));
-        if (!fields || !link_.send("ask", *fields)) answer_from_baked(ticket);
+        expect(decision, state, within_s, 1);  // only a request shows the host that its model is back
+    } else if (!link_.send("ask", fields.text("id", std::to_string(id)).number("within", bounded_s(within_s)))) {
+        answer_from_baked(ticket);
     }
-    if (agent) latest_[ticket.agent_key] = id;
+    if (agent && policy) latest_[ticket.agent_key] = id;
     open_.emplace(id, std::move(ticket));
     return id;
 }
 
 void Tickets::expect(std::string_view decision, const State& state, double within_s, double likelihood) {
-    std::optional<Fields> fields = request_fields(decision, state, nullptr, false);
-    if (!fields || !link_.connected()) return;
-    const Policy* policy = decisions_.find(decision);
-    if (Answer known; policy && policy->settle(policy->request(state, nullptr), known)) return;
-    std::string request_key = fields->dump();
+    Decisions::Entry* entry = decisions_.find(decision);
+    if (!entry) return;
+    const Request request = decisions_.check(*entry, state, nullptr);
+    if (Answer known; !request.good() || !link_.connected() || entry->policy->settle(request, known)) return;
+    Fields fields = subject_of(entry->policy->decision, state, request.cell);
+    std::string request_key = fields.dump();
     if (expected_.count(request_key)) return;
     if (expected_.size() >= most_expected) {
         const char* warning = "more than 256 cells are expected in a quarter of a second; the rest are dropped";
@@ -57,29 +69,8 @@ void Tickets::expect(std::string_view decision, const State& state, double withi
         return;
     }
     expected_.insert(std::move(request_key));
-    fields->number("within", within_s > 0 ? std::fmin(within_s, longest_wait_s) : 0).number("likelihood", likelihood);
-    link_.send("expect", *fields);
-}
-
-std::optional<Fields> Tickets::request_fields(std::string_view decision, const State& state, const Texts* allowed,
-                                              bool with_mask) {
-    if (!decisions_.has(decision)) return std::nullopt;
-    Fields fields;
-    fields.text("decision", decision);
-    const Policy* policy = decisions_.find(decision);
-    if (!policy) {  // its definition is on the way, and the server can find the cell meanwhile
-        if (allowed) fields.texts("allowed", *allowed);
-        return fields.json("state", dump_state(state));
-    }
-    const Decision& known = policy->decision;
-    const Request request = policy->request(state, allowed);
-    if (!request.good()) {
-        decisions_.warn_once(decision, request);
-        return std::nullopt;
-    }
-    if (with_mask && request.mask != known.all()) fields.texts("allowed", known.actions(request.mask));
-    if (known.has_text) fields.texts("texts", known.texts(state));
-    return fields.text("cell", std::to_string(request.cell));
+    fields.number("within", bounded_s(within_s)).number("likelihood", likelihood > 0 ? std::fmin(likelihood, 1) : 0);
+    link_.send("expect", fields);
 }
 
 void Tickets::cancel(Id id) {
@@ -87,15 +78,17 @@ void Tickets::cancel(Id id) {
     if (found == open_.end()) return;
     withdraw(id, found->second);
     open_.erase(found);
+    ++ended_.cancelled;
 }
 
 void Tickets::on_answer(Json message) {
     Ticket* ticket = waiting(read_id(message["id"]));
     if (!ticket) return;
     const std::string status = message["status"].text_or_empty();
-    const Policy* policy = decisions_.find(ticket->agent_key.second);
+    const Decision& decision = decisions_.find(ticket->agent_key.second)->policy->decision;
     Answer answer;
-    const bool ready = status == "ready" && policy && policy->decision.read_answer(message["answer"], answer);
+    const bool ready =
+        status == "ready" && decision.read_answer(message["answer"], answer) && allows(ticket->mask, answer.index);
     if (!ready && status != "stale") return answer_from_baked(*ticket);
     ticket->answer = answer;
     ticket->status = ready ? TicketStatus::Ready : TicketStatus::Stale;
@@ -121,14 +114,15 @@ void Tickets::on_lost() {
     }
 }
 
-void Tickets::advance(double game_dt_s, double now_s) {
+void Tickets::advance(double game_s, double now_s) {
     if (now_s - expected_s_ >= expecting_s) {
         expected_s_ = now_s;
         expected_.clear();
     }
-    game_s_ += game_dt_s;
+    game_s_ = game_s;
     for (auto& [id, ticket] : open_) {
-        if (!ticket.status && game_s_ > ticket.deadline_s) make_stale(id, ticket);
+        // A sum of frames may just overshoot a round deadline.
+        if (!ticket.status && game_s_ > ticket.deadline_s + 1e-9) make_stale(id, ticket);
     }
 }
 
@@ -140,9 +134,22 @@ void Tickets::deliver(Listener& listener) {
     for (const Id id : over) {
         const auto taken = open_.extract(id);
         if (!taken) continue;  // an earlier handler has cancelled it
-        withdraw(id, taken.mapped());
-        listener.on_answered(id, *taken.mapped().status, taken.mapped().answer);
+        const Ticket& ticket = taken.mapped();
+        withdraw(id, ticket);
+        if (ticket.status == TicketStatus::Ready) {
+            ++ended_.taken;
+            decisions_.find(ticket.agent_key.second)->count(ticket.answer.source);
+        } else {
+            ++(ticket.status == TicketStatus::Stale ? ended_.stale : ended_.failed);
+        }
+        listener.on_answered(id, *ticket.status, ticket.answer);
     }
+}
+
+Stats::Tickets Tickets::stats() const {
+    Stats::Tickets counts = ended_;
+    counts.open = static_cast<std::int64_t>(open_.size());
+    return counts;
 }
 
 void Tickets::answer_from_baked(Ticket& ticket) {

@@ -20,9 +20,10 @@ public:
     void on_refused(Id id);
     void on_model(bool ready);
     void on_lost();
-    void advance(double game_dt_s, double now_s);
+    void advance(double game_s, double now_s);
     /** Tells of the tickets that are over by now. */
     void deliver(Listener& listener);
+    Stats::Tickets stats() const;
 
 private:
     using AgentKey = std::pair<Id, std::string>;
@@ -32,6 +33,7 @@ private:
         AgentKey agent_key;
         /** The request as it is sent, to tell whether another is the same. */
         std::string request_key;
+        Mask mask = 0;
         double deadline_s = 0;
         /** Nothing while the server has it. */
         std::optional<TicketStatus> status;
@@ -39,9 +41,6 @@ private:
         Answer answer;
     };
 
-    /** The fields that say what is asked, or nothing for a bad request. An `expect` must have no mask. */
-    std::optional<Fields> request_fields(std::string_view decision, const State& state, const Texts* allowed,
-                                         bool with_mask);
     void answer_from_baked(Ticket& ticket);
     void make_stale(Id id, Ticket& ticket);
     void withdraw(Id id, const Ticket& ticket);
@@ -54,6 +53,7 @@ private:
     std::map<AgentKey, Id> latest_;
     /** The request keys that have been sent as `expect` since `expected_s_`, in real time. */
     std::set<std::string> expected_;
+    Stats::Tickets ended_;
     double game_s_ = 0, expected_s_ = 0;
     bool model_is_down_ = false;
 };

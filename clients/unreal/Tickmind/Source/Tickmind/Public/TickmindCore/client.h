@@ -1,9 +1,12 @@
 #pragma once
 
+#include "TickmindCore/explanation.h"
 #include "TickmindCore/export.h"
 #include "TickmindCore/host.h"
+#include "TickmindCore/library.h"
 #include "TickmindCore/listener.h"
 #include "TickmindCore/state.h"
+#include "TickmindCore/stats.h"
 
 namespace tickmind {
 
@@ -15,7 +18,7 @@ struct ServerCommand {
     std::string token;
 };
 
-/** Answers from its copy of each policy, and keeps that up to date. No call waits. For one thread. */
+/** Answers from its copy of each policy, and keeps that up to date. No call waits for the model. For one thread. */
 class TICKMIND_EXPORT Client {
 public:
     /** Either may be null, on a platform that lacks it. */
@@ -30,9 +33,11 @@ public:
 
     /** Connects to a server that runs already, and again whenever the connection is lost. */
     void connect(std::string_view url = "http://127.0.0.1:8473", std::string_view token = "");
-    /** Starts a server and connects to it, and again whenever it dies. */
+    /** Starts a server and connects to it, and again whenever it dies or hangs. */
     void start_server(ServerCommand server = {});
-    /** Ends what `connect` or `start_server` began. What was learned stays. */
+    /** Runs a model in the game's own process, in place of any server. It loads in the background. */
+    void load_model(NativeLibrary library, ModelOptions model);
+    /** Ends what one of those three began. What was learned stays. Unloading a model can take 200 ms. */
     void disconnect();
     bool connected() const;
 
@@ -43,8 +48,24 @@ public:
     /** Like `follow`, for the text of a decision file. If that has a name, it must be `decision`. */
     void define(std::string_view decision, std::string_view toml);
 
-    /** The best answer that is at hand, or an empty one for an unknown decision. Does not allocate. */
-    Answer decide(std::string_view decision, const State& state, const Texts* allowed = nullptr);
+    /**
+     * The best answer that is at hand, or an empty one for an unknown decision. The `agent` keeps it for `hold_s` game
+     * seconds, while it stays allowed. `vary` draws the action from the probabilities, and an agent other than 0
+     * always draws the same in the same cell. Only an agent's first hold allocates.
+     */
+    Answer decide(std::string_view decision, const State& state, const Texts* allowed = nullptr, Id agent = 0,
+                  double hold_s = 0, bool vary = false);
+    /**
+     * The place of the candidate for which the action `prefer` is likeliest, if there is one. Each candidate is merged
+     * into the state. In a tie, the one whose numbers are nearest 0 wins.
+     */
+    std::optional<std::size_t> choose(std::string_view decision, const State& state,
+                                      const std::vector<State>& candidates, std::string_view prefer,
+                                      const Texts* allowed = nullptr);
+    /** Which stage answers this state, and why; nothing for an unknown decision. It asks and counts nothing. */
+    std::optional<Explanation> explain(std::string_view decision, const State& state, const Texts* allowed = nullptr);
+    /** Counts since the start, for one decision or for all. */
+    Stats stats(std::string_view decision = "") const;
     /**
      * A ticket, which ends in `on_answered`; or 0 if too many are open. An `agent` other than 0 has one ticket for
      * a decision: the same request keeps it, and another makes it stale.
@@ -60,7 +81,7 @@ public:
     /** Tells the server how hot the device is, on this and every later connection. */
     void throttle(std::string_view level);
 
-    /** Opens a conversation. Returns 0 if too many are open, or if its memory is not one. */
+    /** Opens a conversation. It starts afresh if its memory cannot be read. */
     Id talk(Character character);
     /** A reply, which ends in `on_said` and cancels the one under way; or 0 for an unknown conversation. */
     Id say(Id talk, const Line& line);

@@ -45,6 +45,8 @@ public:
     virtual std::string read_output() = 0;
     /** What has come on stderr since the last call. */
     virtual std::string read_errors() = 0;
+    /** Ends a child that hangs, and so may not heed a request to end. `stop` follows. */
+    virtual void kill() {}
     /** Follows every successful `start`, even if the child has ended. */
     virtual void stop() = 0;
 };

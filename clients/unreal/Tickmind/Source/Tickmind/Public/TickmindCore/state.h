@@ -29,6 +29,12 @@ public:
     /** For a category that has Python's None among its values. */
     State& set_none(std::string_view feature) { return set(feature, Kind::None); }
 
+    /** Sets all that `other` has. */
+    State& merge(const State& other) {
+        for (const Value& value : other.values_) set(value.feature, value.kind, value.x, value.y, value.text);
+        return *this;
+    }
+
     const std::vector<Value>& values() const { return values_; }
 
 private:
