@@ -4,7 +4,7 @@ project(tickmind C CXX)
 
 set(TICKMIND_SOURCES "$ENV{TICKMIND_SOURCES}" CACHE PATH "The dependencies' sources")
 set(TICKMIND_DEPENDENCIES "" CACHE PATH "The dependencies, already built; if empty, they are built here")
-set(TICKMIND_WORDING "${CMAKE_CURRENT_SOURCE_DIR}/../src/tickmind/wording.toml" CACHE FILEPATH "What models are told")
+set(TICKMIND_DATA "${CMAKE_CURRENT_SOURCE_DIR}/../src/tickmind" CACHE PATH "The TOML files that both hosts read")
 set(TICKMIND_OPTIMIZE -Os CACHE STRING "The flags that optimise tickmind's own code")
 set(TICKMIND_SANITIZE "" CACHE STRING "The sanitizers for tickmind's own code, such as address,undefined or thread")
 option(TICKMIND_TESTS "Build the unit tests, which need doctest" OFF)
@@ -16,6 +16,8 @@ if(NOT TICKMIND_VERSION)
 endif()
 
 include(cmake/dependencies/settings.cmake)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
 if(TICKMIND_DEPENDENCIES)
     include(cmake/prebuilt.cmake)
 else()
@@ -24,8 +26,6 @@ endif()
 include(cmake/embed.cmake)
 
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
 separate_arguments(optimize NATIVE_COMMAND "${TICKMIND_OPTIMIZE}")
 add_compile_options(${optimize} -Wall -Wextra)
 if(TICKMIND_SANITIZE)
@@ -38,7 +38,16 @@ endif()
 
 set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
 configure_file("${TICKMIND_SOURCES}/pcre2/src/pcre2.h.generic" "${generated}/pcre2.h" COPYONLY)
-tickmind_embed("${generated}" wording "${TICKMIND_WORDING}" word_list "${TICKMIND_SOURCES}/word_list.json")
+file(GLOB data CONFIGURE_DEPENDS "${TICKMIND_DATA}/*.toml")
+tickmind_embed("${generated}" ${data} "${TICKMIND_SOURCES}/word_list.json")
+
+# llama.cpp's Jinja interpreter has a C++ interface, so it is built by the same compiler as its caller.
+file(GLOB jinja_sources "${LLAMA}/common/jinja/*.cpp")
+list(FILTER jinja_sources EXCLUDE REGEX "caps\\.cpp$")
+add_library(jinja STATIC ${jinja_sources} "${LLAMA}/common/json.cpp" "${LLAMA}/common/unicode.cpp")
+target_include_directories(jinja PRIVATE "${LLAMA}/common" "${LLAMA}/ggml/include" "${LLAMA}/vendor")
+target_include_directories(jinja SYSTEM INTERFACE "${LLAMA}")
+target_compile_options(jinja PRIVATE -w)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(tickmind-objects OBJECT ${sources} "${generated}/embedded.cpp")
@@ -50,7 +59,7 @@ target_compile_definitions(tickmind-objects PUBLIC
     TICKMIND_BUILDING TICKMIND_VERSION="${TICKMIND_VERSION}" PCRE2_CODE_UNIT_WIDTH=8 PCRE2_STATIC
     $<$<BOOL:${TICKMIND_MODULES}>:GGML_BACKEND_DL> $<$<BOOL:${WIN32}>:NOMINMAX>)
 target_precompile_headers(tickmind-objects PRIVATE <nlohmann/json.hpp>)
-target_link_libraries(tickmind-objects PUBLIC ${TICKMIND_ARCHIVES} Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(tickmind-objects PUBLIC jinja ${TICKMIND_ARCHIVES} Threads::Threads ${CMAKE_DL_LIBS})
 
 if(IOS)
     add_library(tickmind STATIC godot/extension.cpp)

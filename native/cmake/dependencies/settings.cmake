@@ -41,5 +41,7 @@ function(tickmind_seal target)
         set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.map")
         file(CONFIGURE OUTPUT "${script}" CONTENT "{ global: ${ARGN}; local: *; };\n")
         target_link_options(${target} PRIVATE "LINKER:--version-script=${script}")
+        # With Zig, dlclose does not run a library's destructors. They run at exit, so their code must still be there.
+        target_link_options(${target} PRIVATE LINKER:-z,nodelete)
     endif()
 endfunction()
