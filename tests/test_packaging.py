@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 from websockets.sync.client import connect
@@ -20,6 +21,7 @@ USES = {
     "openai": ("doctor", "--model", "any", "--base-url", "http://127.0.0.1:1/v1"),
     "gguf": ("convert", SMALL, "--to", "gguf", "-o", "converted"),
     "demo": (*CITY, "--plot", "city.png"),
+    "package": ("package", "--engine", "c", "--platform", "linux", "-o", "game"),
     "parquet": (*CITY, "--json", "--events", "events.parquet"),
     "ray": (*CITY, "--json", "--ray"),
     "server": ("serve",),
@@ -70,6 +72,13 @@ def test_core_is_small_and_needs_no_compiler_and_no_torch(core):
     assert (len(names) <= 40, names & {"anthropic", "gguf", "openai", "rich", "torch"}) == (True, set())
     decided = core.run("decide", ROOT / "examples" / "keeper.toml", "--model", SMALL).stdout
     assert decided.count(",rule") + decided.count(",model") == 12
+
+
+def test_wheel_carries_the_native_sources_and_the_clients(core):
+    program = "from tickmind.package.resources import *; print(NATIVE, CLIENTS, LICENCE, sep='\\n')"
+    native, clients, licence = map(Path, subprocess.check_output([core.python, "-c", program], text=True).splitlines())
+    needed = native / "CMakeLists.txt", clients / "godot/addons/tickmind", clients / "unreal/Tickmind", licence
+    assert [path for path in needed if not (path.exists() and path.is_relative_to(core.folder))] == []
 
 
 def test_every_extra_is_tried():

@@ -19,3 +19,7 @@ class ModelError(TickmindError):
 
 class StoreError(TickmindError):
     """A file of stored answers cannot be used."""
+
+
+class PackageError(TickmindError):
+    """The native library cannot be built, or a game's files cannot be written."""

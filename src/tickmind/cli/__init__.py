@@ -13,6 +13,7 @@ from tickmind.cli.doctor import doctor
 from tickmind.cli.matrix import matrix
 from tickmind.cli.models import models
 from tickmind.cli.output import write_utf8
+from tickmind.cli.package import package
 from tickmind.cli.report import report
 from tickmind.cli.rules import check, rules, teach
 from tickmind.cli.serve import serve
@@ -30,7 +31,9 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-_ALL = bake, check, convert, decide, demo, doctor, matrix, models, report, rules, serve, talk, teach, verify, why
+_ALL = (
+    bake, check, convert, decide, demo, doctor, matrix, models, package, report, rules, serve, talk, teach, verify, why,
+)  # fmt: skip
 
 
 @click.group(cls=_Commands, commands=_ALL, context_settings={"help_option_names": ["-h", "--help"]})

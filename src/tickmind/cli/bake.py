@@ -8,7 +8,7 @@ import click
 from tqdm import tqdm
 
 from tickmind import baking
-from tickmind.cli.options import Model, existing_file, folder_option, model_options, store_option
+from tickmind.cli.options import Model, existing_file, folder_option, max_cells_option, model_options, store_option
 from tickmind.decision.decision import Decision
 from tickmind.errors import DefinitionError, ModelError, TickmindError
 from tickmind.mind import Mind
@@ -19,13 +19,7 @@ from tickmind.policy.rules import Rules
 @click.command()
 @click.argument("decision_file", metavar="DECISION.toml", type=existing_file)
 @folder_option
-@click.option(
-    "--max-cells",
-    type=click.IntRange(0, 1_000_000),
-    default=2000,
-    show_default=True,
-    help="A decision with more cells than this gets a student for the rest. With 0, no model is asked.",
-)
+@max_cells_option
 @store_option
 @model_options
 def bake(decision_file: Path, folder: Path, max_cells: int, store: Path | None, model: Model) -> None:
@@ -35,12 +29,12 @@ def bake(decision_file: Path, folder: Path, max_cells: int, store: Path | None, 
         folder.mkdir(parents=True, exist_ok=True)
         has_earlier = any(file.is_file() for file in files)
     try:
-        baked = _ask(decision, max_cells, store, model, files[0]) if max_cells else baking.blank_policy(decision)
+        baked = ask_model(decision, max_cells, store, model, files[0]) if max_cells else baking.blank_policy(decision)
     except TickmindError as error:
         raise click.ClickException(f"{error}; nothing was written") from None
-    size, left = decision._grid.size, Rules(decision, baked.rules[len(decision.rules) :]).open_share()
-    has_gaps = max_cells and baked.student is None and len(baked.table) < round(left * size)
-    if not (is_held_back := has_gaps and has_earlier):
+    size, left = decision._grid.size, _open_share(decision, baked)
+    is_short = max_cells and has_gaps(decision, baked)
+    if not (is_held_back := is_short and has_earlier):
         with _writing_to(folder):
             baking.write(baked, folder)
         click.echo(f"wrote {files[0]} and {files[1]}")
@@ -53,12 +47,21 @@ def bake(decision_file: Path, folder: Path, max_cells: int, store: Path | None, 
             f"student: answered {measured.answered} of {measured.cells} unseen cells and agreed on {measured.agreed}; "
             f"with 95% confidence its error is under {measured.error_bound:.1%}"
         )
-    if has_gaps:
+    if is_short:
         kept = f"the policy in {folder} is left as it was"
         outcome = kept if is_held_back else "the cells outside the table get the fallback"
         raise click.ClickException(
             f"no student is within max_error {decision.max_error:g}, so {outcome}; raise --max-cells or max_error"
         )
+
+
+def has_gaps(decision: Decision, baked: Baked) -> bool:
+    """Whether there are cells that neither a rule, the table nor a student answers."""
+    return baked.student is None and len(baked.table) < round(_open_share(decision, baked) * decision._grid.size)
+
+
+def _open_share(decision: Decision, baked: Baked) -> float:
+    return Rules(decision, baked.rules[len(decision.rules) :]).open_share()
 
 
 @contextmanager
@@ -76,7 +79,7 @@ def _has_read_rules(policy: Path) -> bool:
         return False
 
 
-def _ask(decision: Decision, max_cells: int, store: Path | None, model: Model, earlier: Path) -> Baked:
+def ask_model(decision: Decision, max_cells: int, store: Path | None, model: Model, earlier: Path) -> Baked:
     baking.blank_policy(decision)  # which raises before a model is started
     total = baking.cells_to_ask(decision, max_cells)
     with Mind(model, store=store, cache_size=max(2 * total, 65_536)) as mind:

@@ -116,6 +116,13 @@ store_option = click.option(
     help="Keep the model's answers in this file, so that the next run starts from them.",
 )
 
+max_cells_option = click.option(
+    "--max-cells",
+    type=click.IntRange(0, 1_000_000),
+    default=2000,
+    show_default=True,
+    help="A decision with more cells than this gets a student for the rest. With 0, no model is asked.",
+)
 lore_option = click.option(
     "--lore",
     multiple=True,
