@@ -12,6 +12,7 @@ from threading import get_ident
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from tickmind.data_files import THRESHOLDS, WORDING
 from tickmind.decision import checks
 from tickmind.decision.allowed import BadAllowed, read_allowed
 from tickmind.decision.answer import Answer
@@ -281,9 +282,9 @@ class Mind:
         lore: LoreArgument = (),
         lines: Sequence[str] = (),
         fillers: Sequence[str] = ("Let me think...",),
-        deflections: Sequence[str] = ("Let us speak of something else.",),
+        deflections: Sequence[str] = tuple(WORDING["scene"]["deflections"]),
         moderation: Moderation | bool = True,
-        window: int = 768,
+        window: int = THRESHOLDS["reply"]["window"],
         on_device: bool = False,
     ) -> Conversation:
         """A new conversation with that character. Never waits, but the first call imports the word lists.

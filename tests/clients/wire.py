@@ -2,11 +2,31 @@
 
 import contextlib
 import json
-from types import SimpleNamespace
+import time
 
 from websockets.sync.client import connect
 
 from tickmind.policy.file import Baked
+
+
+class Client:
+    def __init__(self, socket):
+        self.socket, self.heard = socket, []
+
+    def send(self, type, **fields):
+        self.socket.send(json.dumps({"type": type, **fields}))
+
+    def hear(self, type, timeout=60, **fields):
+        """The first such message that has not been taken yet."""
+        deadline = time.monotonic() + timeout
+        while not (found := [m for m in self.heard if m | fields | {"type": type} == m]):
+            self.heard.append(json.loads(self.socket.recv(max(deadline - time.monotonic(), 0))))
+        self.heard.remove(found[0])
+        return found[0]
+
+    def define(self, decision):
+        self.send("define", definition=Baked.blank(decision).decision)
+        return self.hear("policy")["policy"]
 
 
 @contextlib.contextmanager
@@ -14,20 +34,4 @@ def client(server, query="", **options):
     with connect(
         f"ws{server.url[4:]}/v1/ws{query}", **{"proxy": None, "max_size": None, "close_timeout": 0.1} | options
     ) as socket:
-        heard = []
-
-        def send(type, **fields):
-            socket.send(json.dumps({"type": type, **fields}))
-
-        def hear(type, timeout=60, **fields):
-            """The first such message that has not been taken yet."""
-            while not (found := [m for m in heard if m | fields | {"type": type} == m]):
-                heard.append(json.loads(socket.recv(timeout)))
-            heard.remove(found[0])
-            return found[0]
-
-        def define(decision):
-            send("define", definition=Baked.blank(decision).decision)
-            return hear("policy")["policy"]
-
-        yield SimpleNamespace(socket=socket, send=send, hear=hear, define=define, heard=heard)
+        yield Client(socket)

@@ -17,6 +17,8 @@ set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_C_FLAGS_RELEASE -DNDEBUG)
 set(CMAKE_CXX_FLAGS_RELEASE -DNDEBUG)
 add_compile_options(-ffunction-sections -fdata-sections)
+# A game may exit while the library's threads still run.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang,AppleClang>:-fno-c++-static-destructors>)
 
 # Phones cannot list the libraries in a folder, and all of Apple's processors have the instructions that matter.
 if(APPLE OR ANDROID)

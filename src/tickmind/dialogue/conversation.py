@@ -80,7 +80,7 @@ class Conversation:
         *,
         context: str | None = None,
         actions: Mapping[str, str | Action] | None = None,
-        max_tokens: int = 80,
+        max_tokens: int = THRESHOLDS["reply"]["max_tokens"],
         temperature: float | None = None,
         top_p: float | None = None,
         seed: int | None = None,

@@ -32,6 +32,7 @@ SOURCES: Mapping[str, Source] = {
             "CMakeLists.txt",
             "LICENSE",
             "cmake",
+            *(f"common/{name}" for name in ("jinja", "json.cpp", "json.h", "unicode.cpp", "unicode.h")),
             "common/win-app.manifest",
             "ggml",
             "include",
