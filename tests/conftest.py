@@ -5,6 +5,7 @@ import shutil
 import sys
 
 import numpy as np
+import platformdirs
 import pytest
 from hypothesis import settings
 from safetensors.numpy import save_file
@@ -24,6 +25,13 @@ if sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
 def _own_cache(tmp_path_factory):
     """Models are built afresh, by the code under test. The hub's own cache keeps the download."""
     os.environ["TICKMIND_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def build_cache():
+    """The machine's own, since the native library takes minutes to build."""
+    pytest.importorskip("ziglang")
+    return os.environ.get("TICKMIND_BUILD_CACHE") or platformdirs.user_cache_path("tickmind") / "build"
 
 
 @pytest.fixture(scope="session")

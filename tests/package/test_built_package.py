@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import gguf
-import platformdirs
 import pytest
 
 from cases import ROOT, SMALL
@@ -37,14 +36,12 @@ func _init() -> void:
 
 
 @pytest.fixture(scope="module")
-def game(tmp_path_factory):
+def game(tmp_path_factory, build_cache):
     """Packaged with nothing on PATH."""
-    pytest.importorskip("ziglang")
-    cache = os.environ.get("TICKMIND_BUILD_CACHE") or platformdirs.user_cache_path("tickmind") / "build"
     folder = tmp_path_factory.mktemp("built") / "my game"
     line = [sys.executable, "-m", "tickmind", "package", "--engine", "godot", "--platform", PLATFORM, "-o", folder]
     line += ["--model", SMALL, ROOT / "examples" / "keeper.toml"]
-    subprocess.run(line, env=os.environ | {"PATH": str(folder), "TICKMIND_BUILD_CACHE": str(cache)}, check=True)
+    subprocess.run(line, env=os.environ | {"PATH": str(folder), "TICKMIND_BUILD_CACHE": str(build_cache)}, check=True)
     return folder
 
 
