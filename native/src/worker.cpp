@@ -60,6 +60,8 @@ void Worker::rest(std::chrono::duration<double> time) {
 }
 
 void Worker::loop() {
+    // A thread's first exception allocates its thread-local data, and glibc aborts if by then memory has run out.
+    guarded([] { throw Cancelled(); });
     const auto has_news = [this] { return is_stopping_ || !waiting_.empty(); };
     while (!is_stopping_) {
         if (!run_next(false)) {

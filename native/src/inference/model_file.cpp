@@ -23,10 +23,17 @@ void log(ggml_log_level level, const char *text, void * /*unused*/) {
     }
 }
 
+// llama.cpp asserts much of what it reads from a file, and would abort the game.
+[[noreturn]] void throw_in_place_of_abort(const char *message) {
+    const std::string_view text = message;
+    throw Error("llama.cpp cannot run this model: " + valid_utf8(text.substr(text.rfind(": ") + 1)), Status::failed);
+}
+
 void load_back_ends() {
     static std::once_flag once;
     std::call_once(once, [] {
         llama_log_set(log, nullptr);
+        ggml_set_abort_callback(throw_in_place_of_abort);
 #ifdef GGML_BACKEND_DL
         ggml_backend_load_all_from_path(pin_library().u8string().c_str());
 #endif
@@ -103,6 +110,22 @@ ModelFile::ModelFile(const std::filesystem::path &path, bool on_gpu, Progress pr
     if (llama_vocab_type(vocabulary()) == LLAMA_VOCAB_TYPE_NONE) {
         throw Error("the model " + path.u8string() + " has no tokenizer", Status::failed);
     }
+    // The back ends assert these only in a pass, on threads of their own.
+    const int32_t heads = llama_model_n_head(get());
+    const size_t rotated = size_setting("rope.dimension_count");
+    if (heads <= 0 || heads % std::max(llama_model_n_head_kv(get()), 1) != 0 || rotated > head_size() ||
+        rotated % 2 != 0) {
+        throw Error("the model " + path.u8string() + " has attention heads of an impossible size", Status::failed);
+    }
+}
+
+size_t ModelFile::head_size() const {
+    const size_t stated = size_setting("attention.key_length");
+    return stated > 0 ? stated : llama_model_n_embd(get()) / llama_model_n_head(get());
+}
+
+size_t ModelFile::size_setting(const std::string &key) const {
+    return std::strtoul(setting(setting("general.architecture") + "." + key).c_str(), nullptr, 10);
 }
 
 std::string ModelFile::setting(const std::string &key) const {

@@ -40,6 +40,7 @@ public:
     const llama_vocab *vocabulary() const { return llama_model_get_vocab(get()); }
     Token token_count() const { return llama_vocab_n_tokens(vocabulary()); }
     std::string setting(const std::string &key) const;
+    size_t head_size() const;
 
     // No text passes for a special token. `with_ends` adds those that the model wants around a text.
     Tokens encode(std::string_view text, bool with_ends = false) const;
@@ -47,6 +48,9 @@ public:
     std::string piece(Token token) const;
 
 private:
+    // Of the model's architecture, or 0.
+    size_t size_setting(const std::string &key) const;
+
     std::unique_ptr<llama_model, void (*)(llama_model *)> model_;
 };
 

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t step_tokens = 64;  // which is what a ticket may have to wait for
 constexpr size_t step_outputs = 24; // each takes a float for every token of the vocabulary
 constexpr size_t tree_tokens = 128; // a pass takes no more items once it has this many
-constexpr size_t cache_bytes = 302'000'000;
+constexpr size_t cache_bytes = 265'000'000;
 constexpr size_t least_cells = 3072; // for a conversation and the worked examples of its actions
 constexpr size_t most_cells = 16'384;
 constexpr size_t spare_cells = 256; // for the options after a prompt of full length
@@ -20,13 +20,10 @@ constexpr size_t spare_cells = 256; // for the options after a prompt of full le
 size_t cells_for(const ModelFile &file) {
     const llama_model *model = file.get();
     if (llama_model_is_recurrent(model) || llama_model_is_hybrid(model) || llama_model_is_diffusion(model) ||
-        llama_model_has_encoder(model) || llama_model_n_head(model) <= 0) {
+        llama_model_has_encoder(model)) {
         throw Error("the model is of a kind whose state cannot be shared between requests", Status::failed);
     }
-    const size_t stated =
-        std::atoi(file.setting(file.setting("general.architecture") + ".attention.key_length").c_str());
-    const size_t head_size = stated > 0 ? stated : llama_model_n_embd(model) / llama_model_n_head(model);
-    const size_t token_bytes = 4 * head_size * llama_model_n_layer(model) * llama_model_n_head_kv(model);
+    const size_t token_bytes = 4 * file.head_size() * llama_model_n_layer(model) * llama_model_n_head_kv(model);
     return std::clamp(cache_bytes / std::max<size_t>(token_bytes, 1) / 256 * 256, least_cells, most_cells);
 }
 

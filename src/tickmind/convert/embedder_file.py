@@ -30,7 +30,7 @@ def write_embedder(checkpoint: Path, path: Path) -> None:
     writer.add_pooling_type(gguf.PoolingType.MEAN)
     writer.add_token_type_count(config["type_vocab_size"])
     tokenizer, tensors = read_settings(checkpoint, "tokenizer.json"), load_file(checkpoint / "model.safetensors")
-    rows = {piece: row for piece, row in tokenizer["model"]["vocab"].items() if not piece.startswith("[unused")}
+    rows = {piece: row for piece, row in tokenizer["model"]["vocab"].items() if _is_used(piece)}
     tensors[_TABLE] = tensors[_TABLE][list(rows.values())]
     _add_tokenizer(writer, list(rows), {added["content"] for added in tokenizer["added_tokens"]})
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.BERT, config["num_hidden_layers"])
@@ -47,13 +47,18 @@ def write_embedder(checkpoint: Path, path: Path) -> None:
         writer.close()
 
 
+def _is_used(piece: str) -> bool:
+    """Texts in other scripts than Latin are searched by their words."""
+    return not piece.startswith("[unused") and max(piece) < "\u0250"
+
+
 def _type_of(name: str, tensor: NDArray[Any]) -> gguf.GGMLQuantizationType:
-    """With every layer at 4 bits, the mean cosine to the unrounded vectors falls from 0.99 to 0.97."""
+    """The layer that narrows each block's wide activations again keeps one bit more."""
     if tensor.ndim == 1 or "token_type" in name:
         return _Type.F32
     if "position" in name:
         return _Type.Q8_0
-    return _Type.Q4_0 if name == _TABLE or name.endswith(("query.weight", "key.weight")) else _Type.Q5_0
+    return _Type.Q5_0 if name.endswith("output.dense.weight") and "attention" not in name else _Type.Q4_0
 
 
 def _add_tokenizer(writer: gguf.GGUFWriter, pieces: list[str], special: set[str]) -> None:
