@@ -1,4 +1,4 @@
-"""The Godot addon in headless Godot: a warm decide, and the sample with a real model.
+"""The Godot addon in headless Godot: a warm decide, and the sample with a real model, served or in the native library.
 
 An answer's delay is counted from the moment at which the server reads it off the pipe of the model's process, before
 any tick. It is the number of frames that begin after that, up to the one whose signal delivers it, so 1 is the least.
@@ -88,6 +88,32 @@ def sample(project, options):
     frames(run, slice(killed - 1, None), "kill, restart and 10 s more: ")
 
 
+def native(project, options):
+    """Late frames of the sample with the native library's model saturated, against those with no model."""
+    packaged = project.with_name("packaged")
+    line = [sys.executable, "-m", "tickmind", "package", "--engine", "godot", "--platform", options.platform]
+    line += ["--model", options.model, "-o", packaged, *(["--library", options.library] if options.library else [])]
+    subprocess.run(line, stdout=sys.stderr, check=True)
+    shutil.copytree(packaged / "addons", project / "addons", dirs_exist_ok=True)
+    # Not --import, which crashes in the run that first finds an extension.
+    (project / ".godot" / "extension_list.cfg").write_text("res://addons/tickmind/native/tickmind.gdextension\n")
+    model = packaged / "tickmind" / "model.gguf"
+    run = measure(project, part="native", model=model, threads=options.threads, seconds=options.seconds)
+    if "error" in run:
+        sys.exit(run["error"])
+    print(f"The sample: 200 sheep, with no model and then with {options.model} in the native library, never idle")
+    late_percent = {}
+    for name, (start, end) in run["spans"].items():
+        gaps_ms = np.diff(run["starts_s"][start:end]) * 1000
+        late_percent[name] = 100 * np.mean(gaps_ms > LATE_MS)
+        figure(f"{name}: late frames, of {len(gaps_ms)}", late_percent[name], "%")
+        figure(f"{name}: longest frame", gaps_ms.max(), "ms")
+        figure(f"{name}: p99 cost of the node's update", np.percentile(run["clients_ms"][start:end], 99), "ms")
+    figure("tickets that the model answered", run["answers"])
+    figure("pieces of text that it said", run["tokens"])
+    figure("late frames, more than with no model", late_percent["saturated"] - late_percent["no model"], "%", most=0.1)
+
+
 def frames(run, span, label):
     gaps_ms = np.diff(run["starts_s"][span]) * 1000
     figure(f"{label}frame rate", round(1000 / gaps_ms.mean(), 1), "FPS", least=59.5)
@@ -122,12 +148,15 @@ def serve_with_stamps(path, model, *arguments):
 
 
 def main():
-    parts = {"decide": decide, "sample": sample}
+    parts = {"decide": decide, "sample": sample, "native": native}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; by default all")
-    parser.add_argument("--model", default=MEDIUM_MODEL)
+    parser.add_argument("--model", default=MEDIUM_MODEL, help="for the part native, it may be a .gguf file")
     parser.add_argument("--stand-in", action="store_true", help="a scripted model, to try the benchmark itself")
-    parser.add_argument("--seconds", type=int, default=60, help="of play before the server is killed")
+    parser.add_argument("--seconds", type=int, default=60, help="of play before the kill, or in each half of native")
+    parser.add_argument("--platform", default="linux", help="for native: this machine's, as for tickmind package")
+    parser.add_argument("--library", help="for native: a build of the library, as for tickmind package")
+    parser.add_argument("--threads", type=int, default=0, help="for native: the model's; by default the library's own")
     options = parser.parse_args()
     hardware()
     with tempfile.TemporaryDirectory() as folder:

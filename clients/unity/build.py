@@ -1,8 +1,10 @@
 """Compiles the package and its tests with the .NET SDK's compiler alone: no Unity, no project file, no NuGet.
 
-`python build.py FOLDER [MORE.cs ...]` writes FOLDER/Tests.dll, which `dotnet` runs.
+`python build.py FOLDER [MORE.cs ...]` writes FOLDER/Tests.dll, which `dotnet` runs. With `--game PACKAGE`, it writes
+FOLDER/Game.dll from that copy of the package and the given sources, and `mono` runs it too.
 """
 
+import argparse
 import json
 import os
 import re
@@ -38,7 +40,7 @@ def find_sdk():
     return Path(folder) / version
 
 
-def build(out, more):
+def build(out, more, game_package=None):
     sdk = find_sdk()
     standard = sdk / "ref" / "netstandard.dll"  # 2.0, and so a subset of Unity's 2.1
     newtonsoft = sdk / "TestHostNetFramework" / "Newtonsoft.Json.dll"
@@ -66,19 +68,31 @@ def build(out, more):
     (key := facades / "ecma.snk").write_bytes(ECMA_KEY)
     with ThreadPoolExecutor() as pool:
         references = [standard, sdk / "ref" / "mscorlib.dll", newtonsoft, *pool.map(facade, FACADES)]
-    sources, documented = (PACKAGE / "Runtime" / "Core").rglob("*.cs"), f'-doc:"{out / "Tickmind.Core.xml"}"'
+    runtime = (game_package or PACKAGE) / "Runtime"
+    sources, documented = (runtime / "Core").rglob("*.cs"), f'-doc:"{out / "Tickmind.Core.xml"}"'
     core = csc(out / "Tickmind.Core.dll", sources, references, "-t:library", "-unsafe", documented)
 
-    folders = PACKAGE / "Runtime" / "Components", PACKAGE / "Samples~", HERE / "tests"
-    sources = [*(source for folder in folders for source in folder.rglob("*.cs")), *more]
-    references = [core, newtonsoft, *pack.glob("ref/*/*.dll")]
-    csc(out / "Tests.dll", sources, references, "-nowarn:0649")  # Unity, not code, assigns serialised fields
-    shutil.copy(sdk / "Newtonsoft.Json.dll", out)  # the build that is meant for this runtime
+    sources = [*(runtime / "Components").rglob("*.cs"), *more]
+    if game_package:
+        program = out / "Game.dll"
+        sources.append(HERE / "tests" / "FakeUnity.cs")
+        shutil.copy(newtonsoft, out)  # the build that both runtimes load
+    else:
+        program = out / "Tests.dll"
+        sources += [*(PACKAGE / "Samples~").rglob("*.cs"), *(HERE / "tests").rglob("*.cs")]
+        references = [newtonsoft, *pack.glob("ref/*/*.dll")]
+        shutil.copy(sdk / "Newtonsoft.Json.dll", out)  # the build that is meant for this runtime
+    csc(program, sources, [core, *references], "-nowarn:0649")  # Unity, not code, assigns serialised fields
     framework = {"name": "Microsoft.NETCore.App", "version": f"{major}.0.0"}
     settings = {"System.Globalization.Invariant": True, "System.Runtime.TieredCompilation": False}
     options = {"framework": framework, "configProperties": settings}
-    (out / "Tests.runtimeconfig.json").write_text(json.dumps({"runtimeOptions": options}))
+    program.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": options}))
 
 
 if __name__ == "__main__":
-    build(Path(sys.argv[1]).resolve(), sys.argv[2:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("more", nargs="*")
+    parser.add_argument("--game", type=Path, metavar="PACKAGE")
+    options = parser.parse_args()
+    build(options.folder.resolve(), options.more, options.game)

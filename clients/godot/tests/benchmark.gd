@@ -4,6 +4,7 @@ extends SceneTree
 const _CALLS := 20_000
 const _ROUNDS := 7
 const _AFTER_KILL_S := 10.0
+const _OPEN_TICKETS := 8  # so that the model never waits for the next frame
 const _PROBE := """
 prompt = "You are a guard. Raise the alarm if you see many strangers."
 fallback = "wait"
@@ -17,6 +18,7 @@ var _costs_ms: Array[float] = []
 var _clients_ms: Array[float] = []
 var _arrivals := {}
 var _start_us: int
+var _asked := 0
 
 
 func _initialize() -> void:
@@ -55,9 +57,7 @@ func sample() -> Dictionary:
 	await mind.ask("probe", {"strangers": "none"}, 600.0).finished
 	_watch_frames(mind.process_priority)
 	_probe(mind)
-	for turn in ceili(_settings.seconds / 10.0):
-		meadow.get_node("%Line").text_submitted.emit("How is the flock?")
-		await create_timer(10.0).timeout
+	await _play(meadow)
 	var killed := _starts_s.size()
 	var killer := WorkerThreadPool.add_task(OS.execute.bind("kill", ["-9", mind._server._child.pid]), true)
 	await mind.disconnected
@@ -67,9 +67,43 @@ func sample() -> Dictionary:
 	return {"starts_s": _starts_s, "costs_ms": _costs_ms, "clients_ms": _clients_ms, "killed": killed, "got": _arrivals}
 
 
+## The sample with no model, and then with the native library's, which is kept busy in the same way.
+func native() -> Dictionary:
+	var meadow: Meadow = load("res://sample/meadow.tscn").instantiate()
+	root.add_child(meadow)
+	var mind := meadow.mind
+	await create_timer(1.0).timeout  # the first frames are slow
+	_watch_frames(mind.process_priority)
+	var spans := {"no model": await _play(meadow)}
+	mind.define("probe", _PROBE)
+	mind.load_model(_settings.model, _settings.threads, "")
+	while mind.model_status.get("status") != "ready":
+		if mind.model_status.get("error"):
+			return {"error": mind.model_status.error}
+		await process_frame
+	await mind.ask("probe", {"strangers": "none"}, 600.0).finished
+	var tokens: Array[String] = []
+	mind.token_emitted.connect(func(_reply: TickmindReply, text: String) -> void: tokens.append(text))
+	for index in _OPEN_TICKETS:
+		_probe(mind)
+	spans.saturated = await _play(meadow)
+	var counts := {"answers": _arrivals.size(), "tokens": tokens.size()}
+	return counts.merged({"starts_s": _starts_s, "clients_ms": _clients_ms, "spans": spans})
+
+
+## Returns the first frame and the one after the last.
+func _play(meadow: Meadow) -> Array[int]:
+	var first := _starts_s.size()
+	for start_s in range(0, _settings.seconds, 10):
+		meadow.get_node("%Line").text_submitted.emit("How is the flock?")
+		await create_timer(minf(10.0, _settings.seconds - start_s)).timeout
+	return [first, _starts_s.size()]
+
+
 func _probe(mind: Tickmind) -> void:
 	while mind.is_connected_to_server():
-		var strangers := str(_starts_s.size())
+		_asked += 1
+		var strangers := str(_asked)
 		var ticket := mind.ask("probe", {"strangers": strangers}, 600.0)
 		await ticket.finished
 		if ticket.answer:
