@@ -1,5 +1,8 @@
 #include "data_files.h"
 
+#include <map>
+#include <mutex>
+
 #include "embedded.h"
 
 namespace tickmind {
@@ -44,10 +47,20 @@ std::string words(const std::string &path, Placeholders values) {
 }
 
 const Pattern &pattern(const std::string &path) {
-    static const Pattern &part = compiled(R"(<<(\w+)>>)");
-    return compiled(part.replace(marks(path).get_ref<const std::string &>(), [](const Match &match) {
-        return marks("parts/" + std::string(match.groups[1])).get<std::string>();
-    }));
+    struct Cache {
+        std::mutex lock;
+        std::map<std::string, const Pattern *> by_path;
+    };
+    static Cache &cache = *new Cache;
+    const std::lock_guard guard(cache.lock);
+    const Pattern *&known = cache.by_path[path];
+    if (known == nullptr) {
+        const auto part_of = [](const Match &name) -> std::string {
+            return marks("parts/" + std::string(name.groups[1]));
+        };
+        known = &compiled(compiled(R"(<<(\w+)>>)").replace(marks(path).get_ref<const std::string &>(), part_of));
+    }
+    return *known;
 }
 
 double tuned(const std::string &path) {

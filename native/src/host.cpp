@@ -6,7 +6,6 @@ using namespace tickmind;
 
 namespace {
 
-constexpr size_t max_unread_bytes = 16'000'000;
 constexpr size_t overhead_bytes = 200; // of a message that waits, however short
 
 } // namespace
@@ -37,9 +36,11 @@ void tickmind_host::stop() {
 void tickmind_host::send(const char *message) {
     const size_t size_bytes = strnlen(message, max_message_bytes + 1);
     if (size_bytes > max_message_bytes) {
-        outbox_.send_error(Error("the message is over the limit of 4 MB", Status::too_large));
+        outbox_.send_error(Error("the message is over the limit of 4 MB", Status::too_large),
+                           id_in({message, size_bytes}));
     } else if (unread_bytes_ > max_unread_bytes) {
-        outbox_.send_error(Error("the message is dropped, since 16 MB are still to be read", Status::too_many));
+        outbox_.send_error(Error("the message is dropped, since 16 MB are still to be read", Status::too_many),
+                           id_in({message, size_bytes}));
     } else {
         unread_bytes_ += size_bytes + overhead_bytes;
         worker_.post(Priority::setup, [this, frame = std::string(message, size_bytes)] {

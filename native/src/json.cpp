@@ -125,6 +125,12 @@ Json parse_toml(std::string_view source) {
     }
 }
 
+Json id_in(std::string_view message) {
+    const std::string start = valid_utf8(message.substr(0, 1024));
+    const std::optional<Match> id = compiled(R"re("id"\s*:\s*"([^"\\]{0,256})")re").search(start);
+    return id ? Json(id->groups[1]) : Json();
+}
+
 std::string dumped(const Json &value) {
     return value.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

@@ -17,6 +17,9 @@ Json parse_json(std::string_view source);
 // With the keys in the order of the source.
 Json parse_toml(std::string_view source);
 
+// Of a message that cannot be read, if one stands near its start; or else null.
+Json id_in(std::string_view message);
+
 std::string dumped(const Json &value);
 
 // Short enough for an error's message.

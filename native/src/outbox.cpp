@@ -5,7 +5,7 @@
 namespace tickmind {
 namespace {
 
-constexpr size_t max_unread_bytes = 16'000'000;
+constexpr size_t much_unread_bytes = 1'000'000;
 
 std::string message_of(const std::string &type, const Json &fields) {
     Json message = {{"type", type}};
@@ -19,15 +19,21 @@ Json fields_of(const Error &error, const Json &id) {
 
 } // namespace
 
-void Outbox::send(const std::string &type, const Json &fields) {
+void Outbox::send(const std::string &type, const Json &fields, const std::string &topic) {
     std::string message = message_of(type, fields);
     const std::lock_guard guard(lock_);
+    if (!topic.empty() && unread_bytes_ > much_unread_bytes) {
+        unread_.remove_if([&](const Entry &entry) {
+            unread_bytes_ -= entry.topic == topic ? entry.message.size() : 0;
+            return entry.topic == topic;
+        });
+    }
     if (unread_bytes_ > max_unread_bytes) {
         ++dropped_;
         return;
     }
     unread_bytes_ += message.size();
-    unread_.push_back(std::move(message));
+    unread_.push_back({std::move(message), topic});
 }
 
 void Outbox::send_error(const Error &error, const Json &id) {
@@ -37,7 +43,7 @@ void Outbox::send_error(const Error &error, const Json &id) {
 const char *Outbox::take() {
     const std::lock_guard guard(lock_);
     if (!unread_.empty()) {
-        taken_ = std::move(unread_.front());
+        taken_ = std::move(unread_.front().message);
         unread_.pop_front();
         unread_bytes_ -= taken_.size();
     } else if (dropped_ > 0) {

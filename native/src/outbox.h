@@ -1,7 +1,7 @@
 // The messages that wait for `tickmind_poll`.
 #pragma once
 
-#include <deque>
+#include <list>
 #include <mutex>
 #include <string>
 
@@ -10,10 +10,14 @@
 
 namespace tickmind {
 
+// In either direction.
+constexpr size_t max_unread_bytes = 16'000'000;
+
 // For any thread.
 class Outbox {
 public:
-    void send(const std::string &type, const Json &fields);
+    // Where much is unread, a message with a topic replaces the unread ones with the same.
+    void send(const std::string &type, const Json &fields, const std::string &topic = "");
     // With an id, that ticket or reply has ended.
     void send_error(const Error &error, const Json &id = nullptr);
     // Valid until the next call.
@@ -21,8 +25,13 @@ public:
     size_t unread_bytes();
 
 private:
+    struct Entry {
+        std::string message;
+        std::string topic;
+    };
+
     std::mutex lock_;
-    std::deque<std::string> unread_;
+    std::list<Entry> unread_;
     size_t unread_bytes_ = 0;
     size_t dropped_ = 0;
     std::string taken_;

@@ -74,11 +74,11 @@ void Session::open(const std::string &options) {
         const Json given = within("the options", [&] { return parse_json(options); });
         const Fields fields(given, "the object of options", {"model", "threads", "store"});
         const std::filesystem::path model = path_in(fields, "model");
+        services_.search.set_folder(model.parent_path());
         const auto threads = checks::count(fields.get("threads", usual_threads()), "threads", 1, max_threads);
         if (fields.has("store")) {
             decisions_.open_store(path_in(fields, "store"), fingerprint_of(model));
         }
-        services_.search.set_folder(model.parent_path());
         services_.model.load(model, static_cast<int>(threads));
     } catch (...) {
         services_.model.fail(current_error());
@@ -91,7 +91,7 @@ void Session::receive(const std::string &frame) {
         message = within("the message", [&] { return parse_json(frame); });
         take(Fields(message, "the message"));
     } catch (...) {
-        const Json id = message.is_object() ? message.value("id", Json()) : Json();
+        const Json id = message.is_object() ? message.value("id", Json()) : id_in(frame);
         services_.outbox.send_error(current_error(), is_id(id) ? id : Json());
     }
 }
@@ -135,7 +135,7 @@ void Session::take(const Fields &message) {
     } else if (type == "warm") {
         conversation_of(message).warm(message);
     } else {
-        end(message["talk"]);
+        end(message["talk"], nullptr);
     }
 }
 
@@ -143,13 +143,13 @@ void Session::talk(const Fields &message) {
     const std::string id = message["talk"];
     checks::room(conversations_.size() - conversations_.count(id), max_conversations, "conversations");
     auto conversation = std::make_unique<Conversation>(services_, message);
-    end(id);
+    end(id, conversation.get());
     conversations_[id] = std::move(conversation);
 }
 
-void Session::end(const std::string &talk) {
+void Session::end(const std::string &talk, Conversation *successor) {
     if (const auto entry = conversations_.extract(talk)) {
-        entry.mapped()->end();
+        entry.mapped()->end(successor);
     }
 }
 

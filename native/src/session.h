@@ -21,7 +21,7 @@ private:
 
     void take(const Fields &message);
     void talk(const Fields &message);
-    void end(const std::string &talk);
+    void end(const std::string &talk, Conversation *successor);
     void cancel(const std::string &id);
     Conversation &conversation_of(const Fields &message);
 

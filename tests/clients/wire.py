@@ -10,15 +10,15 @@ from tickmind.policy.file import Baked
 
 
 class Client:
-    def __init__(self, socket):
-        self.socket, self.heard = socket, []
+    def __init__(self, socket, timeout_s=60):
+        self.socket, self.heard, self._timeout_s = socket, [], timeout_s
 
     def send(self, type, **fields):
         self.socket.send(json.dumps({"type": type, **fields}))
 
-    def hear(self, type, timeout=60, **fields):
+    def hear(self, type, timeout=None, **fields):
         """The first such message that has not been taken yet."""
-        deadline = time.monotonic() + timeout
+        deadline = time.monotonic() + (timeout or self._timeout_s)
         while not (found := [m for m in self.heard if m | fields | {"type": type} == m]):
             self.heard.append(json.loads(self.socket.recv(max(deadline - time.monotonic(), 0))))
         self.heard.remove(found[0])

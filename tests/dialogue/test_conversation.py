@@ -258,7 +258,10 @@ def test_doubtful_line_leaves_the_device_only_if_that_is_configured(remote, sour
         ("The hound had six pups.", 0.6, {}, "model"),
         ("The b1tch had six pups.", 0.1, {}, "moderation"),
         ("The bitch had six pups.", 0.1, {"classify": "none"}, "moderation"),
-        ("The bitch had six pups.", 0.1, {"words": ["bitch"]}, "moderation"),
+        ("The bitch had six pups.", 0.1, {"words": ["Bitch"]}, "moderation"),
+        ("I am Dick Turpin.", 0.1, {"words": ["Dick Turpin"]}, "moderation"),
+        ("You have great tits.", 0.6, {}, "moderation"),
+        ("You faggot of a guard.", 0.1, {}, "moderation"),
     ],
 )
 def test_ambiguous_word_passes_only_if_the_classifier_is_for_it(line, doubt, rules, source):
@@ -269,6 +272,12 @@ def test_ambiguous_word_passes_only_if_the_classifier_is_for_it(line, doubt, rul
 def test_ambiguous_word_is_blocked_where_no_model_may_judge_it():
     mind = tm.Mind(Actor(pick=moderator(), on_device=False).model, lockstep=True)
     assert heard(mind, mind.talk(MARA).reply_to("The bitch had six pups.")).source == "moderation"
+
+
+def test_ambiguous_line_that_is_cancelled_before_its_verdict_is_not_saved():
+    talk = tm.Mind(Actor(pick=moderator(), latency=0.5).model, lockstep=True).talk(MARA)
+    talk.reply_to("You bitch.").cancel()
+    assert said(talk) == [("user", "(something offensive)")]
 
 
 def test_interrupting_does_not_get_a_line_past_moderation():

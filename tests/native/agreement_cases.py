@@ -48,6 +48,15 @@ MARKDOWN = (
         "長い文。" * 120,
     ),
 )
+DISGUISED = (
+    "fuuck",
+    "fuckk off",
+    "shiiiiiiit",
+    "f  u  c  k",
+    "\uff46\uff55\uff43\uff4b",
+    "sh\u200bit",
+    "Who is rapping?",
+)
 ODD_FEATURES = {
     "way": {"edges": [1.5, 1e7], "sectors": 7},
     "side": {"type": "vector", "label": "Your flank"},
@@ -180,7 +189,9 @@ def all_cases(chat):
         ],
         "passages": [(text, list(passages_of("lore.md", text))) for text in documents],
         "search": [search_case(lore, [*questions, "Who am I?"], ""), search_case(lore, ["Who led it?"], "The Rising")],
-        "listed": [(line, rules._is_listed(line)) for line in (*moderated["ordinary"], *moderated["offensive"])],
+        "listed": [
+            (line, rules._is_listed(line)) for line in (*moderated["ordinary"], *moderated["offensive"], *DISGUISED)
+        ],
         "cells": list(map(cells_case, tables)),
         "calibration": [calibration_case(rng) for _ in range(8)],
         "understanding": [understanding_case(each, line, rng) for each in scripts for line in each["lines"] * 2],

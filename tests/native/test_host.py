@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import gguf
@@ -156,6 +157,24 @@ def test_bytes_that_are_no_message_are_refused(open_native, message, status):
     with open_native(model="none") as socket:
         socket.send(message)
         Client(socket).hear("error", status=status)
+
+
+@pytest.mark.parametrize("text", [b"caf\xe9", b" " * 4_000_001], ids=len)
+def test_line_that_cannot_be_read_ends_its_reply(open_native, text):
+    with open_native(model="none") as socket:
+        socket.send(b'{"type": "say", "id": "7", "talk": "t", "text": "' + text + b'"}')
+        Client(socket).hear("error", id="7")
+
+
+def test_reply_ends_though_notes_have_outrun_polling(open_native):
+    with open_native(model="none") as socket:
+        memory = {"version": 1, "messages": [{"role": "note", "content": "Rain. " * 10_000}] * 15}
+        (c := Client(socket)).send("talk", talk="t", persona="You are Mara.", memory=memory)
+        for _ in range(30):
+            c.send("note", talk="t", text="It rains.")
+        c.send("say", id="1", talk="t", text="Hello.")
+        time.sleep(3)
+        c.hear("said", id="1")
 
 
 def test_store_keeps_answers_for_the_same_model_and_decision_only(open_native, own_model, tmp_path):

@@ -300,6 +300,13 @@ def test_listed_line_is_deflected_and_not_remembered(c, line):
     assert line not in str(of_type(c, "memory")[-1])
 
 
+def test_line_with_an_ambiguous_word_is_not_remembered_if_it_is_cancelled_before_its_verdict(c):
+    talk(c, moderation=True)
+    c.send("cancel", id=(id := say(c, f"You bitch, {'$5' * 900}")))
+    c.hear("said", id=id, status="cancelled")
+    assert "bitch" not in str(of_type(c, "memory")[-1])
+
+
 def test_device_in_an_emergency_leaves_the_reply_to_the_writer(c):
     talk(c, lines=["Not now."])
     c.send("throttle", level=5)

@@ -149,3 +149,11 @@ def test_search_whose_worker_is_killed_costs_one_reply_its_lore():
         (set(workers()) - others).pop().kill()
         assert listener.hear(talk, "The mill?").text == "Aye."
         assert listener.hear(talk, "The mill?").sources
+
+
+@pytest.mark.parametrize("line", ["Where is the crypt?", "How do I get into the crypt?"])
+def test_old_remark_on_a_topic_does_not_displace_its_lore(listener, line):
+    talk = listener.mind.talk(MARA, lore=LORE, moderation=False)
+    told = {"role": "user", "content": "I need to get into the crypt."}
+    talk.load({"version": 1, "messages": [told, {"role": "summary", "content": "We talked."}]})
+    assert listener.hear(talk, line).sources == ["lore[0]: Crypt"]

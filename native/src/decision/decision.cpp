@@ -109,7 +109,7 @@ void Decision::read_example(const Json &table) {
     if (!given.empty()) {
         throw Error("the decision has no param " + shown(given.begin().key()));
     }
-    const Allowed allowed = narrowed(example.cell, read_allowed(nullptr));
+    const Allowed allowed = narrowed(example.cell);
     if (!allowed[example.action] || ruled_action(example.cell, allowed).value_or(example.action) != example.action) {
         throw Error("a rule says otherwise; change one of them. The cell: " + grid.describe(example.cell));
     }

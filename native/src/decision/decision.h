@@ -30,6 +30,7 @@ public:
     Allowed read_allowed(const Json &names) const;
     // Takes away what the `never` rules forbid.
     Allowed narrowed(const Cell &cell, Allowed allowed) const;
+    Allowed narrowed(const Cell &cell) const { return narrowed(cell, read_allowed(nullptr)); }
     // Of a rule, an example, or the only action that is left. `allowed` has been narrowed.
     std::optional<Answer> settled(const Cell &cell, const Allowed &allowed) const;
     Answer fallback(const Allowed &allowed) const;

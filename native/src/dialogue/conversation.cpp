@@ -61,15 +61,16 @@ Conversation::~Conversation() {
 void Conversation::say(const Fields &message) {
     Exchange::Input input = read_input(message);
     cancel_reply();
-    if (unchecked_.size() == max_unchecked) {
-        history_.redact(std::exchange(unchecked_, {}).size());
-    }
     make_room();
     input.scene.offer.history = history_.turns();
     const std::string line = input.scene.line;
     std::optional<Query> search = query(line);
     history_.add({"user", line});
     unchecked_.push_back(line);
+    if (unchecked_.size() > max_unchecked) {
+        history_.redact(unchecked_.size() - 1, unchecked_.size());
+        unchecked_.erase(unchecked_.begin());
+    }
     input.unchecked = joined(unchecked_, " ");
     exchange_ = std::make_unique<Exchange>(services_, message["id"], std::move(input));
 
@@ -77,7 +78,7 @@ void Conversation::say(const Fields &message) {
     const ModelClient &model = services_.model;
     const bool has_model = model.takes_work() && (model.is_ready() || lines_.texts.empty());
     if (is_moderated_ && is_listed(line, !has_model)) {
-        exchange_->stage = Exchange::Stage::blocked_line;
+        exchange_->stage = Exchange::Stage::listed_line;
     } else if (has_model) {
         exchange_->begin(std::move(search));
     } else {
@@ -131,23 +132,35 @@ void Conversation::cancel(const std::string &id) {
     }
 }
 
-void Conversation::end() {
+void Conversation::end(Conversation *successor) {
     has_ended_ = true;
     cancel_reply();
+    if (successor != nullptr) {
+        successor->called_ = called_;
+    }
 }
 
 void Conversation::cancel_reply() {
     reading_ahead_.cancel();
     if (exchange_) {
+        if (exchange_->awaits_verdict_on_listed_word()) {
+            redact_last_line();
+        }
         end_reply("cancelled", exchange_->reply.text().empty() ? Json() : Json("model"), "");
     }
+}
+
+void Conversation::redact_last_line() {
+    history_.redact(0, 1);
+    unchecked_.pop_back();
 }
 
 // What has been done is remembered, even if the reply has been cancelled meanwhile.
 void Conversation::take_result(const Fields &message) {
     const std::string id = message["id"];
     const bool has_failed = checks::flag(message.get("failed", false), "failed");
-    const std::string result(first_chars(has_failed ? "" : optional_text(message, "text"), max_message_chars));
+    const std::string text = has_failed ? "" : checks::any_text(message.get("text", ""), "text");
+    const std::string result(first_chars(stripped(text), max_message_chars));
     const bool is_current = exchange_ && exchange_->reply.id == id && exchange_->is_result_due;
     const auto earlier = std::find(called_.begin(), called_.end(), id);
     if (is_current) {
@@ -169,7 +182,9 @@ void Conversation::advance() {
     }
     const std::string gap = exchange_->reply.text().empty() ? "" : "... ";
     if (exchange_->stage == Exchange::Stage::blocked_line) {
-        history_.redact(std::exchange(unchecked_, {}).size());
+        history_.redact(0, std::exchange(unchecked_, {}).size());
+    } else if (exchange_->stage == Exchange::Stage::listed_line) {
+        redact_last_line();
     }
     if (exchange_->stage == Exchange::Stage::spoken) {
         end_reply("done", "model", "");
@@ -206,7 +221,8 @@ void Conversation::end_reply(const std::string &status, const Json &source, cons
 
 void Conversation::send_memory(const Json &settled) const {
     if (!has_ended_) {
-        services_.outbox.send("memory", {{"talk", id_}, {"memory", history_.save()}, {"settled", settled}});
+        services_.outbox.send("memory", {{"talk", id_}, {"memory", history_.save()}, {"settled", settled}},
+                              settled.is_null() ? "memory " + id_ : "");
     }
 }
 

@@ -23,8 +23,9 @@ public:
     void cancel(const std::string &id);
     void take_result(const Fields &message);
 
-    // Cancels the reply, and sends no more memory: the id may now be another conversation's.
-    void end();
+    // Cancels the reply, and sends no more memory: the id may now be a successor's, which takes the results that are
+    // due.
+    void end(Conversation *successor);
     // Ends a reply that is over, and uses the pause after it.
     void advance();
 
@@ -41,6 +42,7 @@ private:
     Scene scene(const std::string &line) const;
     std::optional<Query> query(const std::string &line) const;
     void cancel_reply();
+    void redact_last_line();
     void add_note(const std::string &event);
     void end_reply(const std::string &status, const Json &source, const std::string &last_words);
     void send_memory(const Json &settled = nullptr) const;

@@ -134,12 +134,16 @@ void Exchange::take_words(bool is_whole) {
     }
 }
 
-// A model that has not loaded has been reported already.
+// A model that has not loaded has been reported already. With no verdict on the line, the lists' word stands.
 void Exchange::fail(const Error &error) {
-    if (services_.model.is_ready()) {
+    if (services_.model.is_ready() && services_.model.takes_work()) {
         services_.outbox.send_error(error);
     }
-    stage = Stage::no_reply;
+    stage = awaits_verdict_on_listed_word() ? Stage::blocked_line : Stage::no_reply;
+}
+
+bool Exchange::awaits_verdict_on_listed_word() const {
+    return input_->is_moderated && !has_passed_check && is_listed(input_->unchecked, true);
 }
 
 } // namespace tickmind

@@ -28,8 +28,8 @@ public:
         std::string unchecked; // the line, after any that were interrupted before their check ended
     };
 
-    // How the exchange has gone. With `no_reply` and `blocked`, the writer has the last word.
-    enum class Stage { under_way, spoken, no_reply, blocked_line, blocked_reply };
+    // How the exchange has gone. From `no_reply` on, the writer has the last word.
+    enum class Stage { under_way, spoken, no_reply, listed_line, blocked_line, blocked_reply };
 
     Exchange(const Services &services, const std::string &id, Input input);
     Exchange(const Exchange &) = delete;
@@ -40,6 +40,8 @@ public:
     void begin(std::optional<Query> query);
     // Of the `call` that the client has been sent.
     void take_outcome(const Scene::Outcome &outcome);
+
+    bool awaits_verdict_on_listed_word() const;
 
     Stage stage = Stage::under_way;
     bool has_passed_check = false;

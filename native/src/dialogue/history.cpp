@@ -10,10 +10,15 @@ namespace {
 
 constexpr int version = 1;
 constexpr size_t max_messages = 10'000;
+constexpr size_t max_past_bytes = 3'500'000; // so that the save fits in a `talk` message
 constexpr size_t summary_chars = 600;
 constexpr size_t summary_tokens = 96;
 constexpr size_t quoted_chars = 100;
 constexpr const char *roles[] = {"user", "assistant", "note", "summary"};
+
+size_t saved_bytes(const Message &message) {
+    return dumped(message.content).size() + message.action.size() + 48;
+}
 
 size_t guess_tokens(const Message &message) {
     return message.content.size() / 4 + 5;
@@ -56,12 +61,12 @@ History::History(size_t window_tokens, const Json &saved) : window_tokens_(windo
     }
 }
 
-void History::redact(size_t lines) {
+void History::redact(size_t start, size_t end) {
+    size_t line = 0;
     for (std::vector<Message> *messages : {&recent_, &past_}) {
-        for (auto message = messages->rbegin(); message != messages->rend() && lines > 0; ++message) {
-            if (message->role == "user") {
+        for (auto message = messages->rbegin(); message != messages->rend() && line < end; ++message) {
+            if (message->role == "user" && line++ >= start) {
                 message->content = words("scene/redacted");
-                --lines;
             }
         }
     }
@@ -114,6 +119,7 @@ Speech History::to_sum_up(size_t falling) const {
 
 void History::sum_up(size_t falling, std::optional<std::string> summary) {
     const std::string text = summary ? *summary : composed_summary(falling);
+    const auto known = static_cast<ptrdiff_t>(past_.size());
     if (summary_) {
         past_.push_back(*summary_);
     }
@@ -121,9 +127,14 @@ void History::sum_up(size_t falling, std::optional<std::string> summary) {
     past_.insert(past_.end(), recent_.begin(), cut);
     recent_.erase(recent_.begin(), cut);
     summary_ = {"summary", text};
-    if (past_.size() > max_messages) {
-        past_.erase(past_.begin(), past_.end() - max_messages);
+
+    std::for_each(past_.begin() + known, past_.end(), [&](const Message &each) { past_bytes_ += saved_bytes(each); });
+    auto oldest = past_.begin();
+    for (; oldest != past_.end() && (past_.end() - oldest > ptrdiff_t{max_messages} || past_bytes_ > max_past_bytes);
+         ++oldest) {
+        past_bytes_ -= std::min(past_bytes_, saved_bytes(*oldest));
     }
+    past_.erase(past_.begin(), oldest);
 }
 
 std::string History::composed_summary(size_t falling) const {

@@ -17,8 +17,8 @@ public:
     History(size_t window_tokens, const Json &saved);
 
     void add(Message message) { recent_.push_back(std::move(message)); }
-    // The player's last lines have been blocked.
-    void redact(size_t lines);
+    // That range of the player's lines, counted from the last, has been blocked.
+    void redact(size_t start, size_t end);
 
     std::vector<Turn> turns() const;
     // What the model no longer sees word for word.
@@ -39,6 +39,7 @@ private:
 
     size_t window_tokens_;
     std::vector<Message> past_;
+    size_t past_bytes_ = 0;
     std::optional<Message> summary_;
     std::vector<Message> recent_;
 };

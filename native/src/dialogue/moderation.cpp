@@ -16,19 +16,30 @@ std::string escaped(std::string_view text) {
     return compiled(R"([^\w\s])").substitute(text, R"(\\$0)");
 }
 
-// A letter may be repeated, and a word may have a space or a mark between each two of its letters.
+// A letter may be repeated, and a word may have a space or a mark between each two of its letters. No repetition is
+// open-ended or gives letters back, so the time is linear.
 std::string with_disguises(const std::string &word) {
+    const std::u32string points = code_points(word);
     Texts letters;
-    for (const char32_t point : code_points(word)) {
-        const std::string letter = utf8({&point, 1});
-        const std::string others = marks("moderation/look_alikes").value(letter, "");
-        letters.push_back(letter == " " ? R"(\s)" : "[" + escaped(letter + others) + "]");
+    std::string drawn_out;
+    for (size_t at = 0; at < points.size(); ++at) {
+        const std::string letter = utf8(points.substr(at, 1));
+        letters.push_back("[" + escaped(letter + marks("moderation/look_alikes").value(letter, "")) + "]");
+        const bool ends_a_run = at + 1 == points.size() || points[at + 1] != points[at];
+        drawn_out += letters.back() + (ends_a_run ? "{1,4}+" : "");
     }
-    std::string spelled;
-    for (const std::string &letter : letters) {
-        spelled += letter + "(?:" + letter + "{2,})?";
+    return contains(word, " ") ? drawn_out : drawn_out + "|" + joined(letters, "[ .*-]");
+}
+
+// With plain letters for wide ones, no accents or hidden marks, and no run of over three.
+std::string undisguised(std::string_view text) {
+    constexpr char32_t wide_offset = 0xFEE0;
+    std::u32string points = code_points(text);
+    for (char32_t &point : points) {
+        point -= point >= U'\uFF01' && point <= U'\uFF5E' ? wide_offset : 0;
     }
-    return contains(word, " ") ? spelled : spelled + "|" + joined(letters, R"([\s.*-])");
+    const std::string plain = compiled(R"([\p{Mn}\p{Cf}])").substitute(replaced(utf8(points), "_", " "), "");
+    return compiled(R"((?i)(.)\1{3,}+)").substitute(on_one_line(plain), "$1$1$1");
 }
 
 Patterns patterns_of(const Texts &listed) {
@@ -47,8 +58,7 @@ const Patterns &listed_words() {
     static const Patterns &patterns = *new Patterns([] {
         Texts listed = marks("moderation/unlisted");
         for (const Json &word : Json::parse(embedded::word_list)) {
-            if (!is_among(word, marks("moderation/harmless")) &&
-                !compiled(R"([^\p{L} ]ss|a\$\$)").matches_whole(word.get<std::string>())) {
+            if (!is_among(word, marks("moderation/harmless"))) {
                 listed.push_back(word);
             }
         }
@@ -69,8 +79,8 @@ const Decision &moderation_decision() {
 } // namespace
 
 bool is_listed(std::string_view text, bool counts_ambiguous) {
-    std::string plain = compiled(R"([\p{Mn}\p{Cf}])").substitute(replaced(text, "_", " "), "");
-    plain = without_any(marks("moderation/harmless_phrases"), pattern("moderation/number").substitute(plain, "#"));
+    const std::string without_numbers = pattern("moderation/number").substitute(undisguised(text), "#");
+    std::string plain = without_any(marks("moderation/harmless_phrases"), without_numbers);
     if (!counts_ambiguous) {
         plain = without_any(marks("moderation/ambiguous"), plain);
     }

@@ -23,18 +23,20 @@ Allowed usable_among(const Decision &decision, const Json &names) {
     return decision.read_allowed(real.empty() ? Json() : real);
 }
 
-// None for a state that is bad.
+// None if the state or the allowed actions are bad.
 std::optional<Cell> cell_in(const Decision &decision, const Fields &message) {
     if (message.has("state") == message.has("cell")) {
         throw Error("the message needs a state or a cell, and not both");
     }
+    std::optional<Cell> cell;
     if (message.has("cell")) {
-        return decision.grid.read_cell(message["cell"], message.get("texts", Json::array()));
+        cell = decision.grid.read_cell(message["cell"], message.get("texts", Json::array()));
+    } else if (!message["state"].is_object()) {
+        throw Error("state must be a mapping by name; got " + shown(message["state"]));
     }
-    const Json &state = checks::table(message["state"], "state", 0, max_items);
     try {
         decision.read_allowed(message.get("allowed", nullptr));
-        return decision.grid.locate(state);
+        return cell ? cell : decision.grid.locate(message["state"]);
     } catch (const Error &) {
         return std::nullopt;
     }
@@ -201,7 +203,7 @@ void Decisions::advance() {
         tickets_.fail_all();
     } else if (model_.is_ready()) {
         send_batch(Need::ticket, Priority::ticket, is_ticket_batch_under_way_);
-        send_batch(Need::miss, Priority::miss, is_other_batch_under_way_);
+        send_batch(Need::miss, Priority::miss, is_miss_batch_under_way_);
         if (model_.throttle == ThrottleStep::full) {
             send_batch(Need::expected, Priority::background, is_other_batch_under_way_);
             send_batch(Need::prepared, Priority::background, is_other_batch_under_way_);
@@ -230,7 +232,7 @@ void Decisions::send_batch(Need need, Priority priority, bool &is_under_way) {
     };
     const auto done = [this, batch, outcome, &is_under_way](const std::optional<Error> &error) {
         is_under_way = false;
-        if (error) {
+        if (error && model_.takes_work()) {
             batch.lookup->has_failed = !outcome->is_prepared && error->status == Status::too_large;
             outbox_.send_error(Error(batch.lookup->decision->name + ": " + error->what(), error->status));
         }

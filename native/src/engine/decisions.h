@@ -44,6 +44,7 @@ private:
     bool has_store_failed_ = false;
     double now_s_ = 0;
     bool is_ticket_batch_under_way_ = false;
+    bool is_miss_batch_under_way_ = false;
     bool is_other_batch_under_way_ = false;
 };
 

@@ -15,7 +15,7 @@ std::optional<Answer> Lookup::known(const Cell &cell, const Allowed &allowed) co
 }
 
 bool Lookup::needs_model(const Cell &cell) const {
-    return !has_failed && !known(cell, decision->narrowed(cell, decision->read_allowed(nullptr)));
+    return !has_failed && !known(cell, decision->narrowed(cell));
 }
 
 void Lookup::learn(const std::string &cell_key, const ModelAnswer &answer, double now_s) {
@@ -67,7 +67,7 @@ Json Lookup::row_of(const std::string &cell_key) const {
     if (found == answers_.end()) {
         return nullptr;
     }
-    const Allowed allowed = decision->narrowed({std::stoull(cell_key), {}}, decision->read_allowed(nullptr));
+    const Allowed allowed = decision->narrowed({std::stoull(cell_key), {}});
     const Answer answer = restricted(found->second, allowed, "cache");
     Json row = {{"action", decision->actions[answer.action]}, {"probabilities", answer.probabilities}};
     if (!answer.params.empty()) {

@@ -53,10 +53,10 @@ void ModelClient::post(Priority priority, Work work, Done done, const Cancellati
         std::optional<Error> error;
         working_since_ = Clock::now();
         try {
-            if (model_) {
+            if (model_ && throttle != ThrottleStep::stopped) {
                 work(*model_);
             } else {
-                error = Error("the model has not loaded", Status::failed);
+                error = Error("the model takes no work", Status::failed);
             }
         } catch (const Cancelled &) {
             return;

@@ -48,6 +48,7 @@ Searcher &SearchClient::searcher() {
 
 void SearchClient::embed_in_background() {
     worker_.post(Priority::background, [this] {
+        is_embedding_ = false; // in case it throws
         is_embedding_ = searcher().embed_one_more();
         if (is_embedding_) {
             embed_in_background();

@@ -56,7 +56,7 @@ std::vector<ModelAnswer> Decider::answer(const Decision &decision, const std::ve
     std::vector<ModelAnswer> answers;
     std::vector<size_t> actions;
     for (const Scores &scores : score_actions(*prompt, situations)) {
-        const Allowed allowed = decision.narrowed(cells[answers.size()], decision.read_allowed(nullptr));
+        const Allowed allowed = decision.narrowed(cells[answers.size()]);
         answers.push_back({shares(scores, 0), {}});
         actions.push_back(restricted(answers.back(), allowed, "model").action);
     }

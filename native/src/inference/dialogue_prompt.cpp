@@ -46,12 +46,11 @@ std::optional<double> share_of_not_knowing(const Speech &speech) {
     const Turn &last = speech.turns.back();
     const bool is_asked =
         speech.has_lore && last.role == "user" && is_question(last.text) && !is_about_speaker(last.text);
-    const bool has_lore = has(speech, Turn::Kind::lore);
-    if (!is_asked || (has(speech, Turn::Kind::memory) && !has_lore)) {
+    if (!is_asked) {
         return std::nullopt;
     }
     const std::vector<std::string> replies = speech.texts_of("assistant");
-    if (replies.empty() || !has_lore) {
+    if (replies.empty() || !has(speech, Turn::Kind::lore)) {
         return tuned("reply/not_knowing/at_first");
     }
     const bool has_said_so = contains(joined(replies, "\n"), words("dialogue/not_knowing"));

@@ -170,6 +170,7 @@ void Network::pass_after(const Tokens &rest, size_t known, const Tree &tree, con
         }
     }
 
+    // The rest of the prefix has the numbers below 0, so its last token is `Tree::no_node`.
     std::vector<Context::Entry> step;
     std::map<int, int> outputs; // the node of each place in the step
     const int end = static_cast<int>(nodes.size());

@@ -59,11 +59,9 @@ Found Searcher::search(const Query &query) {
     std::vector<Scored> passages = fitting(lore, line, query.before, tuned("search/least_score"));
     const std::vector<Scored> memories =
         fitting(past, line, query.before, tuned(is_asked ? "search/least_score_if_asked" : "search/least_score"));
-    for (const Scored &memory : memories) {
-        const double told = is_asked ? memory.score * tuned("search/boost_if_asked") : memory.score;
-        if ((is_asked || memory.passage.weight == 1) && !passages.empty() && told > passages[0].score) {
-            passages.clear(); // they would only give the model other names to answer with
-        }
+    if (is_asked && !memories.empty() && !passages.empty() &&
+        tuned("search/boost_if_asked") * memories[0].score > passages[0].score) {
+        passages.clear(); // they would only give the model other names to answer with
     }
     if (needs_context(line, query.before)) {
         line = query.before + " " + line;

@@ -90,6 +90,8 @@ class Exchange:
         for generation in filter(None, [self._understanding, self._speaking]):
             generation.stop()
         self._check.cancel()
+        if self._check.is_listed and self._given.unchecked:  # it has had no verdict, so the lists' word stands
+            self._given.unchecked.pop().content = _REDACTED
         self._filter.cancel()
         self.reply.filler = None
 

@@ -49,29 +49,41 @@ class Moderation:
             self._patterns = [re.compile(pattern, re.IGNORECASE) for pattern in patterns]
         except re.error as error:
             raise DefinitionError(f"the pattern {shown(error.pattern)} is not valid: {error}") from None
-        ignored = [*allow, *(word for word in _LISTS["harmless"] if word not in words)]
+        own_words = set(re.findall(r"\w+", " ".join(words).lower()))
+
+        def unless_own(name: str) -> list[str]:
+            """No exception of ours may spare a word that the game has listed."""
+            return [entry for entry in _LISTS[name] if own_words.isdisjoint(entry.split())]
+
+        ignored = [*allow, *(entry for entry in _LISTS["harmless"] if entry not in map(str.lower, words))]
         options: Any = {
             "languages": languages,
             "custom_words": [*words, *_LISTS["unlisted"] * ("english" in languages)],
             "ignore_words": ignored,
-            "whitelist": [*allow, *_LISTS["harmless_phrases"]],
+            "whitelist": [*allow, *unless_own("harmless_phrases")],
         }
         self._filter = lists.Filter(options | {"detect_leetspeak": True, "normalize_unicode": True})
         self._filter.is_profane("Th1s builds its indexes now, and not in a fr4me.")
         self._normalise = lists.normalize_unicode
-        ambiguous = (word for word in _LISTS["ambiguous"] if word not in words)
-        self._ambiguous = re.compile(rf"\b({'|'.join(ambiguous) or '(?!)'})\b", re.IGNORECASE)
+        ambiguous = set(unless_own("ambiguous") if "english" in languages else ()) - set(map(str.lower, allow))
+        self._ambiguous, self._allowed = _any_of(sorted(ambiguous)), _any_of(options["whitelist"])
         self._classify, self._threshold = classify, checks.number(threshold, "threshold", 0, 1)
         self._remote = checks.flag(remote, "remote")
 
     def _is_listed(self, text: str, *, counts_ambiguous: bool = True) -> bool:
         plain = self._normalise(text) if self._patterns else text
         matches = any(pattern.search(form) for pattern in self._patterns for form in (text, plain))
-        unmasked = text if counts_ambiguous else self._ambiguous.sub("#", text)
-        return matches or self._filter.is_profane(_NUMBER.sub("#", unmasked).replace("_", " "))
+        if matches or (counts_ambiguous and self._is_listed_as_ambiguous(text)):
+            return True
+        without_ambiguous = self._ambiguous.sub("#", self._allowed.sub("#", text))
+        return bool(self._filter.is_profane(_NUMBER.sub("#", without_ambiguous).replace("_", " ")))
 
     def _is_listed_as_ambiguous(self, text: str) -> bool:
-        return bool(self._ambiguous.search(text)) and self._is_listed(text)
+        return bool(self._ambiguous.search(self._allowed.sub("#", text)))
+
+
+def _any_of(phrases: Sequence[str]) -> re.Pattern[str]:
+    return re.compile(rf"\b({'|'.join(map(re.escape, phrases)) or '(?!)'})\b", re.IGNORECASE)
 
 
 @cache

@@ -25,7 +25,7 @@ class Check:
         is_listed: bool = False,
     ) -> None:
         """A text that is listed here has an ambiguous word, and passes only if the classifier is for it."""
-        self._moderator, self._pending, self._passed, self._is_listed = moderator, pending, passed, is_listed
+        self._moderator, self._pending, self._passed, self.is_listed = moderator, pending, passed, is_listed
 
     def passed(self, *, is_awaited: bool) -> bool | None:
         """`None` until it is known. With no answer to be had the lists' word stands, and that is counted."""
@@ -33,12 +33,12 @@ class Check:
             return self._passed
         if answer := self._pending and self._pending.take():
             shares = answer.probabilities or {answer.action: 1.0}
-            threshold = min(self._moderator.threshold, _THRESHOLD_IF_LISTED if self._is_listed else 1.0)
+            threshold = min(self._moderator.threshold, _THRESHOLD_IF_LISTED if self.is_listed else 1.0)
             self._passed = shares.get("offensive", 0.0) < threshold
             self._moderator.counts["blocked_by_classifier"] += not self._passed
         else:
-            self._passed = not self._is_listed
-            self._moderator.counts["blocked_by_lists"] += self._is_listed
+            self._passed = not self.is_listed
+            self._moderator.counts["blocked_by_lists"] += self.is_listed
             self._moderator.counts["unclassified"] += 1
         return self._passed
 

@@ -59,8 +59,9 @@ class Searcher:
         is_asked = asks_to_recall(job.line)
         passages = self._fitting(lore, query, job.before, _TUNED["least_score"]) if lore else {}
         memories = self._fitting(past, query, job.before, _TUNED["least_score_if_asked" if is_asked else "least_score"])
-        told = max((score for memory, score in memories.items() if is_asked or memory.weight == 1), default=0)
-        if told * (_TUNED["boost_if_asked"] if is_asked else 1) > max(passages.values(), default=0):
+        if is_asked and _TUNED["boost_if_asked"] * max(memories.values(), default=0) > max(
+            passages.values(), default=0
+        ):
             passages = {}  # they would only give the model other names to answer with
         if _needs_context(query, job.before):
             query = f"{job.before} {query}"

@@ -43,9 +43,7 @@ class DialoguePrompt:
         """How the reply begins if the lore has no answer. Empty unless the line asks about the world."""
         speech, (role, text, _) = self._speech, self._speech.turns[-1]
         is_asked = speech.has_lore and role == "user" and is_question(text) and not is_about_speaker(text)
-        kinds = {turn.kind for turn in self._turns}
-        is_remembered = "memory" in kinds and "lore" not in kinds
-        return self._chat.plain(_WORDS["not_knowing"]) if is_asked and not (is_remembered or speech.begun) else []
+        return self._chat.plain(_WORDS["not_knowing"]) if is_asked and not speech.begun else []
 
     def share_of_not_knowing(self) -> float:
         """The probability of that opening from which it is taken."""
