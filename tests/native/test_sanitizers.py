@@ -77,6 +77,10 @@ def test_host_has_no_leak_and_no_undefined_behaviour(build, packaged):
     run_tests(build("address"), packaged, "host_test.cpp")
 
 
+def test_prefix_cache_changes_no_score(build, packaged):
+    run_tests(build("address"), packaged, "network_test.cpp")
+
+
 @only_in_full
 def test_host_has_no_data_race(build, packaged):
     suppressions = NATIVE / "cmake" / "thread-sanitizer.supp"

@@ -1,11 +1,14 @@
 #include "engine/request_queue.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace tickmind {
 namespace {
 
 constexpr size_t max_waiting = 10'000; // of each need; a client reports a miss again for as long as it matters
+
+constexpr double rank_step_s = 0.25;
 
 template <typename Map, typename Test>
 void erase_where(Map &map, Test test) {
@@ -54,9 +57,10 @@ Batch RequestQueue::take(Need need, size_t most, double now_s) {
     }
     std::map<Key, Request> &waiting = waiting_[need];
     erase_where(waiting, [&](const auto &entry) { return entry.second.until_s < now_s; });
-    std::multimap<double, Key> ranked;
+    // Cells that are about equally urgent go in their own order, in which neighbours share the most words.
+    std::multimap<std::pair<double, uint64_t>, Key> ranked;
     for (const auto &[key, request] : waiting) {
-        ranked.emplace(request.rank, key);
+        ranked.emplace(std::pair(std::floor(request.rank / rank_step_s), request.cell.number), key);
     }
     Batch batch;
     for (auto next = ranked.begin(); next != ranked.end() && batch.cells.size() < most; ++next) {

@@ -27,7 +27,8 @@ std::unique_ptr<Model> Model::load(const Settings &settings) {
 
 Model::Model(const Settings &settings, bool on_gpu)
     : file_(settings.path, on_gpu, settings.progress), chat_(file_),
-      network_(file_, settings.threads, settings.is_stopping, settings.before_pass), decider_(network_, chat_),
+      network_(file_, settings.threads, settings.is_stopping, settings.before_pass, Network::cells_for(file_)),
+      decider_(network_, chat_),
       worked_examples_(chat_.encode(words("call/system"), words("call/task"), words("call/worked_examples"))) {
     // A device that cannot run the model, or a file whose weights are damaged, shows in the first pass.
     network_.score({worked_examples_.at(0)}, {{{}, {{worked_examples_.at(1)}}}});

@@ -6,6 +6,10 @@
 #include <mutex>
 #include <utility>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #include "platform.h"
 #include "text/text.h"
 
@@ -107,6 +111,9 @@ ModelFile::ModelFile(const std::filesystem::path &path, bool on_gpu, Progress pr
     if (!model_) {
         throw llama_error("the model " + path.u8string() + " cannot be loaded");
     }
+#ifdef __GLIBC__
+    malloc_trim(0); // or it keeps what the file's header took while it was parsed
+#endif
     if (llama_vocab_type(vocabulary()) == LLAMA_VOCAB_TYPE_NONE) {
         throw Error("the model " + path.u8string() + " has no tokenizer", Status::failed);
     }

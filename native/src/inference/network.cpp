@@ -10,26 +10,16 @@ namespace tickmind {
 namespace {
 
 constexpr size_t step_tokens = 64;  // which is what a ticket may have to wait for
-constexpr size_t step_outputs = 24; // each takes a float for every token of the vocabulary
-constexpr size_t tree_tokens = 128; // a pass takes no more items once it has this many
+constexpr size_t step_outputs = 16; // each takes a float for every token of the vocabulary
+constexpr size_t tree_tokens = 192; // of the contexts in one pass
 constexpr size_t cache_bytes = 265'000'000;
 constexpr size_t least_cells = 3072; // for a conversation and the worked examples of its actions
 constexpr size_t most_cells = 16'384;
 constexpr size_t spare_cells = 256; // for the options after a prompt of full length
 
-size_t cells_for(const ModelFile &file) {
-    const llama_model *model = file.get();
-    if (llama_model_is_recurrent(model) || llama_model_is_hybrid(model) || llama_model_is_diffusion(model) ||
-        llama_model_has_encoder(model)) {
-        throw Error("the model is of a kind whose state cannot be shared between requests", Status::failed);
-    }
-    const size_t token_bytes = 4 * file.head_size() * llama_model_n_layer(model) * llama_model_n_head_kv(model);
-    return std::clamp(cache_bytes / std::max<size_t>(token_bytes, 1) / 256 * 256, least_cells, most_cells);
-}
-
-llama_context_params options_for(const ModelFile &file, int threads) {
+llama_context_params options_for(size_t cells, int threads) {
     llama_context_params options = llama_context_default_params();
-    options.n_ctx = cells_for(file);
+    options.n_ctx = cells;
     options.n_seq_max = PrefixCache::max_sequences;
     options.n_batch = options.n_ubatch = std::max(step_tokens, PrefixCache::max_sequences);
     options.kv_unified = true;
@@ -56,11 +46,21 @@ Tokens slice(const Tokens &tokens, size_t start, size_t end) {
 
 } // namespace
 
+size_t Network::cells_for(const ModelFile &file) {
+    const llama_model *model = file.get();
+    if (llama_model_is_recurrent(model) || llama_model_is_hybrid(model) || llama_model_is_diffusion(model) ||
+        llama_model_has_encoder(model)) {
+        throw Error("the model is of a kind whose state cannot be shared between requests", Status::failed);
+    }
+    const size_t token_bytes = 4 * file.head_size() * llama_model_n_layer(model) * llama_model_n_head_kv(model);
+    return std::clamp(cache_bytes / std::max<size_t>(token_bytes, 1) / 256 * 256, least_cells, most_cells);
+}
+
 Network::Network(const ModelFile &file, int threads, const std::atomic<bool> &is_stopping,
-                 std::function<void()> before_pass)
+                 std::function<void()> before_pass, size_t cells)
     : token_count_(file.token_count()),
-      context_tokens_(std::min<size_t>(cells_for(file) - spare_cells, llama_model_n_ctx_train(file.get()))),
-      context_(file, options_for(file, threads), is_stopping), cache_(llama_get_memory(context_.get())),
+      context_tokens_(std::min<size_t>(cells - spare_cells, llama_model_n_ctx_train(file.get()))),
+      context_(file, options_for(cells, threads), is_stopping), cache_(llama_get_memory(context_.get())),
       before_pass_(std::move(before_pass)) {
     if (llama_get_memory(context_.get()) == nullptr) {
         throw Error("the model cannot write text; use an instruction-tuned model", Status::failed);
@@ -85,35 +85,40 @@ Logits Network::logits_after(const Tokens &tokens) {
     return logits;
 }
 
+// In the order of their contexts, neighbours share the most tokens.
 std::vector<Scores> Network::score(const Tokens &prefix, const std::vector<Item> &items) {
-    std::vector<Scores> scores;
-    while (scores.size() < items.size()) {
-        const Item *first = &items[scores.size()];
-        size_t count = 0;
-        size_t tokens = 0;
+    std::vector<Scores> scores(items.size());
+    std::vector<Scoring> sorted;
+    for (size_t place = 0; place < items.size(); ++place) {
+        check_length(prefix.size() + items[place].context.size());
+        sorted.emplace_back(&items[place], &scores[place]);
+    }
+    std::sort(sorted.begin(), sorted.end(), [](Scoring a, Scoring b) { return a.first->context < b.first->context; });
+    for (auto next = sorted.begin(); next != sorted.end();) {
+        std::vector<Scoring> together;
+        Tree contexts;
         size_t branches = 0;
-        do {
-            check_length(prefix.size() + first[count].context.size());
-            tokens += first[count].context.size();
-            branches += first[count++].options.size();
-        } while (scores.size() + count < items.size() && tokens + first[count].context.size() <= tree_tokens &&
-                 branches + first[count].options.size() <= PrefixCache::max_branches);
-        for (Scores &each : score_together(prefix, first, count)) {
-            scores.push_back(std::move(each));
+        for (; next != sorted.end(); ++next) {
+            contexts.add(Tree::no_node, next->first->context);
+            branches += next->first->options.size();
+            if (!together.empty() && (contexts.nodes().size() > tree_tokens || branches > PrefixCache::max_branches)) {
+                break;
+            }
+            together.push_back(*next);
         }
+        score_together(prefix, together);
     }
     return scores;
 }
 
-std::vector<Scores> Network::score_together(const Tokens &prefix, const Item *items, size_t count) {
-    std::vector<Scores> scores(count);
+void Network::score_together(const Tokens &prefix, const std::vector<Scoring> &items) {
     std::map<int, std::vector<std::pair<Token, double *>>> predicted; // by the node before them
     Tree tree;
-    for (size_t place = 0; place < count; ++place) {
-        const int end = tree.add(Tree::no_node, items[place].context);
-        scores[place].resize(items[place].options.size());
-        double *sum = scores[place].data();
-        for (const Tokens &option : items[place].options) {
+    for (const auto &[item, scores] : items) {
+        const int end = tree.add(Tree::no_node, item->context);
+        scores->resize(item->options.size());
+        double *sum = scores->data();
+        for (const Tokens &option : item->options) {
             int node = end;
             for (size_t at = 0; at < option.size(); ++at) {
                 node = at == 0 ? end : tree.add(node, option[at - 1]); // the last token needs no node
@@ -132,7 +137,6 @@ std::vector<Scores> Network::score_together(const Tokens &prefix, const Item *it
             *sum += logits[token] - total;
         }
     });
-    return scores;
 }
 
 // A long prefix is read in steps. The last of them goes together with the tree.
@@ -198,7 +202,7 @@ void Network::pass_after(const Tokens &rest, size_t known, const Tree &tree, con
 
 void Network::run(const std::vector<Context::Entry> &entries) {
     while (!context_.run(entries, LLAMA_PROCESS_TYPE_DECODE)) {
-        if (!cache_.evict()) {
+        if (!cache_.make_room()) {
             throw Error("the prompt and its options are too long for the model; shorten them", Status::too_large);
         }
     }

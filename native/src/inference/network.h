@@ -22,8 +22,11 @@ public:
     };
 
     // `before_pass` may use this network for more urgent work, or throw to end the work in hand.
-    Network(const ModelFile &file, int threads, const std::atomic<bool> &is_stopping,
-            std::function<void()> before_pass);
+    Network(const ModelFile &file, int threads, const std::atomic<bool> &is_stopping, std::function<void()> before_pass,
+            size_t cells);
+
+    // How many tokens the cache of that model should hold.
+    static size_t cells_for(const ModelFile &file);
 
     size_t context_tokens() const { return context_tokens_; }
     void check_length(size_t tokens) const;
@@ -37,7 +40,9 @@ private:
     // Takes a node and the logits after it. `Tree::no_node` stands for the prefix's last token.
     using Output = std::function<void(int, const float *)>;
 
-    std::vector<Scores> score_together(const Tokens &prefix, const Item *items, size_t count);
+    using Scoring = std::pair<const Item *, Scores *>;
+
+    void score_together(const Tokens &prefix, const std::vector<Scoring> &items);
     void pass(const Tokens &prefix, const Tree &tree, const std::vector<int> &wanted, const Output &output);
     void pass_after(const Tokens &rest, size_t known, const Tree &tree, const std::vector<int> &wanted,
                     const Output &output);

@@ -8,6 +8,7 @@ namespace {
 
 // A sequence that goes on for no more than this beyond what is wanted is cut back, so that it holds no stale cells.
 constexpr size_t cheap_tokens = 16;
+constexpr size_t cut_tokens = 64;
 
 size_t shared_length(const Tokens &one, const Tokens &other) {
     return std::mismatch(one.begin(), one.end(), other.begin(), other.end()).first - one.begin();
@@ -38,7 +39,7 @@ size_t PrefixCache::select(const Tokens &tokens, size_t most) {
     const llama_seq_id source = best == kept_.end() ? 0 : best->id;
     kept_.push_front({copy(source, length), Tokens(tokens.data(), tokens.data() + length)});
     if (kept_.size() == max_kept) {
-        evict();
+        drop_oldest();
     }
     return length;
 }
@@ -58,13 +59,23 @@ void PrefixCache::commit(const Tokens &added) {
     }
 }
 
-bool PrefixCache::evict() {
+bool PrefixCache::make_room() {
     if (kept_.size() < 2) {
         return false;
     }
+    Sequence &oldest = kept_.back();
+    if (oldest.tokens.size() <= cut_tokens) {
+        drop_oldest();
+    } else {
+        oldest.tokens.resize(oldest.tokens.size() - cut_tokens);
+        llama_memory_seq_rm(memory_, oldest.id, static_cast<llama_pos>(oldest.tokens.size()), -1);
+    }
+    return true;
+}
+
+void PrefixCache::drop_oldest() {
     release(kept_.back().id);
     kept_.pop_back();
-    return true;
 }
 
 llama_seq_id PrefixCache::copy(llama_seq_id source, size_t length) {

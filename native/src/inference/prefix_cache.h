@@ -25,8 +25,9 @@ public:
     llama_seq_id branch();
     // Ends a pass, in which the current sequence has grown by these tokens. With none, it is as it was.
     void commit(const Tokens &added);
-    // Drops the sequence that was used least recently. Returns false if only the current one is left.
-    bool evict();
+    // Cuts the end off the sequence that was used least recently. So where the prompts in use do not quite fit, only
+    // their ends are read again. Returns false if only the current one is left.
+    bool make_room();
 
 private:
     struct Sequence {
@@ -34,6 +35,7 @@ private:
         Tokens tokens;
     };
 
+    void drop_oldest();
     llama_seq_id copy(llama_seq_id source, size_t length);
     void release(llama_seq_id sequence);
 

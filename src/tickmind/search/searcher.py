@@ -25,7 +25,7 @@ _POINTS_BACK = pattern("search", "points_back")
 
 @dataclass(slots=True)
 class _Past:
-    said: list[tuple[str, str]]
+    said: Sequence[tuple[str, str]]
     """The role and the text of each message that the index holds."""
     index: Index
 
