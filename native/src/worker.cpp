@@ -44,12 +44,20 @@ void Worker::join() {
 }
 
 void Worker::give_way() {
-    while (!is_stopping_ && !running_.is_cancelled()) {
-        if (!run_next(true)) {
-            return;
+    const auto start = std::chrono::steady_clock::now();
+    if (running_priority_ == Priority::reply) {
+        // It then gets as long as it has waited, or a stream of tickets would silence every character.
+        if (start >= replys_turn_ends_ && run_next(true)) {
+            const auto now = std::chrono::steady_clock::now();
+            replys_turn_ends_ = now + (now - start);
+        }
+    } else {
+        while (!is_stopping_ && !running_.is_cancelled() && run_next(true)) {
         }
     }
-    throw Cancelled();
+    if (is_stopping_ || running_.is_cancelled()) {
+        throw Cancelled();
+    }
 }
 
 void Worker::rest(std::chrono::duration<double> time) {

@@ -65,6 +65,7 @@ private:
     std::atomic<bool> is_stopping_ = false;
     Priority running_priority_ = Priority::background;
     Cancellation running_;
+    std::chrono::steady_clock::time_point replys_turn_ends_;
     std::thread thread_;
 };
 

@@ -231,6 +231,17 @@ def test_throttle_holds_back_what_is_only_prepared(open_native):
             pass
 
 
+def test_stream_of_tickets_does_not_silence_a_character(open_native):
+    with open_native() as socket:
+        c = guard(socket, features={"count": {"edges": list(range(4000))}})
+        c.send("talk", talk="t", persona="You are Mara.", moderation=False)
+        for cell in map(str, range(4000)):
+            c.send("ask", id=cell, decision="guard", cell=cell, within=LONG_S)
+        c.send("say", id="reply", talk="t", text="Hello.", max_tokens=8)
+        c.hear("said", source="model")
+        assert sum(message["type"] == "answer" for message in c.heard) < 200
+
+
 def test_ticket_goes_before_a_reply_that_is_under_way(open_native):
     with open_native() as socket:
         c = guard(socket)
