@@ -13,6 +13,7 @@ from clients.engines import need
 from native.agreement_cases import all_cases
 from native.test_protocol import GUARD, NEAR, SELL
 from tickmind.convert.chat import Chat, FileTokenizer
+from tickmind.package.cache import digest
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="the presets are for Linux")]
 only_in_full = pytest.mark.skipif("TICKMIND_FULL" not in os.environ, reason="it takes minutes; set TICKMIND_FULL")
@@ -48,7 +49,7 @@ def build(build_cache):
         environment[f"TICKMIND_{part.upper()}"] = subprocess.check_output(line, env=environment, text=True).strip()
 
     def built(preset, **variables):
-        folder = Path(f"{environment['TICKMIND_DEPENDENCIES']}-{preset}")
+        folder = Path(f"{environment['TICKMIND_DEPENDENCIES']}-{preset}-{digest(str(NATIVE))}")
         for line in ["cmake", "-S", NATIVE, "--preset", preset, "-B", folder], ["cmake", "--build", folder]:
             subprocess.run(line, env=environment | variables, check=True)
         return folder
