@@ -134,8 +134,8 @@ const Json &Fields::operator[](const std::string &key) const {
     return object_[key];
 }
 
-Json Fields::get(const std::string &key, Json otherwise) const {
-    return has(key) ? object_[key] : std::move(otherwise);
+Json Fields::get(const std::string &key, const Json &otherwise) const {
+    return has(key) ? object_[key] : otherwise;
 }
 
 } // namespace tickmind

@@ -39,7 +39,7 @@ public:
     bool has(const std::string &key) const { return object_.contains(key); }
     // Throws if it is missing.
     const Json &operator[](const std::string &key) const;
-    Json get(const std::string &key, Json otherwise) const;
+    Json get(const std::string &key, const Json &otherwise) const;
 
 private:
     Json object_ = Json::object();
