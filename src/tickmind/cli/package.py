@@ -55,7 +55,7 @@ _RULES_ONLY = (
     help="The model to ship: a hub id or a folder, which is converted to Q4_K_M, or a .gguf file.",
 )
 @lore_option
-@click.option("--no-embedder", is_flag=True, help="Ship 14 MB less. Lore and memories are searched by words alone.")
+@click.option("--no-embedder", is_flag=True, help="Ship 13 MB less. Lore and memories are searched by words alone.")
 @click.option("--bake-model", metavar="NAME", help="The model that bakes the decisions.  [default: --model]")
 @max_cells_option
 @store_option
