@@ -2,12 +2,12 @@
 
 import re
 import tomllib
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 
 def _read(name: str) -> dict[str, Any]:
-    return tomllib.loads(files("tickmind").joinpath(name).read_text("utf-8"))
+    return tomllib.loads(Path(__file__).with_name(name).read_text("utf-8"))
 
 
 WORDING, PATTERNS, THRESHOLDS = _read("wording.toml"), _read("patterns.toml"), _read("thresholds.toml")
