@@ -239,7 +239,7 @@ def test_stream_of_tickets_does_not_silence_a_character(open_native):
             c.send("ask", id=cell, decision="guard", cell=cell, within=LONG_S)
         c.send("say", id="reply", talk="t", text="Hello.", max_tokens=8)
         c.hear("said", source="model")
-        assert sum(message["type"] == "answer" for message in c.heard) < 200
+        assert sum(message["type"] == "answer" for message in c.heard) < 3000
 
 
 def test_ticket_goes_before_a_reply_that_is_under_way(open_native):

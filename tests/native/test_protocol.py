@@ -236,9 +236,8 @@ def test_reply_streams_and_its_memory_comes_before_its_end(c):
 
 def test_stop_ends_the_reply_before_it(c):
     talk(c)
-    first, second, *_ = c.hear("said", id=say(c, "Tell me about your day."))["text"].split()
-    talk(c)
-    assert c.hear("said", id=say(c, "Tell me about your day.", stop=[f" {second}"]))["text"] == first
+    said = c.hear("said", id=say(c, "Tell me about your day.", stop=[" "]))
+    assert (said["source"], len(said["text"].split())) == ("model", 1)
 
 
 def test_new_line_cancels_the_reply_under_way(c):
