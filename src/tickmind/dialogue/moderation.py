@@ -49,13 +49,14 @@ class Moderation:
             self._patterns = [re.compile(pattern, re.IGNORECASE) for pattern in patterns]
         except re.error as error:
             raise DefinitionError(f"the pattern {shown(error.pattern)} is not valid: {error}") from None
-        own_words = set(re.findall(r"\w+", " ".join(words).lower()))
+        own_entries = set(map(str.lower, words))
+        own_words = set(re.findall(r"\w+", " ".join(own_entries)))
 
         def unless_own(name: str) -> list[str]:
             """No exception of ours may spare a word that the game has listed."""
             return [entry for entry in _LISTS[name] if own_words.isdisjoint(entry.split())]
 
-        ignored = [*allow, *(entry for entry in _LISTS["harmless"] if entry not in map(str.lower, words))]
+        ignored = [*allow, *(entry for entry in _LISTS["harmless"] if entry not in own_entries)]
         options: Any = {
             "languages": languages,
             "custom_words": [*words, *_LISTS["unlisted"] * ("english" in languages)],
@@ -73,9 +74,9 @@ class Moderation:
     def _is_listed(self, text: str, *, counts_ambiguous: bool = True) -> bool:
         plain = self._normalise(text) if self._patterns else text
         matches = any(pattern.search(form) for pattern in self._patterns for form in (text, plain))
-        if matches or (counts_ambiguous and self._is_listed_as_ambiguous(text)):
+        without_ambiguous, ambiguous_count = self._ambiguous.subn("#", self._allowed.sub("#", text))
+        if matches or (counts_ambiguous and ambiguous_count):
             return True
-        without_ambiguous = self._ambiguous.sub("#", self._allowed.sub("#", text))
         return bool(self._filter.is_profane(_NUMBER.sub("#", without_ambiguous).replace("_", " ")))
 
     def _is_listed_as_ambiguous(self, text: str) -> bool:

@@ -25,13 +25,13 @@ _MARKS = pattern("markdown", "marks")
 def passages_of(name: str, text: str) -> Iterator[Passage]:
     """Paragraphs, as far as the embedder takes one in."""
     for heading, block in _blocks(_without_comments(unix_lines(text))):
-        for piece in pieces_of(block, _TUNED["passage_bytes"]):
+        for piece in _pieces_of(block):
             yield Passage(piece, f"{name}: {heading or shortened(piece, _NAME_CHARS)}", heading)
 
 
 def memories_of(message: Message) -> Iterator[Passage]:
     """Notes, and what players say of themselves, matter most. An old question is like a new one, but has no answer."""
-    for piece in pieces_of(message.content, _TUNED["passage_bytes"]) if message.role != "summary" else ():
+    for piece in _pieces_of(message.content) if message.role != "summary" else ():
         if all(map(is_question, sentences(piece))):
             yield Passage(piece, message.role, weight=_TUNED["weight_of_question"])
         elif message.role == "note" or (message.role == "user" and is_about_speaker(piece)):
@@ -40,11 +40,11 @@ def memories_of(message: Message) -> Iterator[Passage]:
             yield Passage(piece, message.role, weight=_TUNED["weight_of_talk"])
 
 
-def pieces_of(text: str, most_bytes: int) -> Iterator[str]:
+def _pieces_of(text: str) -> Iterator[str]:
     """Runs of whole sentences."""
     piece = ""
     for sentence in (part for each in sentences(text) for part in _parts(each)):
-        if piece and len(piece.encode()) + len(sentence.encode()) > most_bytes:
+        if piece and len(piece.encode()) + len(sentence.encode()) > _TUNED["passage_bytes"]:
             yield piece
             piece = ""
         piece = f"{piece} {sentence}".strip()
