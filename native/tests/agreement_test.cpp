@@ -116,6 +116,14 @@ TEST_CASE("calibration") {
     });
 }
 
+TEST_CASE("bias") {
+    check_cases("bias", [](const Json &given) {
+        const Scores bias = bias_of(given["probes"]);
+        return std::equal(bias.begin(), bias.end(), given["bias"].begin(),
+                          [](double own, const Json &pythons) { return std::abs(own - pythons.get<double>()) < 1e-9; });
+    });
+}
+
 // The scores are Python's random ones, so both must ask the same questions in the same order.
 TEST_CASE("understanding") {
     check_cases("understanding", [](const Json &given) {

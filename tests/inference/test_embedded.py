@@ -7,7 +7,7 @@ import tickmind as tm
 from cases import keeper, shot
 from tickmind.convert.chat import Chat, FileTokenizer
 from tickmind.convert.tree import Tree
-from tickmind.inference.local.calibration import Calibration
+from tickmind.inference.local.calibration import Calibration, bias_of
 from tickmind.inference.local.decision_prompt import DecisionPrompt
 from tickmind.inference.local.model import EmbeddedModel
 from tickmind.inference.model import Failure, ModelAnswer, Query
@@ -41,11 +41,45 @@ def test_answer_does_not_depend_on_who_else_is_in_the_batch(model, padding):
     assert np.ptp(alone, axis=0).max() > 0.1
 
 
-def test_with_no_examples_calibration_takes_out_the_liking_for_one_phrase(model):
-    actions = {"plain": "be careful", "odd": "zigzag"}
-    raw, fair = (keeper(actions=actions, fallback="odd", calibrate=calibrate) for calibrate in (False, True))
-    assert shares(model, raw, SITUATIONS)[:, 0].mean() > 0.95
-    assert shares(model, fair, SITUATIONS)[:, 0].mean() == pytest.approx(0.5, abs=0.1)
+@pytest.mark.parametrize("examples", [[], [(shot(), "plain")]])
+def test_absurd_action_without_an_example_stays_rare(model, examples):
+    actions = {"plain": "be careful", "odd": "sell everything and move to Antarctica"}
+    decision = keeper(actions=actions, fallback="plain", examples=examples)
+    assert shares(model, decision, SITUATIONS)[:, 1].max() < 0.05
+
+
+def test_level_that_the_prompt_calls_for_everywhere_is_not_moved_to_the_middle(model):
+    params = {"voice": tm.Param(0, 1, ["quiet", "normal", "loud"])}
+    decision = keeper(prompt="You are a goalkeeper. Always keep your voice quiet.", params=params)
+    answers = model.answer(decision._prompt_spec, [Query(situation, None) for situation in SITUATIONS])
+    assert max(answer.params["voice"] for answer in answers) < 0.25
+
+
+def with_gaps(*gaps):
+    """Scores of a favourite, and of other actions that have these gaps to it."""
+    return np.column_stack((np.zeros(16), *gaps)) - np.arange(16)[:, None]
+
+
+@pytest.mark.parametrize("gap", [-0.7, -3, -12])
+def test_gap_that_the_state_hardly_moves_is_kept(gap):
+    assert not bias_of(with_gaps(gap + np.linspace(-0.6, 0.6, 16))).any()
+
+
+def test_action_that_always_trails_but_follows_the_state_wins_where_it_does_best():
+    is_right = np.arange(16) % 2 == 0
+    probes = with_gaps(np.where(is_right, -1, -7), np.full(16, -12))
+    assert (probes - bias_of(probes)).argmax(axis=1).tolist() == is_right.tolist()
+
+
+def test_rare_action_is_not_lifted_in_the_cells_where_it_is_wrong():
+    probes = with_gaps([5, 5, *np.linspace(-7, -4, 14)])
+    assert np.flatnonzero((probes - bias_of(probes)).argmax(axis=1)).tolist() == [0, 1]
+
+
+def test_bias_has_no_jump_between_a_gap_that_is_centred_and_one_that_is_kept():
+    biases = [bias_of(with_gaps(gap + np.tile([-2, 2], 8)))[1] for gap in np.arange(-1, -10, -0.01)]
+    assert (biases[0], biases[-1]) == (-1, 0)
+    assert np.abs(np.diff(biases)).max() < 0.011
 
 
 def test_examples_steer_the_cells_around_them(model):

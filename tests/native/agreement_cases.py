@@ -15,7 +15,7 @@ from tickmind.dialogue.history import History
 from tickmind.dialogue.scene import Scene
 from tickmind.inference.amounts import KnownAmounts
 from tickmind.inference.calls import Call
-from tickmind.inference.local.calibration import Calibration
+from tickmind.inference.local.calibration import Calibration, bias_of
 from tickmind.inference.local.dialogue_prompt import DialoguePrompt
 from tickmind.inference.local.understanding import understand
 from tickmind.inference.speech import Sampling, Speech, Turn, quotable
@@ -115,6 +115,12 @@ def cells_case(table):
     return table, [*zip(decision._grid.spread(16), decision._prompt_spec.probes, strict=True), *examples]
 
 
+def bias_case(rng):
+    actions = int(rng.integers(2, 7))
+    probes = rng.normal(rng.normal(-8, 3, actions), rng.uniform(0, 2, actions), (int(rng.integers(1, 17)), actions))
+    return {"probes": probes.tolist(), "bias": bias_of(probes).tolist()}, True
+
+
 def calibration_case(rng):
     actions = int(rng.integers(2, 7))
     scores, other = rng.normal(-4, 3, (12, actions)), rng.normal(-4, 3, (1, actions))
@@ -194,6 +200,7 @@ def all_cases(chat):
         ],
         "cells": list(map(cells_case, tables)),
         "calibration": [calibration_case(rng) for _ in range(8)],
+        "bias": [bias_case(rng) for _ in range(40)],
         "understanding": [understanding_case(each, line, rng) for each in scripts for line in each["lines"] * 2],
         "prompts": [prompt_case(chat, "what is my name", ""), prompt_case(chat, 'Two "ropes".', "You sold them.")],
     }

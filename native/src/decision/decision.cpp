@@ -1,5 +1,7 @@
 #include "decision/decision.h"
 
+#include <set>
+
 #include "data_files.h"
 #include "errors.h"
 #include "text/text.h"
@@ -55,7 +57,19 @@ Decision::Decision(const Fields &fields, std::string other_name)
     for (const Json &example : checks::items(given_examples, "examples", max_examples)) {
         within("example " + std::to_string(++number), [&] { read_example(example); });
     }
-    key = digest(dumped({definition(), wording("cell"), wording("decision"), thresholds("calibration")}));
+    Json parts = {definition(), wording("cell"), wording("decision"), thresholds("calibration")};
+    if (is_calibrated && !(params.empty() && has_examples_of_every_action())) {
+        parts.push_back(thresholds("bias"));
+    }
+    key = digest(dumped(parts));
+}
+
+bool Decision::has_examples_of_every_action() const {
+    std::set<size_t> shown_actions;
+    for (const Example &example : examples) {
+        shown_actions.insert(example.action);
+    }
+    return shown_actions.size() == actions.size();
 }
 
 void Decision::read_actions(const Json &table) {

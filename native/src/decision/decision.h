@@ -34,6 +34,7 @@ public:
     // Of a rule, an example, or the only action that is left. `allowed` has been narrowed.
     std::optional<Answer> settled(const Cell &cell, const Allowed &allowed) const;
     Answer fallback(const Allowed &allowed) const;
+    bool has_examples_of_every_action() const;
 
     // A policy.json with the definition and its rules alone.
     Json blank_policy(const std::string &model) const;

@@ -1,5 +1,6 @@
 #include "inference/calibration.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <set>
@@ -27,6 +28,26 @@ Scores mean_of(const std::vector<Scores> &rows) {
         }
     }
     return mean;
+}
+
+Scores bias_of(const std::vector<Scores> &probes) {
+    const Scores mean = mean_of(probes);
+    const auto favourite = static_cast<size_t>(std::max_element(mean.begin(), mean.end()) - mean.begin());
+    Scores bias;
+    for (size_t action = 0; action < mean.size(); ++action) {
+        Scores gaps;
+        double variance = 0;
+        for (const Scores &probe : probes) {
+            const double gap = gaps.emplace_back(probe[action] - probe[favourite]);
+            variance += std::pow(gap - (mean[action] - mean[favourite]), 2) / static_cast<double>(probes.size());
+        }
+        const auto [least, most] = std::minmax_element(gaps.begin(), gaps.end());
+        const double middle = (*least + *most) / 2;
+        const double reach = tuned("bias/reach") * (std::sqrt(variance) - tuned("bias/noise"));
+        // Not std::clamp, whose bounds must be in order even if a damaged model's scores are not numbers.
+        bias.push_back(std::copysign(std::min(std::max(reach - std::abs(middle), 0.0), std::abs(middle)), middle));
+    }
+    return bias;
 }
 
 Calibration::Calibration(Scores centre)

@@ -8,6 +8,8 @@
 namespace tickmind {
 
 Scores mean_of(const std::vector<Scores> &rows);
+// How much of each action's gap to the model's favourite is put down to its wording.
+Scores bias_of(const std::vector<Scores> &probes);
 
 class Calibration {
 public:

@@ -92,7 +92,7 @@ std::shared_ptr<const Decider::Prompt> Decider::prepared(const Decision &decisio
             actions.push_back(actions.size() % decision.actions.size());
         }
         for (const std::vector<Scores> &levels : score_levels(decision, *prompt, probes, actions)) {
-            prompt->calibrations.emplace_back(mean_of(levels));
+            prompt->calibrations.emplace_back(bias_of(levels));
         }
     }
     if (prompts_.size() >= max_prompts) {
@@ -127,7 +127,8 @@ Calibration Decider::calibrate_actions(const Decision &decision, const Prompt &p
     for (const auto &entry : by_action) {
         means.push_back(mean_of(entry.second));
     }
-    Calibration calibration(mean_of(means.size() == decision.actions.size() ? means : score_actions(prompt, probes)));
+    const bool is_covered = decision.has_examples_of_every_action();
+    Calibration calibration(is_covered ? mean_of(means) : bias_of(score_actions(prompt, probes)));
     if (!scores.empty()) {
         calibration.fit(scores, right);
     }

@@ -35,7 +35,8 @@ class Task:
         draw, states = random.Random(seed).sample, self.states()
         shown = []
         for action in self.actions:
-            shown += draw([state for state in states if self.rule(state) == action], 2)
+            right = [state for state in states if self.rule(state) == action]
+            shown += draw(right, min(len(right), 2))
         return [(state, self.rule(state)) for state in shown], [state for state in states if state not in shown]
 
 

@@ -1,9 +1,9 @@
 """Correcting a small model's bias towards certain phrases.
 
-Scores are centred, which removes what the model says whatever the state. Examples then fit an offset for each action,
-and a small correction of how each action's score bears on the others: "lightning" may be right just when the model
-cannot choose between "fire" and "water". Agreement with the prompt's rule is 98% with both, and 95% with
-offsets alone.
+Scores are centred: on the examples if every action has some, and otherwise as far as `bias_of` finds reason to.
+Examples then fit an offset for each action, and a small correction of how each action's score bears on the others:
+"lightning" may be right just when the model cannot choose between "fire" and "water". Agreement with the prompt's rule
+is 98% with both, and 95% with offsets alone.
 """
 
 from dataclasses import dataclass
@@ -19,7 +19,21 @@ from tickmind.data_files import THRESHOLDS
 Scores = NDArray[np.float64]
 """States by actions."""
 
-_TUNED = THRESHOLDS["calibration"]
+_TUNED, _BIAS = THRESHOLDS["calibration"], THRESHOLDS["bias"]
+
+
+def bias_of(probes: Scores) -> Scores:
+    """How much of each action's gap to the model's favourite is put down to its wording.
+
+    A gap that swings widely with the state is centred on the middle of its range, which unlike its mean does not depend
+    on how rare the action is. A gap that stays much the same is the model's judgement of the prompt, and is kept. The
+    one passes into the other gradually, so that rounding cannot turn a rare action into a common one.
+    """
+    gaps = probes - probes[:, [probes.mean(axis=0).argmax()]]
+    middle = (gaps.min(axis=0) + gaps.max(axis=0)) / 2
+    reach = _BIAS["reach"] * (gaps.std(axis=0) - _BIAS["noise"])
+    bias: Scores = np.copysign(np.clip(reach - abs(middle), 0, abs(middle)), middle)
+    return bias
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from tickmind.convert.chat import Chat
 from tickmind.data_files import THRESHOLDS
 from tickmind.decision.prompt_spec import PromptSpec
 from tickmind.errors import ModelError
-from tickmind.inference.local.calibration import Calibration, Scores
+from tickmind.inference.local.calibration import Calibration, Scores, bias_of
 from tickmind.inference.local.decision_prompt import DecisionPrompt
 from tickmind.inference.local.network import Memory, Network
 from tickmind.inference.local.scorer import Item, Scorer
@@ -123,10 +123,10 @@ class Decider:
         if all(by_action):
             centre = np.mean([scores[right == index].mean(axis=0) for index in range(len(by_action))], axis=0)
         else:
-            centre = self._score(spec, spec.probes).mean(axis=0)
+            centre = bias_of(self._score(spec, spec.probes))
         of_actions = Calibration.around(centre).fit(scores, right) if len(right) else Calibration.around(centre)
         cases = list(zip(spec.probes, cycle(action for action, _ in spec.actions)))
-        return [of_actions, *(Calibration.around(levels.mean(axis=0)) for levels in self._score_levels(spec, cases))]
+        return [of_actions, *(Calibration.around(bias_of(levels)) for levels in self._score_levels(spec, cases))]
 
 
 def _model_answer(actions: list[str], raw: Scores, scores: Scores, query: Query) -> ModelAnswer:
