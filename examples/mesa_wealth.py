@@ -14,7 +14,6 @@ give = tm.Decision(  # tickmind
         "theirs": tm.Number([2, 5], ["They are poor.", "They get by.", "They are rich."]),
     },
     actions={"give": "give a coin", "keep": "keep my money"},
-    read=False,  # vary needs the model's probabilities
     fallback="keep",
 )
 
@@ -39,11 +38,11 @@ class Town(mesa.Model):
         self.people = list(Person.create_agents(self, 1000))
 
     def step(self):
-        self.mind.tick(1)  # tickmind: in lockstep, answers arrive after a fixed time, so a run repeats exactly
         self.agents.shuffle_do("step")
 
 
-with tm.Mind(sys.argv[1] if len(sys.argv) > 1 else None, lockstep=True) as mind:  # a model's name, or the default one
+# A blocking mind waits for each answer that it lacks. It takes a model's name, or uses the default one.
+with tm.Mind(sys.argv[1] if len(sys.argv) > 1 else None, blocking=True) as mind:
     town = Town(mind)
     for _ in range(30):
         town.step()

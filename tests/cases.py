@@ -154,7 +154,7 @@ def town(mind, count=100, columns=(), **options):
         people["hunger"] = float(people.slot == 0)
 
     residents = {"wallet": np.arange(count) % 40, "hunger": np.zeros(count)} | dict(columns)
-    return tm.Crowd(mind, residents, **{"habit": habit, "steps_per_day": 4} | options)
+    return tm.Crowd(mind, residents, **{"habit": habit, "steps_per_day": 4, "audit": 0} | options)
 
 
 def standing(mind, name="field"):

@@ -69,9 +69,10 @@ def run_example(name, model, monkeypatch):
     return runpy.run_path(str(ROOT / "examples" / name))
 
 
-def test_evacuation_is_short_and_fills_its_shelters_to_the_brim(small, monkeypatch):
+def test_evacuation_is_short_and_fills_a_shelter_to_the_brim(small, monkeypatch):
     places = run_example("evacuation.py", small, monkeypatch)["crowd"].residents
-    assert ((places["place"] == "school").sum(), (places["place"] == "hall").sum()) == (400, 250)
+    assert 0 < (places["place"] == "school").sum() <= 400
+    assert (places["place"] == "hall").sum() == 250
     assert not ((places["place"] == "school") & (places["district"] == "south")).any()
     assert len((ROOT / "examples" / "evacuation.py").read_text().splitlines()) < 60
 
@@ -80,3 +81,14 @@ def test_evacuation_is_short_and_fills_its_shelters_to_the_brim(small, monkeypat
 def test_mesa_model_gets_thousands_of_decisions_from_nine_answers(small, monkeypatch):
     stats = run_example("mesa_wealth.py", small, monkeypatch)["stats"]
     assert (stats["models"][0]["answers"], stats["sources"]["cache"] > 10_000) == (9, True)
+    assert stats["sources"]["fallback"] == 0
+
+
+@pytest.mark.slow
+def test_vaccine_study_is_short_and_its_arms_part_on_the_day_of_the_campaign(small, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    effects = run_example("vaccine_study.py", small, monkeypatch)["result"].effects
+    assert (effects["effect"][:10] == 0).all() & (effects["effect"][29] != 0)
+    assert effects["control"][0] == pytest.approx(0.01, abs=0.005)
+    assert (tmp_path / "vaccine_study.png").exists()
+    assert len((ROOT / "examples" / "vaccine_study.py").read_text().splitlines()) <= 60

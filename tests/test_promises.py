@@ -95,14 +95,15 @@ def test_pinned_names_options_and_keys_are_still_offered(offered):
 
 @pytest.mark.parametrize("line", SIGNATURES, ids=lambda line: line.partition("(")[0])
 def test_pinned_signature_still_takes_the_same_calls(line):
-    """A function may gain optional arguments, but none that moves a pinned one."""
+    """A function may gain optional arguments, but none that moves a pinned one. A required one may become optional."""
     name, _, arguments = line.removesuffix(")").partition("(")
     pinned = inspect.signature(eval(f"lambda {arguments}: None")).parameters
     now = {key: each for key, each in inspect.signature(attrgetter(name)(tm)).parameters.items() if key != "self"}
-    by_place = [key for key, each in pinned.items() if each.kind is not each.KEYWORD_ONLY]
+    by_place = [key for key, each in pinned.items() if each.kind is each.POSITIONAL_OR_KEYWORD]
     assert [key for key, each in now.items() if each.kind is each.POSITIONAL_OR_KEYWORD][: len(by_place)] == by_place
-    required_or_pinned = {key: each.default for key, each in now.items() if key in pinned or each.default is each.empty}
-    assert required_or_pinned == {key: each.default for key, each in pinned.items()}
+    assert {key for key, each in now.items() if each.default is each.empty} <= pinned.keys() <= now.keys()
+    defaults = {key: each.default for key, each in pinned.items() if each.default is not each.empty}
+    assert {key: now[key].default for key in defaults} == defaults
 
 
 def test_only_what_the_manual_shows_is_pinned():
@@ -185,13 +186,14 @@ def test_recordings_with_texts_and_with_their_hashes_replay_and_report(samples, 
     assert "<h3>hearer</h3>" in (samples / "report.html").read_text("utf-8")
 
 
-def test_checkpoint_1_resumes(samples):
+@pytest.mark.parametrize("version", [1, 2])
+def test_checkpoint_resumes(samples, version):
     model = tm.FunctionModel(lambda *_: "stall", name="sample")
-    with tm.Mind(model) as mind, town(mind, 20, checkpoint=samples / "checkpoint-1.db") as crowd:
+    with tm.Mind(model) as mind, town(mind, 20, checkpoint=samples / f"checkpoint-{version}.db") as crowd:
         crowd.on(lunch(), when="hunger", above=0.5)
-        assert (crowd.day, set(crowd.events()["action"])) == (1, {"cafe"})
+        assert (len(crowd.ledger()), set(crowd.events()["action"])) == (1, {"cafe"})
         crowd.run(2)
-        assert (len(crowd.ledger()), len(crowd.memory(3))) == (2, 2)
+        assert (len(crowd.ledger()), len(crowd.memory(3)), set(crowd.events()["action"])) == (2, 2, {"cafe"})
 
 
 def test_conversation_1_loads(samples):

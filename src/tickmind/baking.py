@@ -39,7 +39,7 @@ def bake(mind: Mind, decision: Decision, max_cells: int, progress: Callable[[int
     blank_policy(decision)
     if cells_to_ask(decision, max_cells) > (most := most_rows(decision)):
         raise DefinitionError(f"{decision.name}: a policy holds {most:,} of its cells at most; lower --max-cells")
-    lookup = mind._lookup(decision)
+    _, lookup = mind._lookup(decision)
     mind.prepare(decision, max_cells=max_cells)
     while not mind.wait(timeout=0.5):
         progress(len(lookup.cache.answers))

@@ -19,6 +19,7 @@ from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Decision
 from tickmind.decision.features import Number, Vector
 from tickmind.decision.grid import Cell, State
+from tickmind.decision.rates import for_rates
 from tickmind.dialogue.conversation import Conversation
 from tickmind.dialogue.moderation import Moderation
 from tickmind.engine.clock import Clock, LockstepClock
@@ -32,7 +33,7 @@ from tickmind.inference.choice import Choice, Model, read_models
 from tickmind.inference.local_model import MODEL_MEMORY
 from tickmind.lookup.agents import Agents
 from tickmind.lookup.answers import Answers
-from tickmind.lookup.batch import BatchLookup
+from tickmind.lookup.batch import BatchLookup, Call
 from tickmind.lookup.lookup import Lookup
 from tickmind.lookup.variation import Holds, Variation
 from tickmind.policy.policy import Policy
@@ -53,6 +54,7 @@ class Mind:
 
     Returns at once; the model loads in the background. `None` is the default model, and `[]` is no model.
     Of a list, the first that is healthy and in time answers. `strong` takes the rare, hard work.
+    A `blocking` mind is for simulations: a miss waits for the model, and gets its probabilities as they are.
     A recording holds what players typed only with `record_text`.
     """
 
@@ -63,6 +65,7 @@ class Mind:
         strong: Choice = None,
         store: str | os.PathLike[str] | None = None,
         lockstep: bool = False,
+        blocking: bool = False,
         strict: bool = False,
         seed: int = 0,
         cache_size: int = 65_536,
@@ -83,16 +86,18 @@ class Mind:
         )
         self._read_models = read = partial(read_models, memory_bytes=settings.memory_bytes)
         models = read(model, "model"), read([] if strong is None else strong, "strong")
+        self._is_blocking = checks.flag(blocking, "blocking")
         is_governed = checks.flag(governor, "governor")
-        self._clock = LockstepClock() if lockstep else Clock(Governor(automatic=is_governed))
+        self._clock = LockstepClock() if lockstep else Clock(Governor(automatic=is_governed and not blocking))
         files = checks.path(record, "record"), checks.path(replay, "replay")
         self._game = _start_engine(
             *models, self._clock, settings, *files, record_text=checks.flag(record_text, "record_text")
         )
         self._close_engine = weakref.finalize(self, self._game.close)
         self._engine = engine = self._game.engine
-        self._lookups, self._metrics, self._owner = engine.lookups.by_key, engine.metrics, engine.owner
-        self._is_plain, self._is_replay = not any(files), replay is not None
+        self._metrics, self._owner = engine.metrics, engine.owner
+        self._lookups = {} if blocking else engine.lookups.by_key  # the warm path would not wait
+        self._is_plain, self._is_replay = not (any(files) or blocking), replay is not None
         self._agents, self._holds, self._variation = Agents(), Holds(), Variation(engine.seed)
         self._strict, self._bad_steps = strict, 0
         engine.load_store(self._clock.patience_s)
@@ -132,7 +137,7 @@ class Mind:
         hold: float = 0.0,
         vary: bool = False,
     ) -> Answer:
-        """The best answer that is to be had right now. Never waits.
+        """The best answer that is to be had right now. Never waits, unless the mind is blocking.
 
         An agent keeps its action for `hold` seconds while it stays allowed. `vary` draws the action from the
         probabilities, seeded by agent.
@@ -142,7 +147,7 @@ class Mind:
         try:
             lookup = self._lookups[decision._key]
         except (KeyError, AttributeError):
-            lookup = self._engine.learning.lookup(decision)
+            decision, lookup = self._lookup(decision)
         mask = None
         if agent is not None and type(agent) not in _PLAIN_AGENTS:
             agent = self._agents.key(agent)
@@ -169,6 +174,8 @@ class Mind:
                 if lookup.foreseen or lookup.has_provisional:
                     self._engine.requester.note_use(lookup, cell, None)
             else:
+                if self._is_blocking:
+                    self._await_misses(lookup, decision, [(cell, mask, state)])
                 start_s = perf_counter()
                 answer = self._game.decide(lookup, decision, cell, mask, state)
                 self._metrics.deciding_s += perf_counter() - start_s
@@ -196,7 +203,7 @@ class Mind:
 
         Each candidate's features are merged into the state. In a tie, the one whose numbers are nearest 0 wins.
         """
-        lookup = self._lookup(decision)
+        _, lookup = self._lookup(decision)
         decision._action(prefer, f"{decision.name}: prefer")
         allowed = list(allowed) if isinstance(allowed, Iterator) else allowed
 
@@ -215,9 +222,12 @@ class Mind:
 
         `allowed` lists the actions of all rows, or is a table of truth values, rows by actions.
         """
-        lookup = self._lookup(decision)
+        decision, lookup = self._lookup(decision)
         with self._metrics:
-            return self._game.decide_many(lookup, decision, BatchLookup(lookup, columns, allowed))
+            batch = BatchLookup(lookup, columns, allowed)
+            if self._is_blocking:
+                self._await_misses(lookup, decision, batch.calls())
+            return self._game.decide_many(lookup, decision, batch)
 
     def ask(
         self,
@@ -230,7 +240,7 @@ class Mind:
         allowed: Iterable[str] | None = None,
     ) -> Ticket:
         """A ticket for the model's own answer, good for `within` game seconds and while `valid()`. Never waits."""
-        lookup = self._lookup(decision)
+        decision, lookup = self._lookup(decision)
         if agent is not None and type(agent) not in _PLAIN_AGENTS:
             agent = self._agents.key(agent)
         tickets, now_s = self._engine.tickets, self._clock.game_s
@@ -247,7 +257,7 @@ class Mind:
 
     def expect(self, decision: Decision, state: State, *, within: float, likelihood: float = 1.0) -> None:
         """This state may be needed within that many game seconds: asks ahead, below live work. Never waits."""
-        lookup = self._lookup(decision)
+        decision, lookup = self._lookup(decision)
         try:
             with self._metrics:
                 self._game.expect(lookup, decision, state, within, likelihood)
@@ -256,7 +266,7 @@ class Mind:
 
     def prepare(self, decision: Decision, *, max_cells: int = 2000) -> None:
         """Asks ahead about every cell, or about the `max_cells` that teach the most. Never waits."""
-        lookup = self._lookup(decision)
+        decision, lookup = self._lookup(decision)
         if decision._grid.texts:
             raise DefinitionError(f"{decision.name}: a decision with a Text feature has no list of cells to prepare")
         self._game.prepare(lookup, checks.count(max_cells, "max_cells", 1, 2**31))
@@ -305,7 +315,7 @@ class Mind:
         Raises for a bad state, for a prompt that is too long, and when the model cannot be had.
         """
         with self._owner.lent(), self._metrics:
-            lookup = self._lookup(decision)
+            decision, lookup = self._lookup(decision)
             answers = self._game.ask_and_wait(lookup, decision, _located(decision, states))
             return [lookup.count(answer, waited_for=True) for answer in answers]
 
@@ -324,7 +334,8 @@ class Mind:
         """
         from tickmind.engine.explain import explain
 
-        lookup, cell, mask = self._lookup(decision), decision._grid.locate(state), read_allowed(decision, allowed)
+        decision, lookup = self._lookup(decision)
+        cell, mask = decision._grid.locate(state), read_allowed(decision, allowed)
         told = explain(lookup, self._engine.registry, decision, cell, mask, state)
         if self._is_replay and self._game.stats()["replay"]["status"] == "playing":
             told["why"] = {"replay": "it has no cache and no student, so decide gives the recorded answer, not this"}
@@ -337,7 +348,8 @@ class Mind:
         """
         from tickmind.lookup.rule_list import RuleList
 
-        self._game.note_reading(lookup := self._lookup(decision))
+        _, lookup = self._lookup(decision)
+        self._game.note_reading(lookup)
         return RuleList(lookup)
 
     def reset(self) -> None:
@@ -384,9 +396,16 @@ class Mind:
         self._close_engine()
         self.reset()
 
-    def _lookup(self, decision: Decision) -> Lookup:
+    def _lookup(self, decision: Decision) -> tuple[Decision, Lookup]:
+        """With the form of the decision that this mind asks."""
         self._owner.check()
-        return self._engine.learning.lookup(decision)
+        if self._is_blocking and isinstance(decision, Decision):
+            decision = for_rates(decision)
+        return decision, self._engine.learning.lookup(decision)
+
+    def _await_misses(self, lookup: Lookup, decision: Decision, calls: Iterable[Call]) -> None:
+        with self._owner.lent():
+            self._game.await_misses(lookup, decision, calls)
 
     def _timing(self) -> tuple[float, float]:
         """Game time, and how long the model needs for an answer."""
@@ -399,7 +418,7 @@ def server_interface(mind: Mind) -> ServerInterface:
 
 def crowd_interface(mind: Mind) -> CrowdInterface:
     if mind._is_replay:
-        raise DefinitionError("a crowd cannot be replayed from a recording; it resumes from its checkpoint")
+        raise DefinitionError("a crowd replays from its checkpoint, not from a recording; give it Mind([]) and that")
     return CrowdInterface(mind._game)
 
 

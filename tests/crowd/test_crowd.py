@@ -199,22 +199,29 @@ def test_memories_are_bounded_kept_apart_and_fed_into_personal_questions():
         crowd.memory(0)
 
 
-def test_ledger_names_thresholds_that_are_too_sensitive_or_never_crossed():
-    crowd = town(mind_with_shares({"cook": 1}), steps_per_day=2)
+def test_ledger_says_each_warning_once(warnings):
+    crowd = town(lockstep(lambda *_: "cook"), steps_per_day=2)
     crowd.on(lunch("touchy"), **HUNGRY)
     crowd.on(lunch("dull"), when="hunger", above=5)
     crowd.on(lunch("rare"), when="wallet", above=38, share=0.2)
-    crowd.run(days=2)
+    crowd.run(days=5)
     ledger = crowd.ledger()
     assert json.loads(json.dumps(ledger)) == ledger
-    for words in (
-        "touchy: 100% came within 2 steps",
-        'dull: nobody\'s "hunger" crossed 5',
-        "not 20.00%",
-        "always act alike",
-    ):
-        assert words in "\n".join(ledger[1]["warnings"])
-        assert words in str(ledger)
+    said = "\n".join(warning for day in ledger for warning in day["warnings"])
+    for words in "touchy: 100% came within 2", 'dull: nobody\'s "hunger" has crossed 5', "not 20.00%", "touchy: like":
+        assert (said.count(words), str(ledger).count(words)) == (1, 1)
+    assert len(warnings()) == 3
+
+
+def test_sound_study_with_a_rare_action_and_a_late_threshold_draws_no_warning():
+    def habit(people):
+        people["hunger"] = people.day / 10
+
+    crowd = town(mind_with_shares({"cafe": 0.02, "cook": 0.98}), 500, habit=habit, steps_per_day=1, audit=16)
+    crowd.on(lunch("daily"), every=1)
+    crowd.on(lunch(), when="hunger", above=2)
+    crowd.run(days=30)
+    assert [warning for day in crowd.ledger() for warning in day["warnings"]] == []
 
 
 def test_events_export_to_csv_and_parquet_with_text_as_text(tmp_path):
@@ -230,7 +237,7 @@ def test_events_export_to_csv_and_parquet_with_text_as_text(tmp_path):
 
 
 def test_bad_value_gets_the_fallback_and_so_does_a_mind_with_no_model(warnings):
-    crowd = town(mind_with_shares({"cafe": 1}), 2, {"wallet": [np.nan, 3]})
+    crowd = town(mind_with_shares({"cafe": 1}), 2, {"wallet": ["much", 3]})
     crowd.on(lunch(fallback=lambda state: "stall" if state["hunger"] else "cook"), **HUNGRY)
     crowd.run()
     assert (crowd.events()["action"].tolist(), ["row 0" in line for line in warnings()]) == (["stall", "cafe"], [True])
@@ -258,8 +265,11 @@ def assign(people):
     ("columns", "options", "on", "message"),
     [
         ({"wallet": [1, 2]}, {}, {}, "same length"),
-        ({"wallet": [1, "2", 3]}, {}, {}, "one kind"),
-        ({"wallet": [1, None, 3]}, {}, {}, "one kind"),
+        ({"wallet": ["1", "n/a", "3"]}, {}, {}, '"wallet" takes numbers, but its column holds'),
+        ({"id": [1, None, 3]}, {}, {}, "with no gaps"),
+        ({}, {}, {"when": None}, "say when it is asked"),
+        ({}, {}, {"every": 4, "again": 2}, "cannot go with"),
+        ({}, {"habit": lambda people: people.around("wallet")}, {}, "crowd.connect"),
         ({"id": [7, 8, 7]}, {}, {}, "7 twice"),
         ({}, {"by": "zone"}, {}, "by must name a column"),
         ({}, {"habit": assign}, {}, "began with whole numbers"),

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 from scripted_server import Server, legal_actions
+from tokenizers import Tokenizer
 
 import tickmind as tm
 from cases import lunch, model_stats, town
@@ -102,6 +103,109 @@ def test_consensus_stands_where_it_is_wanted_or_small_or_among_equals(served, co
     assert (len(asked), crowd.ledger()[0]["decisions"]["lunch"]["flagged"]) == (1, flagged)
 
 
+@pytest.mark.parametrize("served", [tm.OpenAIModel], indirect=True)
+@pytest.mark.parametrize("rate", [0.05, 0.2])
+def test_check_for_sameness_leaves_a_true_rate_as_it_is_and_costs_few_requests(served, rate):
+    rng, given = np.random.default_rng(0), []
+
+    def independent(exchange):
+        picks = {key: "cafe" if rng.random() < rate else "cook" for key in legal_actions(exchange)}
+        given.extend(picks.values() if len(picks) == 32 else [])
+        exchange.say(json.dumps(picks))
+
+    crowd, asked = simulate(served, 3200, usually=independent)
+    (day,) = crowd.ledger()
+    assert day["decisions"]["lunch"]["flagged"] > 30
+    assert day["decisions"]["lunch"]["actions"]["cafe"] == given.count("cafe")
+    assert (len(asked) <= 110, day["warnings"]) == (True, [])
+
+
+@pytest.mark.parametrize("served", [tm.OpenAIModel], indirect=True)
+def test_batches_that_collapse_late_in_a_run_are_still_replaced(served):
+    crowd, _ = simulate(served, 960, *[varied] * 10, *[alike, *[varied] * 7] * 3)
+    lunches = crowd.ledger()[0]["decisions"]["lunch"]
+    assert lunches["replaced"] == lunches["flagged"] > 0
+
+
+def test_served_batch_gives_params(served):
+    def generous(exchange):
+        exchange.say(
+            json.dumps({key: {"action": "cafe", "params": {"tip": "much"}} for key in legal_actions(exchange)})
+        )
+
+    mind, server = served
+    server.script = generous
+    crowd = town(mind, 3)
+    crowd.on(lunch(params={"tip": tm.Param(0, 5, ["nothing", "much"])}), every=4)
+    crowd.run()
+    assert crowd.events()["tip"].tolist() == [5] * 3
+
+
+@pytest.mark.parametrize("served", [tm.OpenAIModel], indirect=True)
+def test_run_on_a_served_model_replays_from_its_checkpoint_with_no_model(served, tmp_path):
+    rng = np.random.default_rng(0)
+    served[1].script = lambda x: x.say(
+        json.dumps({key: entry(rng.choice(legal)) for key, legal in legal_actions(x).items()})
+    )
+
+    def study(mind, days=3):
+        def pay(people, actions):
+            people["wallet"] -= actions == "cafe"
+
+        with town(mind, 90, checkpoint=tmp_path / "run.db", audit=4) as crowd:
+            crowd.limit("tables", 9, renews="day")
+            crowd.limit("stools", 45, renews="day")
+            crowd.on(decision := lunch(), **HUNGRY, then=pay, takes={"cafe": "tables", "stall": "stools"})
+            crowd.track("wallet")
+            crowd.calibrate(decision, {"cook": 0.2}, sample=40)
+            crowd.run(days)
+            tables = crowd.history(), crowd.survey(decision, sample=9), crowd.events().to_pandas()
+            return [table.to_csv() for table in tables], crowd.ledger(), crowd.memory(3)
+
+    recorded = study(served[0])
+    assert "cafe, stall" in recorded[0][2]
+    assert study(tm.Mind([])) == recorded
+    with pytest.raises(tm.TickmindError, match="no answers for this on day 3"):
+        study(tm.Mind([]), days=4)
+
+
+@pytest.mark.parametrize("served", [tm.OpenAIModel], indirect=True)
+def test_estimate_asks_nothing_and_foresees_requests_tokens_and_cost_as_memories_grow(served, tiny):
+    tokenizer = Tokenizer.from_file(str(tiny / "tokenizer.json"))
+
+    def counted(exchange):
+        reason = "It is what I can afford today, and it is not far."
+        reply = json.dumps(
+            {key: {"action": legal[0], "reason": reason} for key, legal in legal_actions(exchange).items()}
+        )
+        texts = {"prompt_tokens": exchange.body["messages"][0]["content"], "completion_tokens": reply}
+        usage = {key: len(tokenizer.encode(text)) for key, text in texts.items()}
+        exchange.send(200, {"choices": [{"message": {"content": reply}, "finish_reason": "stop"}], "usage": usage})
+
+    mind, server = served
+    server.script, before = counted, len(server.requests)
+    crowd = town(mind, 200, regroup=False, audit=8)
+    crowd.on(lunch(), **HUNGRY)
+    estimate = crowd.estimate(days=7)
+    assert (len(server.requests), crowd.day, "It assumes" in str(estimate)) == (before, 0, True)
+    crowd.run(days=7)
+    assert estimate["requests"] == len(server.requests) - before
+    for key in "input_tokens", "output_tokens", "cost":
+        assert estimate[key] == pytest.approx(sum(day[key] for day in crowd.ledger()), rel=0.2)
+    assert estimate["days"][6]["input_tokens"] > 2 * estimate["days"][0]["input_tokens"]
+
+
+@pytest.mark.parametrize("served", [tm.OpenAIModel], indirect=True)
+def test_arms_share_personal_answers_and_seeds_do_not(served):
+    mind, server = served
+    server.script, before = varied, len(server.requests)
+    crowd = town(mind, 30)
+    crowd.on(lunch(), **HUNGRY)
+    crowd.track("wallet")
+    crowd.experiment({"control": None, "same": None}, seeds=2, days=2)
+    assert len(server.requests) - before == 4
+
+
 def test_outage_is_waited_out_and_costs_no_answer(served):
     crowd, _ = simulate(served, 3, varied, *[lambda exchange: exchange.send(500, {})] * 5, days=2)
     assert set(crowd.events()["source"]) == {"model"}
@@ -123,7 +227,7 @@ def test_run_that_stops_before_regrouping_resumes_there(served, tmp_path):
     stops = pytest.raises(tm.TickmindError, match="the key is wrong")
     with Server(varied) as server, tm.Mind(tm.OpenAIModel("m", base_url=server.url)) as mind, stops:
         simulate((mind, server), 20, alike, usually=refuse, checkpoint=tmp_path / "run.db")
-    crowd, asked = simulate(served, 20, checkpoint=tmp_path / "run.db")
+    crowd, asked = simulate(served, 20, checkpoint=tmp_path / "run.db", same_model=True)
     lunches = crowd.ledger()[0]["decisions"]["lunch"]
     assert ([len(keys) for keys, _ in asked], lunches["regrouped"], lunches["calls_per_resident"]) == ([10, 10], 1, 2)
 

@@ -264,7 +264,7 @@ def replies(folder):
             pieces = [(data.decode(errors="replace"), {})]
         tokens = [Token(text, {text: -0.1} | rivals) for text, rivals in pieces]
         reply, actions = RawReply("".join(token.text for token in tokens), tokens), {"left": "go left", "lean": "wait"}
-        answers = list(read_group(reply, {"r1": actions, "r2": actions}, at_length=False).values())
+        answers = list(read_group(reply, {"r1": actions, "r2": actions}, (), at_length=False).values())
         with suppress(IllegalReply):
             answers.append(read_reply(reply, actions, FIELD._prompt_spec.params))
         msgspec.json.encode(answers)  # as a worker sends them

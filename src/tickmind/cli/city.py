@@ -68,18 +68,12 @@ def city(
         tm.Mind(stand_in.MODEL if scripted else model, store=store, record=record, seed=seed) as mind,
         build(mind, census, seed=seed, metro_closed_from=close_metro, **options) as crowd,
     ):
-        if crowd.day > days:
-            raise click.ClickException(
-                f"the checkpoint holds {crowd.day} days already; give --days {crowd.day} or more"
-            )
-        if crowd.day and (earlier := crowd.ledger()[-1]["models"]) != [model.name]:
-            raise click.ClickException(f"the checkpoint's days were decided by {earlier[0]}; give another path")
-        if crowd.day < days:
+        if (saved := len(crowd.ledger())) > days:
+            raise click.ClickException(f"the checkpoint holds {saved} days already; give --days {saved} or more")
+        if saved < days:
             mind.wait()
-        saved, steps = crowd.day, days * STEPS_PER_DAY
-        with tqdm(None, "living", steps, False, unit="half-hour", initial=saved * STEPS_PER_DAY, disable=None) as bar:
-            crowd.run(saved)
-            for day in range(saved, days):
+        with tqdm(None, "living", days * STEPS_PER_DAY, False, unit="half-hour", disable=None) as bar:
+            for day in range(days):
                 crowd.run(progress=lambda lived: bar.update(lived - bar.n))
                 trips[day] = routine.trips(crowd.residents, STEPS_PER_DAY)
         ledger, count = crowd.ledger(), len(census["id"])

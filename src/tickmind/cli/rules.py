@@ -102,7 +102,7 @@ def _mind_for(model: Model, *decisions: Decision) -> Mind:
 
 def _read(mind: Mind, decision: Decision) -> Lookup:
     """Blocks. A reading that is on disk does not wait for the model to load."""
-    lookup = mind._lookup(decision)
+    _, lookup = mind._lookup(decision)
     if lookup.reading_status == "pending":
         if not lookup.reading:
             click.echo(f"reading the prompt of {printable(decision.name)}, which is done once", err=True)

@@ -15,6 +15,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from tickmind.crowd.cohort import Cohort
 from tickmind.crowd.driver import Answered, ShardHandle
 from tickmind.crowd.groups import Group, split_by
+from tickmind.crowd.neighbours import Neighbours, Telling
 from tickmind.crowd.shard import Shard, ShardReport
 from tickmind.crowd.state import CrowdState
 from tickmind.crowd.stats import DayStats
@@ -39,6 +40,8 @@ class ActorCheckpoint(NamedTuple):
     state: CrowdState
     groups: list[Group]
     step: int
+    ties: list[Any]
+    """References to the network and to the whole crowd's columns, if there is a network."""
 
 
 class ShardActor:
@@ -46,8 +49,11 @@ class ShardActor:
 
     def resume(self, checkpoint: ActorCheckpoint, messages: Sequence[ActorMessage]) -> Any:
         """A shard is a function of its checkpoint and its messages, so a new actor catches up by reading them again."""
-        config, state, self._groups, step = checkpoint
-        self._state = state.take(np.arange(len(state.ids)))  # a copy, since Ray's arrays are read-only
+        config, state, self._groups, step, _ = checkpoint
+        self._state, self._neighbours = state.copy(), None  # Ray's arrays are read-only
+        if checkpoint.ties:
+            self._neighbours = Neighbours(*ray.get(checkpoint.ties), is_live=False)
+            config = replace(config, neighbours=self._neighbours)
         self._day = DayStats(config.triggers)
         self._shard = Shard(config, self._state, self._day, IndependentOrder(self._groups, step))
         self._rounds: dict[int, list[Cohort]] = {}
@@ -57,7 +63,8 @@ class ShardActor:
 
     def handle(self, message: ActorMessage) -> Any:
         if message is None:
-            return self._state, self._day, [(p.left, p.taken, p.refused) for g in self._groups for p in g.pools]
+            pools = [(p.left, p.taken, p.refused) for g in self._groups for p in g.pools]
+            return self._state, self._day, pools, self._neighbours.told if self._neighbours else []
         replies, horizon = message
         for number, own in replies.items():
             cohorts = self._rounds.pop(number, [])
@@ -77,6 +84,7 @@ class Cluster:
         if not ray.is_initialized():
             ray.init(include_dashboard=False, logging_level=logging.WARNING)
         self._actors: list[Any] = [None] * (actors or max(int(ray.cluster_resources().get("CPU", 1)), 1))
+        self._sent_network: tuple[object, Any] = None, None
 
     @contextmanager
     def distribute(
@@ -85,13 +93,20 @@ class Cluster:
         """Gives each actor whole groups, so each limit is settled in one place, and gathers them at the end."""
         sizes = np.array([len(group.rows) for group in groups])
         assignments = split_by((sizes.cumsum() - sizes // 2 - 1) * len(self._actors) // sizes.sum())
+        neighbours, config, ties = config.neighbours, replace(config, neighbours=None), []
+        if neighbours:
+            if self._sent_network[0] is not neighbours.network:
+                self._sent_network = neighbours.network, ray.put(neighbours.network)
+            ties = [self._sent_network[1], ray.put(neighbours.table)]
         shards = [
-            _RemoteShard(self._actors, number, config, state, [groups[each] for each in own], step)
+            _RemoteShard(self._actors, number, config, state, [groups[each] for each in own], step, ties)
             for number, own in enumerate(assignments)
         ]
         yield list(shards)
         for shard in shards:
-            shard.gather(day)
+            told = shard.gather(day)
+            if neighbours:
+                neighbours.told += told
 
     def close(self) -> None:
         self._actors.clear()  # Ray ends an actor when its last handle goes
@@ -99,8 +114,16 @@ class Cluster:
 
 class _RemoteShard:
     def __init__(
-        self, actors: list[Any], number: int, config: CrowdConfig, state: CrowdState, groups: list[Group], step: int
+        self,
+        actors: list[Any],
+        number: int,
+        config: CrowdConfig,
+        state: CrowdState,
+        groups: list[Group],
+        step: int,
+        ties: list[Any],
     ) -> None:
+        self._ties = ties
         self._actors, self._number, self._config, self._state = actors, number, config, state
         self._groups, self._step, self._rows = groups, step, np.concatenate([group.rows for group in groups])
         self._triggers = {trigger.name: trigger for trigger in config.triggers}
@@ -121,15 +144,17 @@ class _RemoteShard:
             rounds[number] = [Cohort(self._triggers[name], *rest) for name, *rest in packed]
         return ShardReport(rounds, *report[1:])
 
-    def gather(self, day: DayStats) -> None:
+    def gather(self, day: DayStats) -> list[Telling]:
+        """Returns what its residents have told their neighbours."""
         self._send(None)
         while (results := self._receive(None)) is None:
             pass
-        state, stats, pools = results
+        state, stats, pools, told = results
         self._state.put(self._rows, state)
         day.add(stats)
         for pool, figures in zip((pool for group in self._groups for pool in group.pools), pools, strict=True):
             pool.left, pool.taken, pool.refused = figures
+        return list(told)
 
     def _send(self, message: ActorMessage) -> None:
         self._messages.append(message)
@@ -159,7 +184,7 @@ class _RemoteShard:
             self._actors[self._number] = _start_actor(self._number + self._losses)
         ends = np.cumsum([len(group.rows) for group in self._groups]).tolist()
         groups = [replace(g, rows=np.arange(end - len(g.rows), end)) for g, end in zip(self._groups, ends, strict=True)]
-        checkpoint = ActorCheckpoint(self._config, self._state.take(self._rows), groups, self._step)
+        checkpoint = ActorCheckpoint(self._config, self._state.take(self._rows), groups, self._step, self._ties)
         try:
             self._reply = self._actors[self._number].resume.remote(checkpoint, self._messages)
         except TypeError as error:

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Protocol
 
 from tickmind.crowd.cohort import Cohort
-from tickmind.crowd.scheduler import CrowdScheduler
 from tickmind.crowd.shard import Shard, ShardReport
 from tickmind.store.run import Run
 
@@ -21,6 +20,17 @@ class ShardHandle(Protocol):
     def send(self, answered: Answered, horizon: int) -> None: ...
 
     def receive(self, wait_s: float) -> ShardReport | None: ...
+
+
+class Answerer(Protocol):
+    """The scheduler, or in a replay the record."""
+
+    @property
+    def busy(self) -> bool: ...
+
+    def submit(self, cohorts: Sequence[Cohort], on_done: Callable[[], None]) -> None: ...
+
+    def work(self, wait_s: float) -> None: ...
 
 
 class LocalShard:
@@ -51,7 +61,7 @@ class _ShardStatus:
 
 def drive_shards(
     shards: Sequence[ShardHandle],
-    scheduler: CrowdScheduler,
+    scheduler: Answerer,
     run: Run,
     steps: range,
     lead: int,
@@ -93,7 +103,7 @@ def drive_shards(
                 scheduler.work(_SHORT_POLL_S if is_running else _POLL_S)
 
 
-def _handle_report(status: _ShardStatus, report: ShardReport, scheduler: CrowdScheduler, run: Run) -> None:
+def _handle_report(status: _ShardStatus, report: ShardReport, scheduler: Answerer, run: Run) -> None:
     status.reached, status.has_more, status.is_running = report.reached, report.has_more, False
     run.add_events(report.events)
     for number, cohorts in report.rounds.items():

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tickmind.crowd.limits import Limits, Pool, PoolIndex
-from tickmind.crowd.table import Column
+from tickmind.crowd.table import Column, labels
 
 Rows = NDArray[np.intp]
 
@@ -32,8 +32,8 @@ class Group:
 
 def form_groups(districts: Column | None, count: int, limits: Limits) -> tuple[list[Group], list[Pool]]:
     """Returns the groups, and the pools whose districts have no residents."""
-    names, district_of = np.unique(np.zeros(count) if districts is None else districts, return_inverse=True)
-    number_of: dict[Hashable, int] = {name: number for number, name in enumerate(names.tolist())}
+    names, district_of = ([None], np.zeros(count, np.intp)) if districts is None else labels(districts)
+    number_of: dict[Hashable, int] = {name: number for number, name in enumerate(names)}
     leader = np.arange(len(names))
     members = []
     for pool in limits.pools:
@@ -56,7 +56,7 @@ def form_groups(districts: Column | None, count: int, limits: Limits) -> tuple[l
     return groups, pools.get(-1, [])
 
 
-def split_by(labels: Rows) -> list[Rows]:
-    """For each label, the indices that have it."""
-    order = labels.argsort(kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+def split_by(keys: Rows) -> list[Rows]:
+    """For each key, the indices that have it."""
+    order = keys.argsort(kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)

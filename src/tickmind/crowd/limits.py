@@ -1,7 +1,7 @@
 """Limits on what residents can take, such as stock or road space, and how they are shared out fairly."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar, get_args
 
 import numpy as np
@@ -32,9 +32,13 @@ class Pool:
     taken: int = 0
     """Today, as is the next."""
     refused: int = 0
+    renewed_at: tuple[int, int] | None = None
 
     def renew(self, day: int, slot: int) -> None:
-        if self.renews == "step" or (slot == 0 and (self.renews == "day" or day == 0)):
+        """Once in a step, so that what an intervention gives is not undone."""
+        is_due = self.renews == "step" or (slot == 0 and (self.renews == "day" or day == 0))
+        if is_due and self.renewed_at != (day, slot):
+            self.renewed_at = day, slot
             capacity = self.capacity(day, slot) if callable(self.capacity) else self.capacity
             capacity = int(capacity) if isinstance(capacity, float) and not capacity % 1 else capacity
             self.left = checks.count(capacity, f'the capacity of "{self.name}"', 0, MAX_AMOUNT)
@@ -82,6 +86,13 @@ class Limits:
         pool = Pool(name, capacity, among, renews, len(self.pools))
         self.pools.append(pool)
         self._by_name.setdefault(name, []).append(pool)
+
+    def copy(self) -> "Limits":
+        copied = Limits()
+        copied.pools = [replace(pool) for pool in self.pools]
+        copied._by_name = {name: [copied.pools[pool.number] for pool in own] for name, own in self._by_name.items()}
+        copied._covered = {name: set(districts) for name, districts in self._covered.items()}
+        return copied
 
     def named(self, name: object) -> list[Pool]:
         return _look_up(self._by_name, name)

@@ -1,27 +1,35 @@
 """Personal questions: batches of residents who face one decision in one world, each with their own question."""
 
 import heapq
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tickmind.crowd import random_streams
+from tickmind.crowd.answer_cache import PersonalAnswerCache
 from tickmind.crowd.cohort import Cohort
 from tickmind.crowd.memory import Memories
-from tickmind.crowd.personal_question import PersonalQuestion, apply_answer, describe_world, make_questions
+from tickmind.crowd.personal_question import PersonalQuestion, make_questions
 from tickmind.crowd.request_queue import Countdown, CrowdQueue, Priority
+from tickmind.crowd.sameness import SamenessCheck, is_alike
 from tickmind.crowd.stats import BATCH, MAJOR_BATCH
+from tickmind.crowd.wording import describe_world
 from tickmind.engine.interfaces import CrowdInterface
 from tickmind.engine.request import Request
 from tickmind.inference.model import Failure, GroupQuery, ModelAnswer
 from tickmind.store.run import Run, SavedAnswer
 
-_LEAST_FLAGGED, _SAME = 8, 0.8
 _BEFORE_ALL_ROWS = -1  # halves go first, since what they show decides the size of the batches after them
+
+Kind = tuple[str, bool, str]
+"""What the questions of a batch have in common: the decision, whether it is a later round, and the world."""
+Answers = Sequence[ModelAnswer | None]
+OnAnswers = Callable[[list[PersonalQuestion], Answers], None]
 
 
 class GroupRequest:
@@ -40,7 +48,7 @@ class GroupRequest:
     def start(self) -> None:
         questions, cohort = self._questions, self._questions[0].cohort
         query = GroupQuery(describe_world(cohort), [each.query for each in questions], at_length=cohort.trigger.major)
-        self._request = self._engine.ask_group(cohort.trigger.decision, query, [each.state for each in questions])
+        self._request = self._engine.ask_group(cohort.decision, query, [each.state for each in questions])
 
     def poll(self) -> bool | None:
         return self._request.group_answers is not None if self._request.is_over else None
@@ -74,56 +82,54 @@ class PersonalBatcher:
     """Puts personal questions into batches, and asks again where a batch was too long or too much alike."""
 
     def __init__(
-        self, engine: CrowdInterface, requests: CrowdQueue, run: Run, memories: Memories, *, regroup: bool
+        self, engine: CrowdInterface, requests: CrowdQueue, run: Run, memories: Memories, cache: PersonalAnswerCache
     ) -> None:
-        self._engine, self._requests, self._run, self._memories, self._regroup = (
-            engine,
-            requests,
-            run,
-            memories,
-            regroup,
-        )
-        self._waiting: dict[tuple[str, bool, str], _BatchQueue] = {}
+        self._engine, self._requests, self._run, self._memories = engine, requests, run, memories
+        self._cache, self._sameness = cache, defaultdict[str, SamenessCheck](SamenessCheck)
+        self._waiting: dict[Kind, _BatchQueue] = {}
         self._max_batch: dict[str, int] = {}
         """The size of a decision's batches, once a larger one has been rejected whose halves were not."""
         self._largest_answered = Counter[str]()
 
     def submit(self, cohort: Cohort, on_done: Callable[[], None]) -> None:
         mark_done, moment = Countdown(len(cohort.needs_model), on_done).tick, cohort.moment
-        indices = self._load_saved(cohort, mark_done)
+        indices = self._take_known(cohort, mark_done)
         if not len(indices):
             return
         random_keys = random_streams.random_bits(
             cohort.rows[indices], moment.seed, moment.step, "seat", cohort.trigger.name
         )
-        kind = cohort.trigger.name, cohort.round_number > 0, describe_world(cohort)
+        kind = cohort.decision._key, cohort.round_number > 0, describe_world(cohort)
         waiting = self._waiting.setdefault(kind, _BatchQueue())
         unbatched = _Unbatched(cohort.priority, cohort, indices[random_keys.argsort()], mark_done)
         heapq.heappush(waiting.heap, unbatched)
         waiting.count += len(indices)
-        self._requests.add(unbatched.priority, cohort.trigger.decision, self._make_batches(kind, unbatched))
+        self._requests.add(unbatched.priority, cohort.decision, self._make_batches(kind, unbatched))
 
-    def _load_saved(self, cohort: Cohort, mark_done: Callable[[], None]) -> NDArray[np.intp]:
-        """Takes from the journal what a killed run has paid for. Returns the indices of the rest."""
+    def _take_known(self, cohort: Cohort, mark_done: Callable[[], None]) -> NDArray[np.intp]:
+        """Takes what a killed run or another fork has paid for. Returns the indices of the rest."""
         rows = cohort.rows[cohort.needs_model].tolist()
-        saved = self._run.personal_answers(cohort.moment.step, cohort.trigger.name, cohort.round_number, rows)
-        if not saved:
+        saved = self._run.personal_answers(cohort.moment.step, cohort.decision.name, cohort.round_number, rows)
+        if not (saved or self._cache.is_on):
             return cohort.needs_model
-        unasked, flagged = [], list[PersonalQuestion]()
+        unasked, flagged, client = [], list[PersonalQuestion](), self._requests.client(cohort.decision)
         for each in make_questions(cohort, cohort.needs_model, self._memories, mark_done):
-            known = saved.get(int(cohort.rows[each.index]))
-            if known is None or known.checksum != each.checksum:
-                unasked.append(each.index)
-                continue
-            _apply_answers([each], [known.answer])
-            if known.is_final:
-                mark_done()
+            if (known := saved.get(each.row)) and known.checksum == each.checksum:
+                each.take(known.answer)
+                if known.is_final:
+                    mark_done()
+                else:
+                    flagged.append(each)
+            elif self._cache.is_on and (answer := self._cache.get(each, client)):
+                each.take(answer)
+                self._finish([each])
             else:
-                flagged.append(each)
-        self._split_batch(flagged, regrouped=True)
+                unasked.append(each.index)
+        if flagged:
+            self._ask_again(flagged)
         return np.array(unasked, np.intp)
 
-    def _make_batches(self, kind: tuple[str, bool, str], unbatched: _Unbatched) -> Iterator[GroupRequest]:
+    def _make_batches(self, kind: Kind, unbatched: _Unbatched) -> Iterator[GroupRequest]:
         """Yields batches until each of those residents is in one.
 
         Batches are of even size, and keep groups together so that few groups wait for each.
@@ -146,48 +152,82 @@ class PersonalBatcher:
             waiting.count -= size
             if not waiting.count:
                 del self._waiting[kind]
-            yield GroupRequest(self._engine, questions, partial(self._on_reply, questions, regrouped=False))
+            yield GroupRequest(self._engine, questions, partial(self._on_reply, questions, self._take_first, None))
 
     def _on_reply(
         self,
         questions: list[PersonalQuestion],
+        on_answers: OnAnswers,
+        on_success: Callable[[], None] | None,
         request: Request,
-        *,
-        regrouped: bool,
-        on_answer: Callable[[], None] | None = None,
     ) -> Failure | None:
-        cohort = questions[0].cohort
-        name = cohort.trigger.name
+        name = questions[0].cohort.trigger.name
         if request.failure and request.is_divisible:
             both_halves = Countdown(2, partial(self._shrink, name, len(questions)))
-            on_answer = both_halves.tick if request.failure.lasting else None
-            self._split_batch(questions, regrouped=regrouped, on_answer=on_answer)
+            self._split_batch(questions, on_answers, both_halves.tick if request.failure.lasting else None)
             return None
+        self._run.count(name, calls=len(questions))
         if request.group_answers:
             self._largest_answered[name] = max(self._largest_answered[name], len(questions))
-            if on_answer:
-                on_answer()
-        choices = _apply_answers(questions, request.group_answers or [])
-        alike = max(Counter(choices).values(), default=0)
-        is_same = len(choices) >= _LEAST_FLAGGED and alike > _SAME * len(choices)
-        flagged = not regrouped and is_same and len({each.profile for each in questions}) > 1
-        again = (
-            flagged
-            and self._regroup
-            and not cohort.round_number
-            and self._requests.client(cohort.trigger.decision).spec.answers_groups
-        )
-        self._run.count(name, calls=len(questions), flagged=flagged, regrouped=again)
-        if len(choices) > 1 and not (again or cohort.round_number):
-            self._run.count(name, batched=len(choices), alike=alike)
-        for each in questions:
-            if request.group_answers or each.answer:
-                key = each.cohort.moment.step, name, each.cohort.round_number, int(each.cohort.rows[each.index])
-                self._run.add_personal_answer(*key, SavedAnswer(each.checksum, each.answer, is_final=not again))
-            if not again:
-                each.mark_done()
-        self._split_batch(questions if again else [], regrouped=True)
+            if on_success:
+                on_success()
+        on_answers(questions, request.group_answers or [])
         return request.failure
+
+    def _take_first(self, questions: list[PersonalQuestion], answers: Answers) -> None:
+        if not answers:  # nothing is saved, so that a resumed run asks again
+            for each in questions:
+                each.mark_done()
+            return
+        for each, answer in zip(questions, answers, strict=True):
+            each.take(answer)
+        cohort, actions = questions[0].cohort, _actions(each.answer for each in questions)
+        is_one_reply = self._requests.client(cohort.decision).spec.answers_groups and len(cohort.actions) > 1
+        flagged = is_one_reply and is_alike(actions) and len({each.profile for each in questions}) > 1
+        sameness = self._sameness[cohort.decision._key]
+        again = flagged and self._run.regroups and not cohort.round_number and sameness.is_due(actions)
+        self._run.count(cohort.trigger.name, flagged=flagged, regrouped=again)
+        if again:
+            self._save(questions, is_final=False)
+            self._ask_again(questions)
+        else:
+            self._finish(questions)
+
+    def _ask_again(self, questions: list[PersonalQuestion]) -> None:
+        """The second answers count only if they show that the first were alike because they shared a batch."""
+        second: dict[PersonalQuestion, ModelAnswer | None] = {}
+        cohort = questions[0].cohort
+
+        def take_second(some: list[PersonalQuestion], answers: Answers) -> None:
+            second.update(zip_longest(some, answers))
+            if len(second) < len(questions):
+                return
+            first = _actions(each.answer for each in questions)
+            if first and self._sameness[cohort.decision._key].has_collapsed(first, _actions(second.values())):
+                self._run.count(cohort.trigger.name, replaced=1)
+                for each, answer in second.items():
+                    each.take(answer)
+            self._finish(questions)
+
+        self._split_batch(questions, take_second, None)
+
+    def _finish(self, questions: list[PersonalQuestion]) -> None:
+        cohort = questions[0].cohort
+        if not cohort.round_number:
+            self._sameness[cohort.decision._key].note(_actions(each.answer for each in questions))
+            choices = Counter(int(each.cohort.choices[each.index]) for each in questions if each.answer)
+            if choices.total() > 1 and not cohort.variant:
+                self._run.count(cohort.trigger.name, batched=choices.total(), alike=max(choices.values()))
+        self._save(questions, is_final=True)
+        for each in questions:
+            if self._cache.is_on:
+                self._cache.put(each, self._requests.client(cohort.decision))
+            each.mark_done()
+
+    def _save(self, questions: list[PersonalQuestion], *, is_final: bool) -> None:
+        for each in questions if self._run.path else ():
+            key = each.cohort.moment.step, each.cohort.decision.name, each.cohort.round_number, each.row
+            self._run.add_personal_answer(*key, SavedAnswer(each.checksum, each.answer, is_final))
 
     def _shrink(self, name: str, size: int) -> None:
         """It was that batch's size which the server refused, and none of its residents."""
@@ -195,7 +235,7 @@ class PersonalBatcher:
             self._max_batch[name] = min(self._max_batch.get(name, BATCH), self._largest_answered[name])
 
     def _split_batch(
-        self, questions: list[PersonalQuestion], *, regrouped: bool, on_answer: Callable[[], None] | None = None
+        self, questions: list[PersonalQuestion], on_answers: OnAnswers, on_success: Callable[[], None] | None
     ) -> None:
         """Queues them again as two batches or more, in another order, with similar residents in different batches."""
         questions = sorted(questions, key=lambda each: each.cohort.cells[each.index])[::-1]
@@ -204,16 +244,10 @@ class PersonalBatcher:
             batch = questions[start::count]
             if not batch:
                 continue
-            on_reply = partial(self._on_reply, batch, regrouped=regrouped, on_answer=on_answer)
             step, _ = min(each.cohort.priority for each in batch)
-            request = GroupRequest(self._engine, batch, on_reply)
-            self._requests.add((step, _BEFORE_ALL_ROWS), batch[0].cohort.trigger.decision, iter([request]))
+            request = GroupRequest(self._engine, batch, partial(self._on_reply, batch, on_answers, on_success))
+            self._requests.add((step, _BEFORE_ALL_ROWS), batch[0].cohort.decision, iter([request]))
 
 
-def _apply_answers(questions: Sequence[PersonalQuestion], answers: Sequence[ModelAnswer | None]) -> list[int]:
-    """Returns the choices that were made. One who gets no answer on regrouping keeps the first."""
-    for each, answer in zip(questions, answers, strict=False):
-        if answer:
-            each.answer = answer
-            apply_answer(each.cohort, each.index, answer)
-    return [int(each.cohort.choices[each.index]) for each in questions if each.answer]
+def _actions(answers: Iterable[ModelAnswer | None]) -> list[str]:
+    return [answer.action for answer in answers if answer]

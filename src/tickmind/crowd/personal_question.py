@@ -1,4 +1,4 @@
-"""A personal question in words: the world, and each resident's profile, memories and situation."""
+"""A personal question: one resident's profile, memories and situation."""
 
 import zlib
 from collections.abc import Callable, Iterator
@@ -8,15 +8,11 @@ from typing import Any
 
 import numpy as np
 from msgspec import json
-from numpy.typing import NDArray
 
-from tickmind.crowd import random_streams
-from tickmind.crowd.cohort import Cohort
+from tickmind.crowd.cohort import Cohort, Indices
 from tickmind.crowd.memory import Memories
-from tickmind.decision.grid import subject
+from tickmind.crowd.wording import describe_features, describe_profile
 from tickmind.inference.model import ModelAnswer, Query
-
-_MAX_VALUE_CHARS = 2000
 
 
 @dataclass(slots=True, eq=False)
@@ -31,55 +27,45 @@ class PersonalQuestion:
     answer: ModelAnswer | None = None
 
     @property
+    def row(self) -> int:
+        return int(self.cohort.rows[self.index])
+
+    @property
     def checksum(self) -> int:
         """A resumed day may go otherwise, if a question that had failed is answered this time."""
-        return zlib.crc32(json.encode(self.query))
+        return zlib.crc32(json.encode((dict(self.cohort.world), self.query)))
+
+    def take(self, answer: ModelAnswer | None) -> None:
+        """The resident chooses by it. With `None`, they keep what they have."""
+        if answer is None:
+            return
+        self.answer, cohort, index = answer, self.cohort, self.index
+        shares = answer.probabilities or {answer.action: 1.0}
+        row = [shares.get(action, 0.0) for action in cohort.actions]
+        (choice,) = cohort.draw(np.array([index]), np.array([row]), "model")
+        is_the_models = cohort.actions[choice] == answer.action
+        cohort.reasons[index], cohort.models[index] = answer.reason if is_the_models else None, answer.model
+        cohort.has_probabilities[index] = bool(answer.probabilities)
+        params = answer.params or cohort.decision._defaults
+        cohort.params[index] = [params[name] for name in cohort.decision.params] if is_the_models else np.nan
 
 
 def make_questions(
-    cohort: Cohort, indices: NDArray[np.intp], memories: Memories, mark_done: Callable[[], None]
+    cohort: Cohort, indices: Indices, memories: Memories, mark_done: Callable[[], None]
 ) -> Iterator[PersonalQuestion]:
-    trigger, grid = cohort.trigger, cohort.trigger.decision._grid
+    trigger = cohort.trigger
     for index, state in zip(indices.tolist(), cohort.states(indices), strict=True):
-        bins = zip(grid.features, grid.bins(int(cohort.cells[index])), strict=True)
-        seen = " ".join(grid.sentences[key][number] for key, number in bins if key not in cohort.world_features)
-        profile = " ".join(f"Your {key.replace('_', ' ')}: {_value(state[key])}." for key in trigger.profile)
+        seen = describe_features(cohort, index, skipped=cohort.world_features)
+        profile = describe_profile(cohort, state)
         state["memories"] = memories.before(int(cohort.rows[index]), cohort.moment.step)
         refused = " and to ".join(compress(trigger.decision.actions.values(), cohort.refused[index].tolist()))
         parts = (
             profile,
             state["memories"] and f"You remember: {' | '.join(state['memories'])} Now:",
-            f"{trigger.because}.",
+            trigger.because and f"{trigger.because}.",
             refused and f"You have just tried to {refused}, and were turned down.",
             seen,
         )
         yield PersonalQuestion(
             cohort, index, profile + seen, Query(" ".join(filter(None, parts)), cohort.allowed(index)), state, mark_done
         )
-
-
-def apply_answer(cohort: Cohort, index: int, answer: ModelAnswer) -> None:
-    choice = own = cohort.actions.index(answer.action)
-    if answer.probabilities:
-        shares = np.array([[answer.probabilities.get(action, 0.0) for action in cohort.actions]])
-        (choice,) = random_streams.draw(shares, cohort.uniforms[index : index + 1])
-    cohort.set_choices(index, choice, "model")
-    cohort.reasons[index], cohort.models[index] = answer.reason if choice == own else None, answer.model
-
-
-def describe_world(cohort: Cohort) -> str:
-    """What the decision has words for is said in them."""
-    grid, said = cohort.trigger.decision._grid, []
-    for key, value in cohort.world.items():
-        if key in cohort.world_features:
-            said.append(grid.sentences[key][grid.binned[key]._bin(value)])
-        else:
-            said.append(f"{subject(key, None)}: {_value(value)}.")
-    return " ".join(said)
-
-
-def _value(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    text = f"{value:,.{0 if abs(value) >= 100 else 2}f}" if isinstance(value, float) else str(value)
-    return " ".join(text[:_MAX_VALUE_CHARS].split()).removesuffix(".")

@@ -1,6 +1,6 @@
 """What a crowd's callbacks are given."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from tickmind.crowd import random_streams
 from tickmind.crowd.groups import Group
 from tickmind.crowd.limits import MAX_AMOUNT, Amounts, Pool
-from tickmind.crowd.table import Column, Table
+from tickmind.crowd.neighbours import Neighbours, Telling
+from tickmind.crowd.table import Column, Table, assign
+from tickmind.decision import checks
 from tickmind.decision.checks import shown
 from tickmind.errors import DefinitionError
 
@@ -29,17 +31,20 @@ class Residents:
     It is good only until the callback returns. No method blocks.
     """
 
-    def __init__(self, table: Table, group: Group, indices: NDArray[np.intp] | None, moment: Moment) -> None:
+    def __init__(
+        self, table: Table, group: Group, indices: NDArray[np.intp] | None, moment: Moment, ties: Neighbours | None
+    ) -> None:
         """`indices` picks from the group, and `None` takes it whole."""
         self.day, self.slot = moment.day, moment.slot
         """Both count from 0, and `slot` is the step of the day."""
         self.world: Mapping[str, Any] = group.world
-        self._table, self._group, self._moment = table, group, moment
+        self.params: Mapping[str, NDArray[np.float64]] = {}
+        """In `then`, each one's params."""
+        self._table, self._group, self._moment, self._ties = table, group, moment, ties
         self._rows = rows = group.rows if indices is None else group.rows[indices]
         self._crowd_rows = group.crowd_rows if indices is None else group.crowd_rows[indices]
         self._district_of = group.district_of if indices is None else group.district_of[indices]
-        is_contiguous = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
-        self._index = slice(rows[0], rows[-1] + 1) if is_contiguous else rows
+        self._index = _as_slice(rows)
         self._columns: dict[str, Column] = {}
 
     def __len__(self) -> int:
@@ -52,19 +57,14 @@ class Residents:
         if (column := self._columns.get(name)) is None:
             if name not in self._table:
                 raise DefinitionError(f"the residents have no column {shown(name)}; they have {', '.join(self._table)}")
+            if self._ties:
+                self._ties.keep(name)
             column = self._columns[name] = self._table[name][self._index]
         return column
 
     def __setitem__(self, name: str, values: ArrayLike) -> None:
-        if values is (column := self[name]):
-            return
-        try:
-            np.copyto(column, np.asarray(values))
-        except (TypeError, ValueError):
-            kind = {"b": "truth values", "i": "whole numbers", "T": "texts"}.get(column.dtype.kind, "numbers")
-            raise DefinitionError(
-                f'column "{name}" began with {kind}, so it takes one of those or {len(self)}; got {shown(values)}'
-            ) from None
+        if values is not (column := self[name]):
+            assign(name, column, values)
 
     def random(self, purpose: str = "") -> NDArray[np.float64]:
         """From 0 to below 1 for each. It depends on the seed, the resident, the step and the purpose alone."""
@@ -75,6 +75,35 @@ class Residents:
         if self._group.near is None:
             raise DefinitionError("near() needs positions and a radius; give them with crowd.space()")
         return self._group.near(self._rows)
+
+    def around(
+        self, column: str, value: Hashable = None, *, total: bool = False, alone: float = 0.0
+    ) -> NDArray[np.float64]:
+        """For each, the weighted mean of that column over their neighbours, as it was at the step before.
+
+        With a `value`, it is the share of neighbours who have that. `total` gives the sum in place of the mean.
+        Neighbours with a gap are left out, and one who has no other neighbours gets `alone`.
+        """
+        sums, weights = self._neighbours("around").sums(column, value)
+        rows = _as_slice(self._crowd_rows)
+        if total:
+            return sums[rows].copy()
+        means = np.full(len(self), alone, float)
+        return np.asarray(np.divide(sums[rows], weights[rows], out=means, where=weights[rows] > 0))
+
+    def tell(self, text: str | ArrayLike, who: ArrayLike = True) -> None:
+        """Those for whom `who` is true say that, or each their own text. It enters their neighbours' memories."""
+        try:
+            indices = np.flatnonzero(np.broadcast_to(np.asarray(who, bool), len(self)))
+            texts = np.broadcast_to(np.asarray(text, object), len(self))[indices]
+        except ValueError:
+            raise DefinitionError(
+                f"tell takes one text or {len(self)}, and then one truth value or {len(self)}; "
+                f"got {shown(text)} and {shown(who)}"
+            ) from None
+        for each in dict.fromkeys(texts.tolist()):
+            checks.text(each, "what a resident tells")
+        self._neighbours("tell").told.append(Telling(self._crowd_rows[indices], texts))
 
     def left(self, limit: str) -> Amounts:
         """For each, what is left of the limit in their district."""
@@ -104,6 +133,11 @@ class Residents:
         for pool, amount in pools:
             pool.left += amount
 
+    def _neighbours(self, method: str) -> Neighbours:
+        if self._ties is None:
+            raise DefinitionError(f"{method}() needs ties; give them with crowd.connect()")
+        return self._ties
+
     def _pools(self, limit: str) -> list[tuple[Pool, NDArray[np.bool_]]]:
         return self._group.pool_index.split(limit, self._group.pools, self._district_of)
 
@@ -124,3 +158,9 @@ class Residents:
             for name, column in self._columns.items():
                 self._table[name][self._index] = column
         return result
+
+
+def _as_slice(rows: NDArray[np.intp]) -> slice | NDArray[np.intp]:
+    """If those ascending rows are contiguous, so that no copy is made."""
+    is_contiguous = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
+    return slice(rows[0], rows[-1] + 1) if is_contiguous else rows

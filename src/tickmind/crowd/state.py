@@ -40,6 +40,9 @@ class CrowdState:
         table = {name: column[rows] for name, column in self.table.items()}
         return CrowdState(table, *(marks.take(rows, axis=-1) for marks in self.parts["marks"].values()))
 
+    def copy(self) -> "CrowdState":
+        return self.take(np.arange(len(self.ids)))
+
     def put(self, rows: NDArray[np.intp], some: "CrowdState") -> None:
         for name, column in self.table.items():
             column[rows] = some.table[name]
@@ -51,3 +54,10 @@ def digest(table: Table, *more: object) -> str:
     for piece in pack(dict(sorted(table.items()))):
         hashed.update(msgpack.encode(piece))
     return hashed.hexdigest()
+
+
+def coarse_digest(table: Table) -> str:
+    """The same on another CPU, whose `exp` or `sin` may differ in the last bit."""
+    with np.errstate(over="ignore"):
+        coarse = {name: column.astype(np.float32) for name, column in table.items() if column.dtype.kind == "f"}
+    return digest(table | {name: np.where(np.isnan(column), np.nan, column) for name, column in coarse.items()})

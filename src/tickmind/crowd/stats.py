@@ -1,8 +1,9 @@
 """The counts behind one day of the ledger. All are sums, so the order of work changes none."""
 
 import operator
+from bisect import insort
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 
@@ -27,10 +28,13 @@ class DecisionStats:
     sources: NDArray[np.int64]
     counts: Counter[str] = field(default_factory=Counter)
     cell_choices: CellChoices = field(default_factory=dict)
+    sample: list[tuple[int, Cohort]] = field(default_factory=list)
+    """For the audit: the questions with the lowest random keys so far, in order, each as a cohort of one."""
 
 
 class DayStats:
     def __init__(self, triggers: Sequence[Trigger]) -> None:
+        self._triggers = triggers
         self.tiers = np.zeros(3, np.int64)
         """The slots spent on habit, on a deviation and on a major event."""
         self.by_decision = {
@@ -39,22 +43,47 @@ class DayStats:
         }
         self.action_hash = 0
         """A sum of hashes of who did what, and when."""
+        self.questions: dict[int, int] = {}
+        """For each step, a sum of hashes of what was asked."""
+
+    def copy(self) -> "DayStats":
+        copied = DayStats(self._triggers)
+        copied.add(self)
+        return copied
 
     def add(self, other: "DayStats") -> None:
         self.tiers += other.tiers
         self.action_hash = (self.action_hash + other.action_hash) % 2**64
+        for step, hashed in other.questions.items():
+            self.add_questions(step, hashed)
         for own, theirs in zip(self.by_decision.values(), other.by_decision.values(), strict=True):
             own.actions += theirs.actions
             own.sources += theirs.sources
             own.counts.update(theirs.counts)
+            own.sample = sorted(own.sample + theirs.sample, key=operator.itemgetter(0))
             for cell, counts in theirs.cell_choices.items():
                 own.cell_choices[cell] = list(map(operator.add, own.cell_choices.get(cell, repeat(0)), counts))
+
+    def add_questions(self, step: int, hashed: int) -> None:
+        self.questions[step] = (self.questions.get(step, 0) + hashed) % 2**64
+
+    def add_to_sample(self, cohort: Cohort, size: int, isolate: Callable[[int], Cohort]) -> None:
+        """Each question of the day has the same chance. `isolate` makes a cohort of the resident at that index."""
+        sample, moment = self.by_decision[cohort.trigger.name].sample, cohort.moment
+        rows = cohort.rows[cohort.needs_model]
+        keys = random_streams.random_bits(rows, moment.seed, moment.step, "sample", cohort.trigger.name)
+        for place in keys.argsort()[:size].tolist():
+            if len(sample) >= size and keys[place] >= sample[size - 1][0]:
+                break
+            insort(sample, (int(keys[place]), isolate(cohort.needs_model[place])), key=operator.itemgetter(0))
+            del sample[size:]
 
     def count_events(self, trigger: Trigger, waited: NDArray[np.int32]) -> None:
         """`waited` has the steps since each last did. Being asked again on purpose is no retrigger."""
         counts = self.by_decision[trigger.name].counts
         counts["events"] += len(waited)
-        counts["retriggers"] += int(np.count_nonzero(waited <= min(RETRIGGER_STEPS, trigger.again - 1)))
+        if trigger.every is None:
+            counts["retriggers"] += int(np.count_nonzero(waited <= min(RETRIGGER_STEPS, trigger.again - 1)))
 
     def count_proposals(self, cohort: Cohort, proposed: int, rejected: int) -> None:
         """Shared questions have no batches of residents, so those of one cohort are counted as if they had."""

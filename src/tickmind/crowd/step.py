@@ -1,20 +1,21 @@
 """One step of one group: habit, thresholds, and rounds in which the model's answers are checked against limits."""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tickmind.crowd.cohort import NONE, Cohort
+from tickmind.crowd.cohort import NONE, Cohort, Indices, locate
 from tickmind.crowd.groups import Group
 from tickmind.crowd.memory import make_events
+from tickmind.crowd.neighbours import Neighbours
 from tickmind.crowd.residents import Moment, Residents
 from tickmind.crowd.state import CrowdState
 from tickmind.crowd.stats import DayStats
-from tickmind.crowd.table import Column
+from tickmind.crowd.table import Column, is_gap
 from tickmind.crowd.trigger import Trigger
 from tickmind.decision import checks
 from tickmind.decision.checks import shown
@@ -26,7 +27,6 @@ _MAX_WORLD_KEYS = 256
 _TURNED_DOWN, _LAST_ACTION = "turned_down", "last_action"
 """The features that a crowd fills in by itself."""
 
-Indices = NDArray[np.intp]
 Rounds = Generator[list[Cohort], None, None]
 """It yields each round's cohorts, and goes on once they are answered. It never waits, so its caller sets the order."""
 
@@ -40,6 +40,13 @@ class CrowdConfig:
     rounds: int
     personal: frozenset[str] = frozenset()
     """The decisions that are put as personal questions."""
+    world_changes: Mapping[str, Any] = field(default_factory=dict)
+    """What interventions have laid over the world."""
+    neighbours: Neighbours | None = None
+    sample_size: int = 0
+    """How many of each decision's questions are kept for the day's audit."""
+    hashes_questions: bool = False
+    is_replay: bool = False
 
 
 class Undecided(NamedTuple):
@@ -59,20 +66,22 @@ class Step:
     ) -> None:
         self._config, self._state, self._day, self._events, self._group = config, state, day, events, group
         self._moment = Moment(config.setup.seed, step, *divmod(step, config.setup.steps_per_day))
-        self._people = partial(Residents, state.table, group, moment=self._moment)
+        self._people = partial(Residents, state.table, group, moment=self._moment, ties=config.neighbours)
 
     def begin(self) -> list[Undecided]:
         """The part that needs no model."""
-        config, group = self._config, self._group
-        if config.world:  # which components are merged depends on the order of work, so then the world sees nobody
-            group.world = {}
-            people = self._people(None if group.components is None else group.rows[:0])
-            group.world = _read_world(people._call(config.world))
-        for pool in group.pools:
+        self._look_at_world()
+        for pool in self._group.pools:
             pool.renew(self._moment.day, self._moment.slot)
-        if config.habit:
-            self._people(None)._call(config.habit)
+        if self._config.habit:
+            self._people(None)._call(self._config.habit)
         return self._fire()
+
+    def survey(self, number: int, indices: Indices) -> Cohort:
+        """That trigger's question to those residents, ahead of the step."""
+        self._look_at_world()
+        actions = self._config.triggers[number].decision.actions
+        return self._make_cohort(number, indices, np.zeros((len(indices), len(actions)), np.bool_), 0)
 
     def decide(self, waiting: list[Undecided]) -> Rounds:
         for round_number in range(self._config.rounds + 1):
@@ -80,15 +89,28 @@ class Step:
             if not waiting:
                 return
             cohorts = [self._make_cohort(*each, round_number) for each in waiting]
+            if round_number == 0:
+                for cohort, each in zip(cohorts, waiting, strict=True):
+                    self._note_questions(cohort, each.indices)
             yield cohorts
             waiting = [self._settle(cohort, each) for cohort, each in zip(cohorts, waiting, strict=True)]
+
+    def _look_at_world(self) -> None:
+        config, group = self._config, self._group
+        group.world = {}
+        if config.world:  # which components are merged depends on the order of work, so then the world sees nobody
+            people = self._people(None if group.components is None else group.rows[:0])
+            group.world = read_world(people._call(config.world))
+        group.world = {**group.world, **config.world_changes}
 
     def _fire(self) -> list[Undecided]:
         state, people, step = self._state, self._people(None), self._moment.step
         tiers, found = np.zeros(len(people), np.int8), []
         for number, trigger in enumerate(self._config.triggers):
+            if not trigger.is_due(step):
+                continue
             armed, fired_at = state.armed[number, people._index], state.fired_at[number, people._index]
-            indices = trigger.fire(people[trigger.when], armed, fired_at, step).nonzero()[0]
+            indices = trigger.fire(people, armed, fired_at, step).nonzero()[0]
             state.armed[number, people._index] = armed
             if len(indices):
                 self._day.count_events(trigger, step - fired_at[indices])
@@ -111,10 +133,11 @@ class Step:
             free = masks & [action not in trigger.takes for action in decision.actions]
             masks = np.where(free.any(axis=1, keepdims=True), free, masks)
         personal = trigger.name in self._config.personal
-        columns = {name: table[name][people._rows] for name in table} if personal or callable(decision.fallback) else {}
+        needed = table if personal or callable(decision.fallback) else trigger.profile
+        columns = {name: table[name][people._rows] for name in needed}
         columns |= {key: self._feature(key, number, people._rows, refused) for key in decision.features}
         world_features = frozenset(key for key in decision.features if key in world and key not in table)
-        cells = decision._grid.locate_many(columns)
+        cells, missing = locate(decision._grid, columns)
         rows = people._crowd_rows
         return Cohort(
             trigger,
@@ -125,11 +148,26 @@ class Step:
             columns,
             world_features,
             cells,
+            missing,
             masks,
             refused,
             personal,
             fallback_only,
         )
+
+    def _note_questions(self, cohort: Cohort, indices: Indices) -> None:
+        """For a later replay to compare, and for the day's audit."""
+        if self._config.hashes_questions:
+            left = [self._people(indices).left(limit) for limit, _ in cohort.trigger.takes.values()]
+            self._day.add_questions(self._moment.step, cohort.hash(*left))
+        if self._config.sample_size:
+            self._day.add_to_sample(cohort, self._config.sample_size, partial(self._isolate, cohort, indices))
+
+    def _isolate(self, cohort: Cohort, indices: Indices, index: int) -> Cohort:
+        """One resident's question with all of their columns, so that it can be put as a personal one."""
+        alone, rows = cohort.part(np.array([index])), self._group.rows[indices[index : index + 1]]
+        alone.columns = {name: column[rows] for name, column in self._state.table.items()} | alone.columns
+        return alone
 
     def _feature(self, key: str, number: int, rows: NDArray[np.intp], refused: NDArray[np.bool_]) -> Column:
         trigger = self._config.triggers[number]
@@ -151,6 +189,7 @@ class Step:
         number, indices, _ = undecided
         people, chosen = self._people(indices), cohort.choices != NONE
         holds = ~chosen | trigger.allowed_for(people)[np.arange(len(indices)), cohort.choices]
+        holds &= ~cohort.is_turned_down
         wanted: dict[str, NDArray[np.int64]] = {}
         for action, (limit, _) in trigger.takes.items():
             asking = holds & (cohort.choices == cohort.actions.index(action))
@@ -167,19 +206,23 @@ class Step:
         if len(acting):
             self._state.last[number, people._rows[acting]] = cohort.choices[acting]
             if trigger.then:
-                self._people(indices[acting])._call(
-                    trigger.then, text_array(cohort.actions).take(cohort.choices[acting])
-                )
+                actors = self._people(indices[acting])
+                actors.params = dict(zip(trigger.decision.params, cohort.params[acting].T, strict=True))
+                actors._call(trigger.then, text_array(cohort.actions).take(cohort.choices[acting]))
         done = holds.nonzero()[0]
         self._day.count_choices(cohort, done)
-        self._events += make_events(cohort, done, self._state.ids[people._rows[done]])
+        if not self._config.is_replay:
+            self._events += make_events(cohort, done, self._state.ids[people._rows[done]])
         return Undecided(number, indices, refused).among(~holds)
 
 
-def _read_world(given: object) -> dict[str, Any]:
-    world = checks.table(given, "what world returns", 0, _MAX_WORLD_KEYS)
+def read_world(given: object) -> dict[str, Any]:
+    """A missing value becomes `None`."""
+    world = checks.table(given, "the world", 0, _MAX_WORLD_KEYS)
     for key, value in world.items():
-        world[key] = value = value.item() if isinstance(value, np.generic) else value
-        if not isinstance(value, str | int | float):
+        if type(value) is str:
+            continue
+        world[key] = value = None if is_gap(value) else value.item() if isinstance(value, np.generic) else value
+        if not isinstance(value, str | int | float | None):
             raise DefinitionError(f'the world\'s "{key}" must be a text, a number or a truth value; got {shown(value)}')
     return world

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tickmind.crowd import random_streams
-from tickmind.crowd.cohort import Cohort
+from tickmind.crowd.cohort import Cohort, Indices
 from tickmind.decision.answer import Answer
+from tickmind.decision.grid import Cell
 from tickmind.distill.admission import spread_bound
 from tickmind.distill.training import TrainingJob, TrainingSet
 from tickmind.errors import DefinitionError
@@ -22,6 +23,7 @@ from tickmind.store.run import StudentRecord
 
 _HELD_OUT, _AUDITED = 0.25, 0.1
 _LEAST_CELLS, _LEAST_HELD_OUT, _GROWTH = 160, 30, 1.25
+_MAX_CELLS = 2**20
 _MAX_KNOWN_SHARE = 0.7  # with more of its cells known than this, a decision is better left to the cache
 _LEAST_ALLOWED = 0.3  # of its probability; below that, masking would blow up its errors
 
@@ -36,66 +38,87 @@ def probability_table(answers: Iterable[Answer], actions: Collection[str]) -> ND
 
 
 class CrowdStudent:
-    def __init__(self, lookup: Lookup) -> None:
-        self._lookup = lookup
-        self._encoding = lookup.distiller.encoding if lookup.distiller else None
-        self.restore(StudentRecord())
+    """It learns only the cells that its own crowd has met, so that other crowds on the same mind change no result."""
 
-    def restore(self, record: StudentRecord) -> None:
-        self.record, self._student = record, None
-        self._known = np.array(record.known, np.int64)
-        if record.weights and self._encoding:
-            with contextlib.suppress(DefinitionError):  # training went astray, and the next may not
-                self._student = Student(self._lookup.decision, self._encoding, record.weights, record.teacher)
+    def __init__(self, record: StudentRecord | None = None, met: Iterable[int] = ()) -> None:
+        self.record: StudentRecord
+        self._adopt(record or StudentRecord())
+        self._met = {*self.record.known, *met}
 
-    @property
-    def is_admitted(self) -> bool:
-        record, lookup = self.record, self._lookup
-        trusted = record.error is not None and record.error <= lookup.decision.max_error
-        return self._student is not None and trusted and record.teacher == lookup.teacher.name
+    def copy(self) -> "CrowdStudent":
+        return CrowdStudent(self.record, self._met)
 
-    def answer(self, cohort: Cohort) -> NDArray[np.intp]:
-        """Returns the indices that it leaves to cache and model. It goes by what was cached when the day began."""
-        if not (self._student and self.is_admitted):
-            return cohort.needs_model
-        cells = cohort.cells[cohort.needs_model]
-        audited = random_streams.uniform(cells, self._lookup.seed, cohort.moment.day, "audit") < _AUDITED
+    def meet(self, cell: Cell) -> bool:
+        """A resident needs the model's answer for it. Returns whether it is new."""
+        if cell in self._met or not isinstance(cell, int) or len(self._met) >= _MAX_CELLS:
+            return False
+        self._met.add(cell)
+        return True
+
+    def is_admitted(self, lookup: Lookup) -> bool:
+        record = self.record
+        is_trusted = record.error is not None and record.error <= lookup.decision.max_error
+        return is_trusted and record.teacher == lookup.teacher.name and self._student_of(lookup) is not None
+
+    def answer(self, cohort: Cohort, indices: Indices, lookup: Lookup) -> Indices:
+        """Returns those that it leaves to cache and model. It goes by what was known when the day began."""
+        if not (self.is_admitted(lookup) and self._student):
+            return indices
+        cells = cohort.cells[indices]
+        audited = random_streams.uniform(cells, lookup.seed, cohort.moment.day, "audit") < _AUDITED
         guesses = self._student.guess_many(cells)
-        shares = guesses.T.astype(float).round(5) * cohort.masks[cohort.needs_model]
+        shares = guesses.T.astype(float).round(5) * cohort.masks[indices]
         own = (
             ~np.isin(cells, self._known) & ~audited & have_favourites(guesses) & (shares.sum(axis=1) >= _LEAST_ALLOWED)
         )
-        indices = cohort.needs_model[own]
-        cohort.set_choices(indices, random_streams.draw(shares[own], cohort.uniforms[indices]), "student")
-        cohort.models[indices] = self.record.teacher
-        return cohort.needs_model.compress(~own)
+        cohort.draw(indices[own], shares[own], "student")
+        cohort.models[indices[own]] = self.record.teacher
+        return indices.compress(~own)
 
-    def train(self, fit: Callable[[TrainingJob], Weights | None]) -> None:
-        """Blocks. What it learns depends on which answers are cached, and not on the order in which they came."""
-        lookup, earlier = self._lookup, self.record
+    @property
+    def may_train(self) -> bool:
+        return len(self._met) >= _LEAST_CELLS
+
+    def train(self, lookup: Lookup | None, fit: Callable[[TrainingJob], Weights | None]) -> None:
+        """Blocks. What it learns depends on which cells were met, and not on the order in which they came.
+
+        It needs a lookup only if it `may_train`.
+        """
+        earlier, known = self.record, sorted(self._met)
+        self._adopt(StudentRecord(known=known))
+        if not (lookup and lookup.distiller and lookup.distiller.encoding) or lookup.decision.params:
+            return
         teacher, answers = lookup.teacher.name, lookup.cache.answers
-        known = sorted(cell for cell in answers if isinstance(cell, int)) if self._encoding else []
-        labelled = np.array([cell for cell in known if answers[cell].model == teacher], np.int64)
-        if not self._encoding or not _LEAST_CELLS <= len(labelled) <= _MAX_KNOWN_SHARE * lookup.decision._grid.size:
-            self.restore(StudentRecord())
+        labelled = np.array([cell for cell in known if cell in answers and answers[cell].model == teacher], np.int64)
+        if not _LEAST_CELLS <= len(labelled) <= _MAX_KNOWN_SHARE * lookup.decision._grid.size:
             return
         held_out = random_streams.uniform(labelled, lookup.seed, "examined") < _HELD_OUT
         weights, trained_on = earlier.weights, earlier.trained_on
         if earlier.teacher != teacher or len(labelled) >= _GROWTH * trained_on:
-            rows = TrainingSet(lookup.decision, self._encoding, lookup.seed)
+            rows = TrainingSet(lookup.decision, lookup.distiller.encoding, lookup.seed)
             for cell in labelled[~held_out].tolist():
                 rows.add(cell, answers[cell])
             weights, trained_on = fit(rows.job(spread=True)), len(labelled)
-        self.restore(StudentRecord(teacher, weights, trained_on, known))
-        self.record = StudentRecord(teacher, weights, trained_on, known, self._validate(labelled[held_out]))
+        self._adopt(StudentRecord(teacher, weights, trained_on, known))
+        self.record = StudentRecord(teacher, weights, trained_on, known, self._validate(lookup, labelled[held_out]))
 
-    def _validate(self, cells: NDArray[np.int64]) -> float | None:
+    def _adopt(self, record: StudentRecord) -> None:
+        self.record, self._known = record, np.array(record.known, np.int64)
+        self._student: Student | None = None
+
+    def _student_of(self, lookup: Lookup) -> Student | None:
+        encoding = lookup.distiller and lookup.distiller.encoding
+        if self._student is None and self.record.weights and encoding:
+            with contextlib.suppress(DefinitionError):  # training went astray, and the next may not
+                self._student = Student(lookup.decision, encoding, self.record.weights, self.record.teacher)
+        return self._student
+
+    def _validate(self, lookup: Lookup, cells: NDArray[np.int64]) -> float | None:
         """A bound on the mean total variation between its probabilities and the model's, on cells it never saw."""
-        if self._student is None or len(cells) < _LEAST_HELD_OUT:
+        if (student := self._student_of(lookup)) is None or len(cells) < _LEAST_HELD_OUT:
             return None
-        cells = cells[have_favourites(self._student.guess_many(cells))]  # where it abstains, the model answers
+        cells = cells[have_favourites(student.guess_many(cells))]  # where it abstains, the model answers
         if len(cells) < _LEAST_HELD_OUT:
             return None
-        answers, actions = self._lookup.cache.answers, self._lookup.decision.actions
-        truth = probability_table([answers[cell] for cell in cells.tolist()], actions)
-        return spread_bound(self._student.guess_many(cells).T, truth)
+        truth = probability_table([lookup.cache.answers[cell] for cell in cells.tolist()], lookup.decision.actions)
+        return spread_bound(student.guess_many(cells).T, truth)

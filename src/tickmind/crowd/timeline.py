@@ -18,10 +18,10 @@ def resident_timeline(path: Path, given: str) -> Iterator[str]:
     if not path.stat().st_size:
         raise StoreError(f"the checkpoint {path} is empty")
     with contextlib.closing(RunReader(path)) as reader:
-        if reader.checkpoint() is None:
+        days = len(reader.days())
+        if not days or reader.day_record(days - 1) is None:
             raise StoreError(f"the checkpoint {path} has no finished day yet")
         _, ids = next(unpack(reader.pieces("marks")))
-        days = len(reader.days())
         steps_per_day = reader.setup.steps_per_day
         rows = np.flatnonzero(ids.astype(np.dtypes.StringDType()) == given.strip())
         if not len(rows):

@@ -72,6 +72,8 @@ class Decision:
     """A hash of what calibrates the model's scores."""
     _key: str
     """Equal for decisions that differ in nothing but their fallback."""
+    _original: "Decision | None"
+    """Of a form from `rates.py`: the decision as a function should see it."""
 
     def __init__(
         self,
@@ -126,6 +128,7 @@ class Decision:
         keep("_prompt_key", digest([_tidied(table[part]) for part in _ASKED]))
         keep("_examples_key", digest(self.calibrate and _tidied(table["examples"]))[:16])
         keep("_key", self._make_key())
+        keep("_original", None)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -169,8 +172,10 @@ class Decision:
             raise DefinitionError(f"params must be among {list(self.params)}; got {shown(sorted(unknown))}")
         return Frozen({key: param._read(values.get(key, param.default), key) for key, param in self.params.items()})
 
-    def _narrowed(self, allowed: Allowed) -> Self:
+    def _narrowed(self, allowed: Allowed) -> "Decision":
         """This decision as a function should see it when only some actions are allowed."""
+        if self._original:
+            return self._original._narrowed(allowed)
         if allowed is None:
             return self
         return self._changed(actions=MappingProxyType({action: self.actions[action] for action in allowed}))

@@ -1,6 +1,7 @@
 """The five kinds of feature. Each sorts values into bins, and has words for every bin."""
 
 import math
+import re
 from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +26,8 @@ _WORDS = WORDING["cell"]
 _COMPASS = _WORDS["compass"]
 # On a grid many vectors lie exactly between two sectors. This nudge puts them clockwise, however atan2 rounds.
 _HALF_SECTOR = 0.5 + 1e-9
+_END = r"(-?(?:inf|\d+(?:\.\d+)?(?:e[-+]\d+)?))"
+_RANGE = re.compile(rf"[(\[]{_END}, {_END}[)\]]")
 
 
 @dataclass(frozen=True, slots=True, init=False)
@@ -72,12 +75,13 @@ class Category:
 
     def __init__(self, values: Iterable[Hashable] | Mapping[Any, str], *, label: str | None = None) -> None:
         found = checks.items(values.keys() if isinstance(values, Mapping) else values, "values", MAX_BINS)
+        given, found = found, tuple(map(plain_value, found))
         if not found or not all(isinstance(value, str | int | Enum | None) for value in found):
             raise DefinitionError(f"values must be one or more texts, whole numbers or enums; got {shown(found)}")
         index = {value: position for position, value in enumerate(found)}
         if len(index) < len(found):
             raise DefinitionError(f"values must differ from each other; got {shown(found)}")
-        words = values.values() if isinstance(values, Mapping) else map(_spoken, found)
+        words = values.values() if isinstance(values, Mapping) else map(_spoken, given)
         _fill(self, label, values=found, words=tuple(checks.text(word, "a value") for word in words), _index=index)
 
     @property
@@ -86,7 +90,7 @@ class Category:
 
     def _bin(self, value: Any) -> int:
         try:
-            return self._index[value]
+            return self._index[plain_value(value)]
         except (KeyError, TypeError):
             raise StateError(f"must be one of {shown(list(self.values))}; got {shown(value)}") from None
 
@@ -218,6 +222,25 @@ Binned = Number | Category | Flag | Vector
 Feature = Binned | Text
 
 
+def plain_value(value: Any) -> Any:
+    """A category as pandas gives it, as a plain value. A range from `pd.cut` becomes its text, such as "(18, 30]"."""
+    if type(value).__name__ == "Interval":
+        return str(value)
+    if isinstance(value, float) and value != value:
+        return None
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def range_in_words(text: str) -> str:
+    """Any other text stays as it is."""
+    if not (ends := _RANGE.fullmatch(text)):
+        return text
+    low, high = (f"{float(end):.12g}" for end in ends.groups())
+    if low == "-inf":
+        return str(_WORDS["below"].format(high=high))
+    return str(_WORDS["from_on" if high == "inf" else "between"].format(low=low, high=high))
+
+
 def _fill(feature: Feature, label: str | None, **fields: object) -> None:
     fields["label"] = None if label is None else checks.text(label, "label")
     for name, value in fields.items():
@@ -250,7 +273,10 @@ def ranges_in_words(edges: tuple[float, ...]) -> tuple[str, ...]:
 def _spoken(value: object) -> str:
     if isinstance(value, Enum):
         return value.name.lower().replace("_", " ")
-    return str(_WORDS["no_value"] if value is None else value)
+    plain = plain_value(value)
+    if isinstance(plain, str) and not isinstance(value, str):
+        return range_in_words(plain)
+    return str(_WORDS["no_value"] if plain is None else plain)
 
 
 def _whole_if_clause(words: str) -> str:

@@ -90,6 +90,8 @@ class ModelClient:
         self.loaded = Ready()
         self.each_s = spec.each_s
         """How long the model has lately needed for a request."""
+        self.busy_s = 0.0
+        """How long it has needed for all of its requests."""
         self.used_s = self.answered_s = self.rests_until_s = self.speech_first_until_s = -math.inf
         self.counts = dict.fromkeys(_COUNTED, 0)
         self._inbox, self._telemetry = inbox, telemetry
@@ -187,6 +189,7 @@ class ModelClient:
         """It has all its results. Returns the model's time for them."""
         del self.batches[batch.number]
         if took_s := sum(result.took_s for result in batch.results):
+            self.busy_s += took_s
             self._telemetry.answered(self.name, batch.decision.name, batch.sent_s, took_s, len(batch.results))
         return took_s
 

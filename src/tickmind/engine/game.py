@@ -2,12 +2,12 @@
 
 import math
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from tickmind.decision.answer import Answer
-from tickmind.decision.decision import Decision
+from tickmind.decision.decision import Allowed, Decision
 from tickmind.decision.grid import Cell, State
 from tickmind.dialogue.conversations import ReplyUnderWay
 from tickmind.dialogue.reply import Reply
@@ -17,6 +17,7 @@ from tickmind.engine.requester import Requester
 from tickmind.engine.tickets import Ticket
 from tickmind.errors import ModelError
 from tickmind.inference.choice import Model
+from tickmind.lookup.batch import Call
 from tickmind.lookup.lookup import Lookup
 from tickmind.worker.host import POLL_S
 
@@ -49,31 +50,26 @@ class GameInterface(Requester):
         return begin()
 
     def ask_and_wait(self, lookup: Lookup, decision: Decision, calls: Sequence[tuple[Cell, State]]) -> list[Answer]:
-        engine, tickets, outdated = self.engine, dict[Cell, Ticket](), dict[Cell, Answer]()
-        engine.load_store(None)
-        engine.learning.align(lookup)
-        while engine.readings.is_awaited(lookup):
-            self.step(0.0, Wait(for_all=True))
-        self.await_rechecks(lookup)
-        distinct = iter(dict(calls).items())
-        try:
-            while some := list(islice(distinct, _ASKED_AT_ONCE)):
-                for cell, state in some:
-                    if answer := lookup.drop_if_outdated(cell):
-                        outdated[cell] = answer
-                    tickets[cell] = engine.tickets.insist(lookup, decision, cell, None, state)
-                for cell, _ in some:
-                    self._await(tickets[cell])
-        finally:
-            for ticket in tickets.values():
-                engine.tickets.close(ticket, "taken" if ticket._answer else "cancelled")
-            for cell, answer in outdated.items():
-                if cell not in lookup.cache.answers:  # the game is still better off with it than with the fallback
-                    lookup.cache.put(cell, answer, engine.clock.game_s)
+        self._get_ready(lookup)
+        tickets = self._await_all(lookup, decision, {(cell, None): state for cell, state in calls})
         return [
-            tickets[cell]._answer or lookup.fall_back(decision, state, lookup.rules.narrow(cell, None))
+            tickets[cell, None]._answer or lookup.fall_back(decision, state, lookup.rules.narrow(cell, None))
             for cell, state in calls
         ]
+
+    def await_misses(self, lookup: Lookup, decision: Decision, calls: Iterable[Call]) -> None:
+        """Blocks until the lookup knows the model's answer to each. Raises if the model fails on one."""
+        if not self.engine.registry.clients_for(decision):
+            return
+        self._get_ready(lookup)
+        misses = {
+            (cell, allowed): state
+            for cell, allowed, state in calls
+            if lookup.is_outdated(cell) or not lookup.known(cell, allowed)
+        }
+        for ticket in self._await_all(lookup, decision, misses).values():
+            if ticket._failure and not ticket._failure.is_refusal:
+                raise ModelError(f"{decision.name}: {ticket._failure.cause}")
 
     def await_rechecks(self, lookup: Lookup) -> None:
         """A call that blocks is not answered from the store before the model has confirmed that, unless it is out."""
@@ -125,6 +121,38 @@ class GameInterface(Requester):
 
     def close(self) -> None:
         self.engine.close()
+
+    def _get_ready(self, lookup: Lookup) -> None:
+        """Blocks until the store is loaded and confirmed, and the prompt is read."""
+        self.engine.load_store(None)
+        self.engine.learning.align(lookup)
+        while self.engine.readings.is_awaited(lookup):
+            self.step(0.0, Wait(for_all=True))
+        self.await_rechecks(lookup)
+
+    def _await_all(
+        self, lookup: Lookup, decision: Decision, states: Mapping[tuple[Cell, Allowed], State]
+    ) -> dict[tuple[Cell, Allowed], Ticket]:
+        engine, outdated = self.engine, dict[Cell, Answer]()
+        tickets: dict[tuple[Cell, Allowed], Ticket] = {}
+        waiting = iter(states)
+        try:
+            while some := list(islice(waiting, _ASKED_AT_ONCE)):
+                for cell, allowed in some:
+                    if answer := lookup.drop_if_outdated(cell):
+                        outdated[cell] = answer
+                    tickets[cell, allowed] = engine.tickets.insist(
+                        lookup, decision, cell, allowed, states[cell, allowed]
+                    )
+                for key in some:
+                    self._await(tickets[key])
+        finally:
+            for ticket in tickets.values():
+                engine.tickets.close(ticket, "taken" if ticket._answer else "cancelled")
+            for cell, answer in outdated.items():
+                if cell not in lookup.cache.answers:  # the game is still better off with it than with the fallback
+                    lookup.cache.put(cell, answer, engine.clock.game_s)
+        return tickets
 
     def _await(self, ticket: Ticket) -> None:
         while ticket._status == "pending":

@@ -78,16 +78,16 @@ class CrowdInterface:
         self._game, self._engine = game, game.engine
 
     def lookup(self, decision: Decision) -> Lookup:
-        """With what the store holds for it, and the present model as its teacher. It is never read."""
+        """With what the store holds for it, and the present model as its teacher."""
         self._engine.load_store(None)
-        if self._engine.readings.readers(decision):
-            decision = decision._with_settings(read=False)
         self._engine.learning.align(lookup := self._engine.learning.lookup(decision))
         self._game.await_rechecks(lookup)
         return lookup
 
     def known(self, lookup: Lookup, cell: Cell, allowed: Allowed) -> Answer | None:
         lookup.drop_if_outdated(cell)
+        if allowed and cache_key(cell, allowed) in lookup.uncalibrated:
+            lookup.cache.drop(cache_key(cell, allowed))
         return self._engine.requester.known(lookup, cell, allowed)
 
     def restore(self, lookup: Lookup, cell: Cell, allowed: Allowed, given: ModelAnswer) -> None:
@@ -126,6 +126,10 @@ class CrowdInterface:
         """Those that may answer it, in order of preference; with no decision, all that are in use."""
         registry = self._engine.registry
         return registry.clients_for(decision) if decision else list(dict.fromkeys((*registry.usual, *registry.strong)))
+
+    def identities(self) -> list[str]:
+        """All that is known of the models in use, to tell them from others."""
+        return [str(client.spec.model._identity()) for client in self.models()]
 
     def is_available(self, decision: Decision) -> bool:
         """Whether a model is worth asking now, if only to see that it is back."""

@@ -23,6 +23,7 @@ from tickmind.engine.rechecks import Rechecks
 from tickmind.engine.registry import ModelRegistry
 from tickmind.engine.request import Request
 from tickmind.errors import DefinitionError
+from tickmind.inference.local_model import LocalModel
 from tickmind.inference.model import ModelAnswer
 from tickmind.inference.reading.result import Reading
 from tickmind.lookup.cache import cache_key
@@ -243,10 +244,17 @@ class Learning:
         if not self._store:
             return None
         decision, name = lookup.decision, _name_in_store(lookup)
-        saved, older = (self._store.take(name, key) for key in (decision._prompt_key, decision._content))
+        saved, older = self._store.take(name, decision._prompt_key), None
+        if not self._was_calibrated_in_version_1(decision):
+            older = self._store.take(name, decision._content)
         if saved and older:
             saved.answers, saved.progress = older.answers | saved.answers, saved.progress or older.progress
         return saved or older
+
+    def _was_calibrated_in_version_1(self, decision: Decision) -> bool:
+        """Those answers have no raw scores, so they cannot give a simulation its rates."""
+        is_embedded = any(isinstance(client.spec.model, LocalModel) for client in self._registry.clients_for(decision))
+        return bool(is_embedded and decision._original and decision._original.calibrate)
 
     def _copy_of_saved(self, lookup: Lookup) -> Saved | None:
         """From the latest decision that differs only in its examples, rules, white space or settings."""

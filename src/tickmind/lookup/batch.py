@@ -25,7 +25,7 @@ _RULE, _FORCED, _CACHE = map(SOURCES.index, ("rule", "forced", "cache"))
 _STUDENT, _NEAR, _GUESS, _FALLBACK = map(SOURCES.index, ("student", "near", "guess", "fallback"))
 _REFRESHES_PER_CALL = _BACKGROUND_PER_CALL = 32  # looking at each of a crowd's cells would cost the frame
 
-Call = tuple[Any, Allowed, dict[str, Any]]
+Call = tuple[Any, Allowed, Mapping[str, Any]]
 """A cell, a mask, and one of the states in that cell."""
 
 
@@ -157,6 +157,10 @@ class BatchLookup:
         masks = self._masks[entries]
         excluded = (choices != UNKNOWN) & ~masks[np.arange(len(entries)), choices]
         return np.asarray(entries[excluded | (masks.sum(axis=1) == 1)])
+
+    def calls(self) -> Iterator[Call]:
+        """One for each entry with a good state."""
+        return self._calls((~self._bad).nonzero()[0])
 
     def uncached(self) -> Indices:
         """The entries that the stages which guess may answer."""

@@ -85,7 +85,8 @@ class Lookup:
         self._strict = strict
         self._fallbacks = {action: Answer(action, "fallback", params=decision._defaults) for action in decision.actions}
         self._only = {action: decision._certain(action, [action]) for action in decision.actions}
-        self._sole = next(iter(self._only.values())) if len(self._only) == 1 else None
+        asks_for_params = decision._original and decision.params
+        self._sole = next(iter(self._only.values())) if len(self._only) == 1 and not asks_for_params else None
 
     def adopt(self, reading: Reading | None) -> None:
         self.reading = reading

@@ -3,7 +3,7 @@
 import sqlite3
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from uuid import uuid4
@@ -13,6 +13,7 @@ from msgspec import MsgspecError, Struct, field, json, msgpack
 
 from tickmind.decision.checks import shown
 from tickmind.decision.decision import Allowed
+from tickmind.decision.grid import Cell
 from tickmind.errors import StoreError
 from tickmind.files import parsed_bytes
 from tickmind.inference.model import ModelAnswer
@@ -25,13 +26,13 @@ T = TypeVar("T")
 FORMAT = Format(
     "checkpoint",
     b"tkmr",
-    1,
+    2,
     (
         "CREATE TABLE parts (name TEXT PRIMARY KEY, content BLOB NOT NULL)",
         "CREATE TABLE days (day INTEGER PRIMARY KEY, ledger TEXT NOT NULL)",
         """CREATE TABLE events (step INTEGER NOT NULL, resident NOT NULL, decision TEXT NOT NULL,
             major INTEGER NOT NULL, action TEXT, source TEXT NOT NULL, model TEXT, turned_down TEXT NOT NULL,
-            memory TEXT NOT NULL, composed INTEGER NOT NULL)""",
+            memory TEXT NOT NULL, composed INTEGER NOT NULL, params TEXT)""",
         "CREATE INDEX memories ON events (resident, major, step)",
         """CREATE TABLE cells (decision TEXT NOT NULL, cell INTEGER NOT NULL, allowed TEXT NOT NULL,
             verdict TEXT NOT NULL, PRIMARY KEY (decision, cell, allowed))""",
@@ -39,6 +40,7 @@ FORMAT = Format(
             row INTEGER NOT NULL, paid TEXT NOT NULL, PRIMARY KEY (step, decision, turn, row)) WITHOUT ROWID""",
         "CREATE TABLE pieces (part TEXT NOT NULL, content BLOB NOT NULL)",
     ),
+    ("ALTER TABLE events ADD COLUMN params TEXT",),
 )
 LAST_STEP = 2**62
 _CHUNK = 20_000
@@ -60,7 +62,8 @@ class Event(NamedTuple):
 
 
 EventRow = tuple[Any, ...]
-"""An event's fields as SQLite has them. A plain tuple is several times as quick to make and to send."""
+"""An event's fields as SQLite has them, and then its params as JSON. A plain tuple is several times as quick to make
+and to send."""
 
 
 class Space(Struct, frozen=True):
@@ -111,7 +114,7 @@ class Piece(Struct, frozen=True):
     shape: tuple[int, ...]
     dtype: str
     data: bytes
-    texts: list[str] | None
+    texts: list[str | None] | None
 
 
 class StudentRecord(Struct, frozen=True):
@@ -124,19 +127,50 @@ class StudentRecord(Struct, frozen=True):
     error: float | None = None
 
 
-class CrowdCheckpoint(Struct, frozen=True):
-    """What a day leaves for the next, apart from the columns. The name given to `field` is the key in the file."""
+class Comparison(Struct):
+    """Sums over the residents who were asked in two ways. The lists have an entry for each action."""
 
-    left: list[int]
+    count: int
+    first: list[float]
+    second: list[float]
+    squared_differences: list[float]
+    distances: float | None
+    """Between each resident's own two answers. `None` once an answer has had no probabilities."""
+
+
+class DayRecord(Struct, frozen=True):
+    """What a day leaves for the next, apart from the columns. The name given to `field` is the key in the file.
+
+    Version 1 has the last day's alone, and only the first two fields.
+    """
+
     cell_choices: dict[str, dict[int, list[int]]] = field(name="likes")
     students: dict[str, StudentRecord]
+    comparisons: dict[str, dict[str, Comparison]] = {}
+    """By decision, and by what it was compared with."""
+    warned: list[str] = []
+    questions: dict[int, int] | None = None
+    """For each step, a hash of all that was asked in it."""
+    columns: str | None = None
+    """A digest that ignores the last digits of a float, in which CPUs differ."""
+
+
+class SavedSample(Struct, frozen=True):
+    """The answers to a survey, with an entry or a row for each resident."""
+
+    choices: list[int]
+    sources: list[int]
+    shares: list[list[float]]
+    has_probabilities: list[bool]
+    params: list[list[float]]
+    reasons: list[str | None]
 
 
 class RunReader:
     """A run, as far as it can be read. Every call may block, and raises `StoreError` if the file fails."""
 
     def __init__(self, path: Path | None) -> None:
-        self._path = path
+        self.path = path
         if path:
             FORMAT.check_header(path)
         with self._guarded():
@@ -148,15 +182,18 @@ class RunReader:
     @property
     def setup(self) -> Setup:
         if (setup := self._part("setup", Setup)) is None:
-            raise StoreError(f"the checkpoint {self._path} holds no run")
+            raise StoreError(f"the checkpoint {self.path} holds no run")
         return setup
 
-    def checkpoint(self) -> CrowdCheckpoint | None:
-        return self._part("checkpoint", CrowdCheckpoint)
+    def day_record(self, day: int) -> DayRecord | None:
+        record = self._part(f"day {day}", DayRecord)
+        if record is None and day == self._count("days") - 1:
+            return self._part("checkpoint", DayRecord)
+        return record
 
     def pieces(self, part: str) -> Iterator[Piece]:
         with self._guarded():
-            memory = MemoryAllowance(self._path, _GROWTH_OF_TEXTS)
+            memory = MemoryAllowance(self.path, _GROWTH_OF_TEXTS)
             for (content,) in self._sql.execute("SELECT content FROM pieces WHERE part = ? ORDER BY rowid", [part]):
                 piece = self._decode(content, Piece)
                 memory.take(2 * _text_bytes(piece))  # once in the piece, and once in the whole column
@@ -165,13 +202,13 @@ class RunReader:
     def days(self) -> list[dict[str, Any]]:
         with self._guarded():
             ledgers = [text for (text,) in self._sql.execute("SELECT CAST(ledger AS BLOB) FROM days ORDER BY day")]
-            MemoryAllowance(self._path, _GROWTH).take(sum(map(parsed_bytes, ledgers)))
+            MemoryAllowance(self.path, _GROWTH).take(sum(map(parsed_bytes, ledgers)))
             return list(map(json.decode, ledgers))
 
-    def events(self) -> Iterator[list[EventRow]]:
-        """In chunks, and in an order that does not depend on the order of work."""
+    def events(self, before: int) -> Iterator[list[EventRow]]:
+        """Before that step. In chunks, and in an order that does not depend on the order of work."""
         with self._guarded():
-            cursor = self._sql.execute("SELECT * FROM events ORDER BY step, resident, rowid")
+            cursor = self._sql.execute("SELECT * FROM events WHERE step < ? ORDER BY step, resident, rowid", [before])
             while rows := cursor.fetchmany(_CHUNK):
                 yield rows
 
@@ -182,13 +219,17 @@ class RunReader:
         with self._guarded():
             return list(map(_event, self._sql.execute(query, (resident, major, before, most))))[::-1]
 
+    def _count(self, table: str) -> int:
+        with self._guarded():
+            return int(self._sql.execute(f"SELECT count(*) FROM {table}").fetchone()[0])
+
     def _part(self, name: str, kind: type[T]) -> T | None:
         with self._guarded():
             row = self._sql.execute("SELECT content FROM parts WHERE name = ?", [name]).fetchone()
             return self._decode(row[0], kind) if row else None
 
     def _decode(self, content: bytes, kind: type[T]) -> T:
-        check_decoded_size(content, MemoryAllowance(self._path, _GROWTH).left_bytes)
+        check_decoded_size(content, MemoryAllowance(self.path, _GROWTH).left_bytes)
         return msgpack.decode(content, type=kind)
 
     @contextmanager
@@ -196,11 +237,11 @@ class RunReader:
         try:
             yield
         except (sqlite3.Error, OSError, MsgspecError, ValueError, RecursionError) as error:
-            raise StoreError(f"the checkpoint {self._path or 'in a temporary file'} cannot be used: {error}") from None
+            raise StoreError(f"the checkpoint {self.path or 'in a temporary file'} cannot be used: {error}") from None
 
 
 class Run(RunReader):
-    """A run that is being written. The day under way is run again on resuming, with its answers from the journal."""
+    """A run that is being written. On resuming, the day under way is run again, with its answers from the journal."""
 
     def __init__(self, path: Path | None, setup: Setup, fingerprint: Mapping[str, str]) -> None:
         super().__init__(path)
@@ -210,30 +251,88 @@ class Run(RunReader):
         self.spent = self._part("spent", Spend) or Spend()
         self.counts = self._part("counts", dict[str, dict[str, int]]) or {}
         """By decision. Like `spent`, they are of today's calls, which a resumed run does not make again."""
+        self.models = self._part("models", list[str])
+        """The identities of those that gave its answers. Version 1 lacks them."""
+        self.regroups = setup.regroup
         self._owner, self._unwritten = uuid4().hex, dict[str, list[Any]]()
+        self._setup, self._fingerprint, self._replayed_rowid = setup, fingerprint, 0
         with self._guarded():
             self._sql.execute(f"PRAGMA cache_size = -{_PAGE_CACHE_KB}")
             self._sql.execute("PRAGMA synchronous = NORMAL")
-        with self._guarded(), self._sql:
-            self._sql.execute("BEGIN IMMEDIATE")
-            self._put(setup=setup, fingerprint=fingerprint, owner=self._owner)
-            self._sql.execute("DELETE FROM events WHERE step >= (SELECT count(*) FROM days) * ?", [setup.steps_per_day])
             self._has_personal_answers = bool(self._sql.execute("SELECT 1 FROM seats LIMIT 1").fetchone())
 
-    def events(self) -> Iterator[list[EventRow]]:
+    @property
+    def has_answers(self) -> bool:
+        return bool(self._has_personal_answers or self._count("days") or self._count("cells"))
+
+    def claim(self, models: list[str] | None) -> None:
+        """Takes the file over from any other crowd, and drops the events of the day that was under way."""
+        with self._guarded(), self._sql:
+            self._sql.execute("BEGIN IMMEDIATE")
+            FORMAT.migrate(self._sql)
+            self._put(setup=self._setup, fingerprint=self._fingerprint, owner=self._owner)
+            if models is not None:
+                self._put(models=models)
+            first_open_step = self._count("days") * self._setup.steps_per_day
+            self._sql.execute("DELETE FROM events WHERE step >= ?", [first_open_step])
+
+    def inherit(self, parent: "Run", step: int) -> None:
+        """Copies what it lacks of that run's past, up to the step."""
+        parent.commit()
+        saved_days, per_day = self._count("days"), self._setup.steps_per_day
+        queries = {
+            "days": ("WHERE day >= ? AND day < ?", [saved_days, step // per_day]),
+            "events": ("WHERE step >= ? AND step < ? ORDER BY rowid", [saved_days * per_day, step]),
+            "cells": ("", []),
+        }
+        for table, (condition, values) in queries.items():
+            with self._guarded():
+                cursor = parent._sql.execute(f"SELECT * FROM {table} {condition}", values)
+                while rows := cursor.fetchmany(_CHUNK):
+                    self._unwritten[table] = rows
+                    self.commit()
+
+    def events(self, before: int) -> Iterator[list[EventRow]]:
         self.commit()
-        return super().events()
+        return super().events(before)
+
+    def events_to_replay(self, steps: range) -> Iterator[EventRow]:
+        """Those of a whole day. Call it for one day after another, since it goes on from where it last stopped."""
+        query = "SELECT rowid, step, resident, decision, action, turned_down, params FROM events WHERE rowid > ?"
+        with self._guarded(), closing(self._sql.execute(query, [self._replayed_rowid])) as cursor:
+            for rowid, step, *fields in cursor:
+                if step >= steps.stop:
+                    break
+                self._replayed_rowid = rowid
+                if step >= steps.start:
+                    yield step, *fields
+
+    def latest_with_reasons(self, before: int, most: int) -> list[tuple[str, str]]:
+        """Each one's decision and memory."""
+        self.commit()
+        query = "SELECT decision, memory FROM events WHERE NOT composed AND step < ? ORDER BY rowid DESC LIMIT ?"
+        with self._guarded():
+            return self._sql.execute(query, (before, most)).fetchall()
+
+    def sample(self, key: str) -> SavedSample | None:
+        return self._part(f"sample {key}", SavedSample)
+
+    def add_sample(self, key: str, sample: SavedSample) -> None:
+        if self.path:
+            with self._writing():
+                self._put(**{f"sample {key}": sample})
 
     def latest(self, resident: int | str, *, major: bool, most: int, before: int = LAST_STEP) -> list[Event]:
         if self._unwritten.get("events"):
             self.commit()
         return super().latest(resident, major=major, most=most, before=before)
 
-    def cells(self, decision: str) -> list[tuple[int, Allowed, ModelAnswer]]:
+    def cells(self, decision: str) -> list[tuple[Cell, Allowed, ModelAnswer]]:
+        """A cell with texts is kept as JSON."""
         query = "SELECT cell, allowed, verdict FROM cells WHERE decision = ?"
         with self._guarded():
             return [
-                (cell, tuple(json.decode(allowed)) or None, json.decode(answer, type=ModelAnswer))
+                (_cell(cell), tuple(json.decode(allowed)) or None, json.decode(answer, type=ModelAnswer))
                 for cell, allowed, answer in self._sql.execute(query, [decision])
             ]
 
@@ -252,13 +351,13 @@ class Run(RunReader):
         if len(unwritten) >= _CHUNK:
             self.commit()
 
-    def add_cell(self, decision: str, cell: int, allowed: Allowed, answer: ModelAnswer) -> None:
-        if self._path:
-            self._unwritten.setdefault("cells", []).append((decision, cell, _text(allowed or ()), _text(answer)))
+    def add_cell(self, decision: str, cell: Cell, allowed: Allowed, answer: ModelAnswer) -> None:
+        if self.path:
+            row = decision, cell if isinstance(cell, int) else _text(cell), _text(allowed or ()), _text(answer)
+            self._unwritten.setdefault("cells", []).append(row)
 
     def add_personal_answer(self, step: int, decision: str, round_number: int, row: int, saved: SavedAnswer) -> None:
-        if self._path:
-            self._unwritten.setdefault("seats", []).append((step, decision, round_number, row, _text(saved)))
+        self._unwritten.setdefault("seats", []).append((step, decision, round_number, row, _text(saved)))
 
     def count(self, decision: str, **counts: int) -> None:
         own = self.counts.setdefault(decision, {})
@@ -274,25 +373,23 @@ class Run(RunReader):
         with self._writing():
             self._put(spent=self.spent, counts=self.counts)
 
-    def end_day(
-        self, ledger: Mapping[str, Any], checkpoint: CrowdCheckpoint, arrays: Mapping[str, Iterable[Piece]]
-    ) -> None:
+    def end_day(self, ledger: Mapping[str, Any], record: DayRecord, arrays: Mapping[str, Iterable[Piece]]) -> None:
         self.spent, self.counts, self._has_personal_answers = Spend(), {}, False
         with self._writing():
             self._sql.execute("INSERT INTO days VALUES (?, ?)", (ledger["day"], _text(ledger)))
-            if self._path:
+            if self.path:
                 self._sql.execute("DELETE FROM seats")
                 self._sql.execute("DELETE FROM pieces")
                 pieces = ((part, msgpack.encode(piece)) for part, own in arrays.items() for piece in own)
                 self._sql.executemany("INSERT INTO pieces VALUES (?, ?)", pieces)
-                self._put(spent=self.spent, counts=self.counts, checkpoint=checkpoint)
+                self._put(spent=self.spent, counts=self.counts, **{f"day {ledger['day']}": record})
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
         with self._guarded(), self._sql:
             self._sql.execute("BEGIN IMMEDIATE")
             if self._part("owner", str) != self._owner:
-                raise StoreError(f"another crowd has taken over the checkpoint {self._path}")
+                raise StoreError(f"another crowd has taken over the checkpoint {self.path}")
             for table, rows in self._unwritten.items():
                 if rows:
                     self._sql.executemany(
@@ -313,7 +410,19 @@ def _text_bytes(piece: Piece) -> int:
     numbers = np.frombuffer(piece.data, "<u4")
     if piece.dtype != "<u4" or (numbers >= len(piece.texts)).any():
         raise ValueError(f"its column {shown(piece.name)} is damaged")
-    return int(np.array([len(text.encode()) for text in piece.texts], np.int64)[numbers].sum())
+    return int(np.array([len((text or "").encode()) for text in piece.texts], np.int64)[numbers].sum())
+
+
+def read_params(stored: str | None) -> dict[str, float]:
+    """An event's."""
+    try:
+        return json.decode(stored, type=dict[str, float]) if stored else {}
+    except (MsgspecError, TypeError) as error:
+        raise StoreError(f"an event in the checkpoint has damaged params: {error}") from None
+
+
+def _cell(stored: int | str) -> Cell:
+    return stored if isinstance(stored, int) else json.decode(stored, type=tuple[int, str, str])
 
 
 def _event(row: EventRow) -> Event:

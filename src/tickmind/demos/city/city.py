@@ -51,7 +51,8 @@ def build(
         for name, (capacity, renews) in LIMITS.items():
             limit(name, scaled(capacity), renews=renews)
 
-    on = partial(crowd.on, personal=personal, profile=PROFILE)
+    # No two residents have one profile, so shared questions keep to the features. The audit shows what that loses.
+    on = partial(crowd.on, personal=personal, profile=PROFILE, shared_context=())
     on(
         decisions.commute, when="delay", above=routine.HELD_UP_MINUTES, rearm=0, because="Your commute was held up",
         allowed=outcomes.ways_to_go, takes=routine.SEATS, then=outcomes.travel,

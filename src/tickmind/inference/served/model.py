@@ -85,7 +85,7 @@ class ServedModel:
             reply = await self._complete(self._call(messages, request.group_schema(spec, some), len(some)), bill)
             legal = {key: request.legal_actions(spec, query) for key, query in some.items()}
             try:
-                return read_group(reply, legal, at_length=group.at_length)
+                return read_group(reply, legal, spec.params, at_length=group.at_length)
             except IllegalReply as error:
                 return dict.fromkeys(some, str(error))
 

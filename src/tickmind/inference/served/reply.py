@@ -58,7 +58,7 @@ def read_reply(reply: RawReply, actions: Mapping[str, str], params: Sequence[Par
 
 
 def read_group(
-    reply: RawReply, queries: Mapping[str, Mapping[str, str]], *, at_length: bool
+    reply: RawReply, queries: Mapping[str, Mapping[str, str]], params: Sequence[ParamPrompt], *, at_length: bool
 ) -> dict[str, ModelAnswer | str]:
     """For each query, given its legal actions: its answer, or what is wrong with its entry."""
     said, at, entries = said_in(reply), 0, dict[str, list[Any]]()
@@ -72,15 +72,17 @@ def read_group(
         else:
             entries.setdefault(key[1].lower(), []).append(value)
     most_chars = _MAX_LONG_REASON_CHARS if at_length else _MAX_REASON_CHARS
-    return {key: _entry(entries.get(key, []), actions, most_chars) for key, actions in queries.items()}
+    return {key: _entry(entries.get(key, []), actions, params, most_chars) for key, actions in queries.items()}
 
 
-def _entry(given: list[Any], actions: Mapping[str, str], most_chars: int) -> ModelAnswer | str:
+def _entry(
+    given: list[Any], actions: Mapping[str, str], params: Sequence[ParamPrompt], most_chars: int
+) -> ModelAnswer | str:
     if len(given) != 1:
         return "it was given more than once" if given else "it was missing"
     try:
         return _model_answer(
-            given[0] if isinstance(given[0], dict) else {"action": given[0]}, "", actions, (), most_chars
+            given[0] if isinstance(given[0], dict) else {"action": given[0]}, "", actions, params, most_chars
         )
     except IllegalReply as error:
         return str(error)

@@ -23,12 +23,9 @@ def legal_actions(spec: PromptSpec, query: Query) -> dict[str, str]:
 
 def message(spec: PromptSpec, query: Query) -> str:
     """One user turn, since some chat templates have no system turn. What varies comes last, for servers' caches."""
-    form: dict[str, Any] = {"action": "<id>"}
-    if spec.params:
-        form["params"] = {param.name: " | ".join(_level_words(param)) for param in spec.params}
     parts = [
         *_opening(spec),
-        f"Reply with JSON alone, in this form: {quoted(form | {'reason': '<one short sentence>'})}",
+        f"Reply with JSON alone, in this form: {quoted(_form(spec, 'one short sentence'))}",
         action_list(legal_actions(spec, query).items()),
         f"{query.situation} What should you do?",
     ]
@@ -46,7 +43,6 @@ def schema(spec: PromptSpec, query: Query) -> dict[str, Any]:
 def group_message(spec: PromptSpec, group: GroupQuery, queries: Mapping[str, Query]) -> str:
     """Each query's text is a JSON string, so that no profile or memory can pass for another query."""
     reason = "two or three sentences, in the first person" if group.at_length else "one short sentence"
-    entry = {"action": "<id>", "reason": f"<{reason}>"}
     people = [
         f"{quoted(key)}: {quoted(query.situation)}"
         + (f" May choose only {quoted(query.allowed)}." if query.allowed else "")
@@ -55,7 +51,7 @@ def group_message(spec: PromptSpec, group: GroupQuery, queries: Mapping[str, Que
     parts = [
         *_opening(spec),
         "Decide as each of the people below would. They do not know of each other, and need not choose alike.",
-        f"Reply with JSON alone, with one entry for each key, in this form: {quoted({'<key>': entry})}",
+        f"Reply with JSON alone, with one entry for each key, in this form: {quoted({'<key>': _form(spec, reason)})}",
         action_list(spec.actions),
         group.world and f"The same for all: {quoted(group.world)}",
         "\n".join(["The people, by key:", *people]),
@@ -87,6 +83,13 @@ def _opening(spec: PromptSpec) -> list[str]:
     examples = spec.examples[::stride]
     lines = (f"Example: {situation} The action is {quoted(action)}." for situation, action in examples)
     return [spec.prompt.strip(), "\n".join(lines)]
+
+
+def _form(spec: PromptSpec, reason: str) -> dict[str, Any]:
+    form: dict[str, Any] = {"action": "<id>"}
+    if spec.params:
+        form["params"] = {param.name: " | ".join(_level_words(param)) for param in spec.params}
+    return form | {"reason": f"<{reason}>"}
 
 
 def _level_words(param: ParamPrompt) -> list[str]:
