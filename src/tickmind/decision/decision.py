@@ -27,6 +27,7 @@ MAX_EXAMPLES = 10_000
 MAX_PARAMS = 16
 MAX_VOTERS = 7
 PROBES: int = THRESHOLDS["calibration"]["probes"]
+METHOD_CHARS = 8
 _ASKED = "name", "prompt", "actions", "features", "params"
 
 Example = tuple[State, str] | tuple[State, str, Mapping[str, float | str]]
@@ -69,7 +70,7 @@ class Decision:
     _prompt_key: str
     """The same without examples, rules, calibration and white space. Stores file the model's answers under it."""
     _examples_key: str
-    """A hash of what calibrates the model's scores."""
+    """A hash of the method of calibration, and then one of the examples."""
     _key: str
     """Equal for decisions that differ in nothing but their fallback."""
     _original: "Decision | None"
@@ -126,7 +127,8 @@ class Decision:
         table = self._table()
         keep("_content", digest(table))
         keep("_prompt_key", digest([_tidied(table[part]) for part in _ASKED]))
-        keep("_examples_key", digest(self.calibrate and _tidied(table["examples"]))[:16])
+        method = digest(THRESHOLDS["bias"])[:METHOD_CHARS] if self.calibrate else ""
+        keep("_examples_key", method + digest(self.calibrate and _tidied(table["examples"]))[:16])
         keep("_key", self._make_key())
         keep("_original", None)
 

@@ -16,7 +16,7 @@ from tickmind.inference.identity import SAMPLE_QUERY, SAMPLE_SPEC, Identity, dig
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 MODEL_MEMORY = 4e9
 LOOKUP = "lookup"
-_SCORING_VERSION = 1  # answers in a store are filed under it, so raise it when the scorer or the calibration changes
+_SCORING_VERSION = 1  # answers in a store are filed under it, so raise it when the scorer changes
 
 
 @dataclass(frozen=True, slots=True, init=False)

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from tickmind.decision.allowed import restrict
 from tickmind.decision.answer import SOURCES, Answer
 from tickmind.decision.checks import shown
-from tickmind.decision.decision import Allowed, Decision
+from tickmind.decision.decision import METHOD_CHARS, Allowed, Decision
 from tickmind.decision.grid import Cell, State
 from tickmind.distill.admission import DriftAlarm
 from tickmind.distill.distiller import Distiller, needs_guesses
@@ -204,7 +204,8 @@ class Lookup:
         """If the audits have stopped agreeing with the guesses, returns old answers that may be to blame."""
         self.cache.put(key, answer, now_s, raw)
         if raw and raw.examples_key != self.decision._examples_key:
-            params = dict(answer.params) or None
+            is_same_method = raw.examples_key[:METHOD_CHARS] == self.decision._examples_key[:METHOD_CHARS]
+            params = dict(answer.params) if is_same_method and answer.params else None
             self.uncalibrated[key] = ModelAnswer(answer.action, params=params, model=answer.model, raw=raw)
             self.has_provisional = True
             return {}
