@@ -24,6 +24,21 @@ def need(tool):
     return shutil.which(tool) or pytest.skip(f"{tool} is not on the PATH")
 
 
+def godot_preset(template="", include="", scene=None):
+    """An export_presets.cfg with the one preset "game". With a scene, it exports only what that scene refers to."""
+    selection = f'"scenes"\nexport_files=PackedStringArray("{scene}")' if scene else '"all_resources"'
+    return f"""[preset.0]
+name="game"
+platform="Linux"
+export_filter={selection}
+include_filter="{include}"
+exclude_filter=""
+[preset.0.options]
+custom_template/release="{template}"
+binary_format/architecture="x86_64"
+"""
+
+
 @contextlib.contextmanager
 def serving(*arguments, command=STAND_IN, **options):
     """A later `--port` or `--parent` among the arguments wins."""

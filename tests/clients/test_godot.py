@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cases import ROOT
-from clients.engines import CONFORMANCE, LORE, STAND_IN, need, serving, write_field_policy
+from clients.engines import CONFORMANCE, LORE, STAND_IN, godot_preset, need, serving, write_field_policy
 from clients.scripts import SCRIPTS, check_script
 
 pytestmark = pytest.mark.slow
@@ -23,16 +23,7 @@ SUITES = {
     for suite in ("live", "alone", "scripted", "native")
 }
 # An export of the selected scene alone, in which nothing refers to the keeper's policy.
-PRESET = """
-[preset.0]
-name="scenes"
-platform="Linux"
-export_filter="scenes"
-export_files=PackedStringArray("res://sample/meadow.tscn")
-include_filter=""
-exclude_filter=""
-[preset.0.options]
-"""
+PRESET = godot_preset(scene="res://sample/meadow.tscn")
 WITHOUT_EXTRA = "import sys; sys.modules['uvicorn'] = None; from tickmind.cli import main; main()"
 
 
@@ -67,7 +58,7 @@ def outputs(scratch, environment):
     (project / "tool.toml").write_text('token = "not for players"\n')
     settings = {"keeper": keeper, "field": write_field_policy(scratch), "conformance": CONFORMANCE, "scratch": scratch}
     with ThreadPoolExecutor() as pool:
-        export = pool.submit(godot, "--export-pack", "scenes", scratch / "game.zip")  # which imports the project, too
+        export = pool.submit(godot, "--export-pack", "game", scratch / "game.zip")  # which imports the project, too
         with serving(ROOT / "examples" / "keeper.toml", "--lore", LORE, env=environment) as server:
             commands = {"stand_in": STAND_IN, "without_extra": [sys.executable, "-c", WITHOUT_EXTRA]}
             text = json.dumps(settings | commands | {"url": server.url}, default=str)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from cases import ROOT
-from clients.engines import CONFORMANCE, STAND_IN, need
+from clients.engines import CONFORMANCE, STAND_IN, godot_preset, need
 
 pytestmark = pytest.mark.slow
 
@@ -23,17 +23,6 @@ run/main_scene="res://main.tscn"
 run/max_fps=60
 [editor_plugins]
 enabled=PackedStringArray("res://addons/tickmind/plugin.cfg")
-"""
-PRESET = """
-[preset.0]
-name="game"
-platform="Linux"
-export_filter="all_resources"
-include_filter="model/*, server/*, tickmind/*"
-exclude_filter=""
-[preset.0.options]
-custom_template/release="{template}"
-binary_format/architecture="x86_64"
 """
 WEIGHTS = bytes(range(251)) * 10_000  # more than two of the chunks that are copied
 SCENE = """[gd_scene format=3]
@@ -92,7 +81,7 @@ def game(tmp_path_factory):
     shutil.copytree(ROOT / "clients" / "godot" / "addons", project / "addons")
     files = {
         "project.godot": SETTINGS,
-        "export_presets.cfg": PRESET.format(template=template),
+        "export_presets.cfg": godot_preset(template, include="model/*, server/*, tickmind/*"),
         "main.tscn": SCENE,
         "main.gd": MAIN,
         "unconfigured.gd": UNCONFIGURED,

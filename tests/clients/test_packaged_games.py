@@ -24,7 +24,7 @@ from types import SimpleNamespace
 import pytest
 
 from cases import ROOT, SMALL
-from clients.engines import TICKMIND, need
+from clients.engines import TICKMIND, godot_preset, need
 
 pytestmark = [
     pytest.mark.slow,
@@ -43,17 +43,6 @@ run/max_fps=30
 run/flush_stdout_on_print=true
 [editor_plugins]
 enabled=PackedStringArray("res://addons/tickmind/plugin.cfg")
-""",
-    "export_presets.cfg": """[preset.0]
-name="game"
-platform="Linux"
-runnable=true
-export_filter="all_resources"
-include_filter=""
-exclude_filter=""
-[preset.0.options]
-custom_template/release="{template}"
-binary_format/architecture="x86_64"
 """,
     "main.tscn": """[gd_scene format=3]
 [ext_resource type="Script" path="res://game.gd" id="1"]
@@ -83,8 +72,8 @@ def godot(package, tmp_path_factory):
     editor, template = need("godot"), need("godot-template-release")
     project, home, shipped = package("godot"), tmp_path_factory.mktemp("editor"), tmp_path_factory.mktemp("shipped")
     shutil.copy(GAMES / "game.gd", project)
-    for name, text in GODOT_FILES.items():
-        (project / name).write_text(text.format(template=template), "utf-8")
+    for name, text in (GODOT_FILES | {"export_presets.cfg": godot_preset(template)}).items():
+        (project / name).write_text(text, "utf-8")
     line = [editor, "--headless", "--path", project, "--export-release", "game", shipped / "game.x86_64"]
     subprocess.run(line, env={"HOME": home}, timeout=LIMIT_S, check=True)
     shutil.rmtree(project)

@@ -162,9 +162,8 @@ def _repo_folder(name: str) -> Path:
 
 def _take_from_other_commits(name: str, remote: RemoteFile, path: Path, watch: Watcher) -> None:
     """A new commit seldom changes the weights, so an older one may hold all of them, or a part."""
-    repo, partial = _cached_repo(name), remote.partial_path(path)
-    files = [file.file_path for revision in repo.revisions for file in revision.files] if repo else []
-    for other in files:
+    partial = remote.partial_path(path)
+    for other in sorted(_repo_folder(name).glob("snapshots/*/*")):
         with contextlib.suppress(OSError):  # at worst it is downloaded again
             if other.name == partial.name:
                 other.replace(partial)
@@ -174,11 +173,3 @@ def _take_from_other_commits(name: str, remote: RemoteFile, path: Path, watch: W
                 path.hardlink_to(other.resolve())
     if path.exists():
         partial.unlink(missing_ok=True)
-
-
-def _cached_repo(name: str) -> hub.CachedRepoInfo | None:
-    try:
-        repos = hub.scan_cache_dir().repos
-    except hub.CacheNotFound:
-        return None
-    return next((repo for repo in repos if (repo.repo_type, repo.repo_id) == ("model", name)), None)

@@ -114,8 +114,8 @@ class FunctionModel:
         """Its words may be the game's own, so its numbers are checked only where the game's facts have some."""
         assert self.say
         assert speech.sampling
-        amounts = KnownAmounts(speech.facts())
-        output = SpeechFilter(speech, say, amounts if speech.has_facts and not amounts.is_empty else None)
+        amounts = KnownAmounts(speech.facts() if speech.has_facts else ())
+        output = SpeechFilter(speech, say, None if amounts.is_empty else amounts)
         room = speech.sampling.max_chars
         try:
             pieces = self.say(messages)

@@ -23,7 +23,7 @@ _STAGING = ".tickmind-partial-"  # engines import nothing from a folder whose na
 _MAX_RECORD_BYTES = 50_000_000
 
 
-class _Record(msgspec.Struct):
+class _PackagedFiles(msgspec.Struct):
     version: int = 1
     parts: dict[str, dict[str, str]] = {}
     """For each part, the checksums of the files that were written for it."""
@@ -66,10 +66,10 @@ def _changes(project: Path, parts: Mapping[str, Files], force: bool) -> dict[Pat
     return changes | {project / RECORD_FILE: msgspec.json.format(msgspec.json.encode(record, order="sorted"))}
 
 
-def _read_record(path: Path) -> _Record:
+def _read_record(path: Path) -> _PackagedFiles:
     if not path.exists():
-        return _Record()
-    return read_json(path, _Record, "the list of packaged files", _Record().version, _MAX_RECORD_BYTES)
+        return _PackagedFiles()
+    return read_json(path, _PackagedFiles, "the list of packaged files", _PackagedFiles().version, _MAX_RECORD_BYTES)
 
 
 def _apply(project: Path, changes: Mapping[Path, Path | bytes | None]) -> None:

@@ -19,7 +19,7 @@ _MOST_OPEN_TICKETS = 200_000  # twice as many as a mind holds
 
 
 @dataclass(slots=True)
-class Taken:
+class ActionCounts:
     """Of one decision. Holds and draws are not recorded, so this is what came before them."""
 
     log: DecisionLog
@@ -47,9 +47,9 @@ class Taken:
         return self.log.rules.apply(cell if isinstance(cell, int) else tuple(cell), mask or None).rule
 
 
-def count_taken(path: Path, logs: list[DecisionLog]) -> list[Taken]:
-    by_key = {log.key: Taken(log) for log in logs}
-    tickets = FIFOCache[int, tuple[Taken, BinRule | None]](_MOST_OPEN_TICKETS)
+def count_taken(path: Path, logs: list[DecisionLog]) -> list[ActionCounts]:
+    by_key = {log.key: ActionCounts(log) for log in logs}
+    tickets = FIFOCache[int, tuple[ActionCounts, BinRule | None]](_MOST_OPEN_TICKETS)
     for calls in recording.read(path, recording.Calls):
         answers: dict[int, Answer] = {}
         for topic, question, place in zip(calls.topic_places, calls.questions, calls.result_places, strict=True):
@@ -68,6 +68,6 @@ def count_taken(path: Path, logs: list[DecisionLog]) -> list[Taken]:
     return list(by_key.values())
 
 
-def _add_ticket(taken: Taken, rule: BinRule | None, result: Raw) -> None:
+def _add_ticket(taken: ActionCounts, rule: BinRule | None, result: Raw) -> None:
     if answer := msgpack.decode(result, type=Answer | None):
         taken.add(answer, rule)

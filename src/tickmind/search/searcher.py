@@ -139,11 +139,12 @@ class Searcher:
 
         Where one stands out they are few, and where the search is unsure they are many.
         """
+        split = {passage: sentences(passage.text) for passage in passages}
         scores = {
             (passage, sentence): score
             + _TUNED["sentence_weight"] * self._likeness(passage._replace(text=sentence).searched, query)
             for passage, score in passages.items()
-            for sentence in sentences(passage.text)
+            for sentence in split[passage]
         }
         kept: dict[Passage, set[str]] = {}
         least = _TUNED["share_of_best_sentence"] * max(scores.values(), default=0)
@@ -153,7 +154,7 @@ class Searcher:
                 break
             kept.setdefault(passage, set()).add(sentence)
         return [
-            passage._replace(text=" ".join(each for each in sentences(passage.text) if each in best))
+            passage._replace(text=" ".join(each for each in split[passage] if each in best))
             for passage, best in kept.items()
         ]
 

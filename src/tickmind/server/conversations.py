@@ -16,7 +16,7 @@ from tickmind.search.jobs import Document, Lore
 from tickmind.search.lore import text_document
 from tickmind.server.follower import Send
 from tickmind.server.limits import MAX_CONVERSATIONS, Refusal, check_room
-from tickmind.server.messages import Actions, Dialogue, End, Note, Result, Say, Talk, Warm, options
+from tickmind.server.messages import Actions, CallResult, Dialogue, End, Note, Say, Talk, Warm, options
 
 _ACTED = "action", "arguments"
 _SAID = "status", "text", *_ACTED, "result", "source", "sources"
@@ -49,7 +49,7 @@ class ClientConversations:
                 reply = self._find(talk).reply_to(**options(message, "id", "talk", "actions"), actions=actions)
                 self.advance()
                 self._replies[id] = talk, reply
-            case Result(id, text, failed) if id in self._calls:
+            case CallResult(id, text, failed) if id in self._calls:
                 talk, deferred = self._calls.pop(id)
                 deferred.settle(RuntimeError("the client could not carry it out") if failed else text)
                 self._send_memory(talk, settled=id)

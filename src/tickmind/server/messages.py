@@ -132,7 +132,7 @@ class Say(_Message):
     within: float | None = None
 
 
-class Result(_Message):
+class CallResult(_Message, tag="result"):
     id: Id
     text: str | None = None
     failed: bool = False
@@ -153,7 +153,7 @@ class End(_Message):
     talk: Id
 
 
-Dialogue = Talk | Say | Result | Note | Warm | End
+Dialogue = Talk | Say | CallResult | Note | Warm | End
 Message = Define | Follow | Decide | Report | Ask | Expect | Prepare | Cancel | Tick | Throttle | Dialogue
 
 # Not strict, since Godot writes every number that it has read as a float.

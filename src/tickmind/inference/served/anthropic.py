@@ -8,7 +8,7 @@ import httpx2
 from msgspec import Struct, convert
 
 from tickmind.inference.served.reply import Ending, RawReply
-from tickmind.inference.served.service import Body, Call, Part, read_parts, read_usage
+from tickmind.inference.served.service import ApiCall, Body, Part, read_parts, read_usage
 from tickmind.inference.served.status import StatusError
 from tickmind.inference.served_model import RemoteModel
 
@@ -44,7 +44,7 @@ class AnthropicService:
         if description.temperature is None:  # the newer models refuse one, so none is tried unless it is asked for
             self.refused.add("temperature")
 
-    def body(self, call: Call) -> Body:
+    def body(self, call: ApiCall) -> Body:
         body: Body = {"model": self._name, "max_tokens": call.max_tokens, "messages": call.messages, **call.sampling}
         if call.messages[0]["role"] == "system":
             body |= {"system": call.messages[0]["content"], "messages": call.messages[1:]}

@@ -13,7 +13,7 @@ from tickmind.inference.served.connection import connect
 from tickmind.inference.served.prompt_length import PromptCut, PromptLengths
 from tickmind.inference.served.reasoning import split_reasoning
 from tickmind.inference.served.reply import Ending, IllegalReply, RawReply
-from tickmind.inference.served.service import Body, Call, Service
+from tickmind.inference.served.service import ApiCall, Body, Service
 from tickmind.inference.served.status import StatusError, StatusReader
 from tickmind.inference.served.timeouts import Timeouts, Timer
 from tickmind.inference.served_model import AnthropicModel, RemoteModel
@@ -73,7 +73,7 @@ class Endpoint:
 
             self._service = OpenAIService(description, options)
 
-    async def send(self, call: Call, bill: list[Usage], listen: Listener | None = None) -> RawReply:
+    async def send(self, call: ApiCall, bill: list[Usage], listen: Listener | None = None) -> RawReply:
         """Each request is added to the bill, even if this is cancelled. `failure` explains what this raises."""
         messages = [message | {"content": defuse(message["content"])} for message in call.messages]
         call = replace(call, messages=messages)
@@ -116,7 +116,7 @@ class Endpoint:
         return structs.replace(failure, cause=self._for_a_log(failure.cause))
 
     async def _billed(
-        self, call: Call, body: Body, received: _Received, bill: list[Usage], listen: Listener | None
+        self, call: ApiCall, body: Body, received: _Received, bill: list[Usage], listen: Listener | None
     ) -> RawReply:
         """A request that is cut off may well be charged for. One that is refused, or never connects, is not."""
         is_free = False

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from tickmind.decision.decision import Decision
 from tickmind.decision.prompt_spec import PromptSpec
-from tickmind.inference import calls
+from tickmind.inference.calls import Call
 from tickmind.inference.model import Failure, GroupAnswers, GroupQuery, ModelAnswer, Outcome, Query, Usage
 from tickmind.inference.reading.draft import Draft
 from tickmind.inference.served import request
@@ -14,7 +14,7 @@ from tickmind.inference.served.call_request import CallRequest
 from tickmind.inference.served.endpoint import Endpoint
 from tickmind.inference.served.reading import ReadingRequest
 from tickmind.inference.served.reply import IllegalReply, RawReply, read_group, read_reply
-from tickmind.inference.served.service import Call, Messages
+from tickmind.inference.served.service import ApiCall, Messages
 from tickmind.inference.served.speaker import Speaker
 from tickmind.inference.served_model import RemoteModel
 from tickmind.inference.speech import Speech
@@ -49,7 +49,7 @@ class ServedModel:
         except Exception as error:
             return self._endpoint.failure(error)
 
-    async def speak(self, speech: Speech, say: Callable[[str], None], bill: list[Usage]) -> calls.Call | Failure | None:
+    async def speak(self, speech: Speech, say: Callable[[str], None], bill: list[Usage]) -> Call | Failure | None:
         """The same for a conversation. Returns the call, if one was to be picked."""
         try:
             if speech.offer:
@@ -66,7 +66,7 @@ class ServedModel:
         actions, call = request.legal_actions(spec, query), self._call(messages, request.schema(spec, query), 0)
         return await self._ask_twice(call, lambda reply: read_reply(reply, actions, spec.params), bill)
 
-    async def _ask_twice(self, call: Call, read: Callable[[RawReply], T], bill: list[Usage]) -> T:
+    async def _ask_twice(self, call: ApiCall, read: Callable[[RawReply], T], bill: list[Usage]) -> T:
         """The second time only if the first reply is illegal."""
         reply = await self._complete(call, bill)
         try:
@@ -103,9 +103,9 @@ class ServedModel:
             raise first_fault
         return GroupAnswers(answers, self._endpoint.failure(first_fault) if first_fault else None)
 
-    def _call(self, messages: Messages, schema: dict[str, Any], group_size: int) -> Call:
+    def _call(self, messages: Messages, schema: dict[str, Any], group_size: int) -> ApiCall:
         """The time-out is of the whole, since a reply that trickles would pass any on reads."""
-        return Call(
+        return ApiCall(
             messages,
             max_tokens=_MAX_TOKENS + group_size * _TOKENS_PER_QUERY,
             sampling={"temperature": self._description.temperature, "seed": self._description.seed},
@@ -114,7 +114,7 @@ class ServedModel:
             wants_logprobs=not group_size,  # they would make a group's reply megabytes long
         )
 
-    async def _complete(self, call: Call, bill: list[Usage]) -> RawReply:
+    async def _complete(self, call: ApiCall, bill: list[Usage]) -> RawReply:
         """A reply that is cut off before its JSON has begun was spent on reasoning, and gets room for that."""
         endpoint, has_room = self._endpoint, self._endpoint.needs_room
         reply = await endpoint.send(call.with_room() if has_room else call, bill)

@@ -9,7 +9,7 @@ import openai
 from msgspec import Struct, convert
 
 from tickmind.inference.served.reply import Ending, RawReply, Token
-from tickmind.inference.served.service import REASONING_TOKENS, Body, Call, Part, read_parts, read_usage
+from tickmind.inference.served.service import REASONING_TOKENS, ApiCall, Body, Part, read_parts, read_usage
 from tickmind.inference.served.status import StatusError
 from tickmind.inference.served_model import RemoteModel
 
@@ -73,7 +73,7 @@ class OpenAIService:
         self.refused = set(_NO_THINKING) if has_own_say else set()
         self._has_answered = self._lacks_room = False
 
-    def body(self, call: Call) -> Body:
+    def body(self, call: ApiCall) -> Body:
         body: Body = {"model": self._name, "messages": call.messages, "max_tokens": call.max_tokens}
         body |= _NO_THINKING | {"temperature": 0} | {key: n for key, n in call.sampling.items() if n is not None}
         if "max_tokens" in self.refused:  # such a model reasons first, and that counts

@@ -18,7 +18,7 @@ Body = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class ApiCall:
     """One request, in no protocol's words."""
 
     messages: Messages
@@ -30,7 +30,7 @@ class Call:
     wants_logprobs: bool = False
     has_room: bool = False
 
-    def with_room(self) -> "Call":
+    def with_room(self) -> "ApiCall":
         """For a model that reasons first. A stream's time-out is between its pieces, so that needs no more."""
         timeout_s = self.timeout_s * _TIMEOUTS_FOR_REASONING if self.schema else self.timeout_s
         return replace(self, max_tokens=self.max_tokens + REASONING_TOKENS, timeout_s=timeout_s, has_room=True)
@@ -40,7 +40,7 @@ class Service(Protocol):
     refused: set[str]
     """The keys that it leaves out of a body."""
 
-    def body(self, call: Call) -> Body: ...
+    def body(self, call: ApiCall) -> Body: ...
 
     async def send(self, body: Body) -> httpx2.Response:
         """Returns once the headers of a stream have come. Raises `StatusError`, or what the network raises."""

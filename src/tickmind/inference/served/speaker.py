@@ -13,7 +13,7 @@ from tickmind.inference.served import request
 from tickmind.inference.served.endpoint import BrokenOff, Endpoint
 from tickmind.inference.served.reasoning import ReasoningFilter, is_known_to_think, reads_as_reasoning
 from tickmind.inference.served.reply import RawReply
-from tickmind.inference.served.service import Call
+from tickmind.inference.served.service import ApiCall
 from tickmind.inference.served.status import StatusError
 from tickmind.inference.served_model import RemoteModel
 from tickmind.inference.speech import Sampling, Speech, Turn
@@ -84,8 +84,9 @@ class Speaker:
 
     async def speak(self, speech: Speech, sampling: Sampling, say: Callable[[str], None], bill: list[Usage]) -> None:
         """A reply of which the filter has left nothing is asked for once more."""
+        amounts = KnownAmounts(speech.facts())
         for turns in speech.turns, [*speech.turns, Turn("system", _TRY_AGAIN)]:
-            output = SpeechFilter(speech, say, KnownAmounts(speech.facts()))
+            output = SpeechFilter(speech, say, amounts)
             await self._speak_in_any_role(replace(speech, turns=turns), sampling, output, bill)
             if output.has_spoken or not output.has_begun:
                 break
@@ -114,14 +115,14 @@ class Speaker:
         options = {"temperature": self._description.temperature, "seed": self._description.seed}
         return {key: value for key, value in options.items() if value is not None}
 
-    def _call(self, speech: Speech, sampling: Sampling, *, system: bool) -> Call:
+    def _call(self, speech: Speech, sampling: Sampling, *, system: bool) -> ApiCall:
         options = {"temperature": sampling.temperature, "top_p": sampling.top_p, "seed": sampling.seed}
         options |= {key: value for key, value in self._own_sampling().items() if key not in sampling.given}
-        return Call(
+        return ApiCall(
             request.conversation(speech, system=system), sampling.max_tokens, options, self._description.timeout
         )
 
-    async def _speak(self, call: Call, sampling: Sampling, output: SpeechFilter, bill: list[Usage]) -> None:
+    async def _speak(self, call: ApiCall, sampling: Sampling, output: SpeechFilter, bill: list[Usage]) -> None:
         """A model that has spent all of its tokens before its first word is asked again, with room to reason."""
         has_room = self._endpoint.needs_room
         listener, reply = await self._listen(call, sampling, output, bill, has_room=has_room)
@@ -132,7 +133,7 @@ class Speaker:
         self._endpoint.needs_room |= listener.filter.has_reasoning and reply.ending == "cut"
 
     async def _listen(
-        self, call: Call, sampling: Sampling, output: SpeechFilter, bill: list[Usage], *, has_room: bool
+        self, call: ApiCall, sampling: Sampling, output: SpeechFilter, bill: list[Usage], *, has_room: bool
     ) -> tuple[_Listener, RawReply]:
         listener = _Listener(output, sampling, self._habit, self._description.name)
         try:
