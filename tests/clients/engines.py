@@ -30,6 +30,7 @@ def godot_preset(template="", include="", scene=None):
     return f"""[preset.0]
 name="game"
 platform="Linux"
+runnable=true
 export_filter={selection}
 include_filter="{include}"
 exclude_filter=""
