@@ -24,9 +24,9 @@ _share = click.FloatRange(0, 1)
     "--target", "targets", multiple=True, type=click.Choice(list(TARGETS), False), help="Look up the operators for it."
 )
 @click.option("--backend", type=click.Choice(BACKENDS, False), default=AUTO, help="To run it on; auto is the CPU.")
-@click.option("--max-mse", type=click.FloatRange(0), default=1e-3)
-@click.option("--max-divergence", type=_share, default=0.05)
-@click.option("--min-agreement", type=_share, default=0.95, help="On each decision.")
+@click.option("--max-mse", type=click.FloatRange(0), help="Of the logits. The default depends on the precision.")
+@click.option("--max-divergence", type=_share, default=0.05, help="Of the top token. Near ties do not count.")
+@click.option("--min-agreement", type=_share, default=0.95, help="On each decision. Near ties count as the same.")
 def verify(folder: Path, decision_files: tuple[Path, ...], source: str | None, backend: str, **limits: Any) -> None:
     """Check a converted model against its checkpoint. The exit status is 1 if a check fails."""
     from tickmind.evaluate import verify as verification
