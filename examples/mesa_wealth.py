@@ -6,6 +6,8 @@ import mesa
 
 import tickmind as tm
 
+SEED = 1
+
 give = tm.Decision(  # tickmind
     "give",
     prompt="You meet a neighbour. Give a coin if they have less than you, and otherwise keep your money.",
@@ -33,7 +35,7 @@ class Person(mesa.Agent):
 
 class Town(mesa.Model):
     def __init__(self, mind):
-        super().__init__(seed=1)
+        super().__init__(seed=SEED)
         self.mind = mind  # tickmind
         self.people = list(Person.create_agents(self, 1000))
 
@@ -42,7 +44,7 @@ class Town(mesa.Model):
 
 
 # A blocking mind waits for each answer that it lacks. It takes a model's name, or uses the default one.
-with tm.Mind(sys.argv[1] if len(sys.argv) > 1 else None, blocking=True) as mind:
+with tm.Mind(sys.argv[1] if len(sys.argv) > 1 else None, blocking=True, seed=SEED) as mind:
     town = Town(mind)
     for _ in range(30):
         town.step()

@@ -188,8 +188,8 @@ def test_recordings_with_texts_and_with_their_hashes_replay_and_report(samples, 
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_checkpoint_resumes(samples, version):
-    model = tm.FunctionModel(lambda *_: "stall", name="sample")
-    with tm.Mind(model) as mind, town(mind, 20, checkpoint=samples / f"checkpoint-{version}.db") as crowd:
+    model, path = tm.FunctionModel(lambda *_: "stall", name="sample"), samples / f"checkpoint-{version}.db"
+    with tm.Mind(model) as mind, town(mind, 20, checkpoint=path, same_model=version > 1) as crowd:
         crowd.on(lunch(), when="hunger", above=0.5)
         assert (len(crowd.ledger()), set(crowd.events()["action"])) == (1, {"cafe"})
         crowd.run(2)

@@ -1,9 +1,11 @@
+import importlib
 import json
 import sqlite3
 import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import tickmind as tm
@@ -12,6 +14,7 @@ from cases import lockstep, lunch, town
 SCRIPT = """
 import json, os, sys
 import numpy as np
+import pandas as pd
 import tickmind as tm
 
 def model(decision, state):
@@ -211,15 +214,42 @@ def test_last_bit_of_a_float_does_not_refuse_a_checkpoint(tmp_path):
 
 
 def test_experiment_resumes_from_its_folder_and_replays_with_no_model(tmp_path):
-    def script(mind, days):
+    def script(mind, days, seeds=2):
         crowd = town(mind, checkpoint=tmp_path / "warm-up.db")
         crowd.on(lunch(), when="hunger", above=0.5, then=spend(1))
         crowd.track("wallet")
         crowd.run()
         arms = {"control": None, "rich": lambda fork: fork.intervene(2, lambda people: people["wallet"].fill(99))}
-        return crowd.experiment(arms, seeds=2, days=days, checkpoints=tmp_path / "arms").history
+        return crowd.experiment(arms, seeds=seeds, days=days, checkpoints=tmp_path / "arms").history
 
     script(lockstep(even), 2)
     resumed = script(lockstep(even), 3)
     assert len(resumed) == 16
     assert script(tm.Mind([]), 2).equals(resumed[resumed["day"] < 3].reset_index(drop=True))
+    with pytest.raises(tm.TickmindError, match=r"seed-2\.db to replay"):
+        script(tm.Mind([]), 2, seeds=3)
+
+
+@pytest.mark.parametrize("change", ["series", "module", "named"])
+def test_function_that_reads_other_data_is_another_model_also_for_a_survey(tmp_path, monkeypatch, change):
+    (tmp_path / "study_settings.py").write_text("ODDS = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "study_settings", raising=False)
+    settings, table = importlib.import_module("study_settings"), pd.Series({"cafe": 1.0})
+
+    def survey(odds=1):
+        model = tm.FunctionModel(lambda *_: {"cafe": odds * settings.ODDS * table["cafe"], "cook": 1}, name="mine")
+        with tm.Mind(model) as mind, town(mind, checkpoint=tmp_path / "run.db") as crowd:
+            return set(crowd.survey(lunch())["p_cafe"])
+
+    assert survey() == survey() == {0.5}
+    settings.ODDS, table["cafe"] = 1 + (change == "module"), 1 + (change == "series")
+    with pytest.raises(tm.TickmindError, match="was decided by"):
+        survey(1 + (change == "named"))
+
+
+def test_saved_survey_is_not_given_for_changed_columns(tmp_path):
+    crowd = town(lockstep(lambda _, state: "cafe" if state["hunger"] else "cook"), checkpoint=tmp_path / "run.db")
+    assert set(crowd.survey(lunch(), personal=True)["action"]) == {"cook"}
+    crowd.residents["hunger"] = 1
+    assert set(crowd.survey(lunch(), personal=True)["action"]) == {"cafe"}

@@ -60,7 +60,7 @@ def test_model_reads_plain_words_for_every_kind_of_column(survey):
         "Your joined: 2020-03-01. Your seen: 2020-03-01 10:30. Your band: between 0 and 40.",
         "Your risk: 0.3. Your insured: not known. Your region: not known. Your joined: not known.",
         "Your band: 40 or more. The wallet is not known.",
-        "Your age: not known. Your born: 2001. Your risk: 52,341. Your insured: no.",
+        "Your age: not known. Your born: 2001. Your risk: 52341. Your insured: no.",
     ):
         assert said in text
 
@@ -79,7 +79,7 @@ def test_results_are_frames_and_show_as_tables_with_text_as_text(survey):
     crowd.on(lunch(), every=1, because="<b>Hunger</b>")
     crowd.run(days=2)
     assert crowd.ledger().to_pandas()["decisions.lunch.actions.cafe"].tolist() == [3, 3]
-    assert crowd.events().to_pandas().groupby("day")["resident"].sum().tolist() == [3, 3]
+    assert crowd.events().to_pandas().groupby("day")["resident"].sum().tolist() == ["xyz", "xyz"]
     for result in crowd.residents, crowd.ledger(), crowd.events(), crowd.history(), crowd.estimate():
         assert "<table" in (page := result._repr_html_())
         assert "<b>" not in page
@@ -93,3 +93,15 @@ def test_assignment_to_a_column_changes_the_crowd_and_takes_what_pandas_gives(su
     assert (frame["born"]["x"], frame["region"].fillna("?").tolist()) == (1986, ["east", "?", "north"])
     with pytest.raises(tm.TickmindError, match="must name a column"):
         crowd.residents["new"] = 1
+
+
+def test_frames_of_a_filtered_crowd_join_on_its_index():
+    frame = pd.DataFrame({"wallet": np.arange(40)}).iloc[::-3]
+    crowd = tm.Crowd(lockstep(lambda _, state: "cafe" if state["wallet"] > 20 else "cook"), frame, steps_per_day=1)
+    crowd.residents["wallet"] = frame["wallet"].sort_index()
+    crowd.on(decision := lunch(), every=1)
+    crowd.run()
+    for answers in crowd.events().to_pandas(), crowd.survey(decision):
+        joined = answers.join(crowd.residents.to_pandas(), on="resident")
+        assert ((joined["action"] == "cafe") == (joined["resident"] >= 20)).all()
+        assert (joined["wallet"] == joined["resident"]).all()

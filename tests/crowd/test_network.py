@@ -40,8 +40,10 @@ def weighted_graph(kind=nx.Graph):
         [*TIES, ("Bo", "Al", 1)],
         pd.DataFrame(TIES, columns=["Source", "Target", "Weight"])[["Weight", "Target", "Source"]],
         nx.to_scipy_sparse_array(weighted_graph(), NAMES),
+        nx.to_pandas_adjacency(weighted_graph()),
+        pd.DataFrame(TIES, columns=["ego", "alter", "weight"]).reset_index(names="Unnamed: 0"),
     ],
-    ids=["graph", "multigraph", "edges", "list", "twice", "frame", "matrix"],
+    ids=["graph", "multigraph", "edges", "list", "twice", "frame", "matrix", "adjacency", "saved frame"],
 )
 def test_every_form_of_a_graph_gives_the_same_weighted_means(graph):
     assert seen(graph) == [5, 1, 1, 0]
@@ -58,6 +60,14 @@ def test_around_gives_sums_and_shares_and_leaves_gaps_out():
     assert seen(TIES, residents, look=lambda people: people.around("x", alone=-1)) == [6, 1, 1, -1]
     assert seen(TIES, residents, look=lambda people: people.around("x", total=True)) == [18, 1, 3, 0]
     assert seen(TIES, residents, look=lambda people: people.around("job", "smith")) == [0.75, 0, 0, 0]
+
+
+@pytest.mark.parametrize("graph", [weighted_graph(), pd.DataFrame(TIES, columns=["from", "to", "weight"])])
+def test_weight_that_no_tie_has_and_value_that_nobody_can_have_are_refused(graph):
+    with pytest.raises(tm.TickmindError, match="strenght"):
+        seen(graph, weight="strenght")
+    with pytest.raises(tm.TickmindError, match="nobody has '1'"):
+        seen(graph, look=lambda people: people.around("x", "1"))
 
 
 def test_nodes_may_be_the_labels_of_a_frames_index_unless_that_is_ambiguous():

@@ -145,7 +145,12 @@ def test_served_batch_gives_params(served):
 def test_run_on_a_served_model_replays_from_its_checkpoint_with_no_model(served, tmp_path):
     rng = np.random.default_rng(0)
     served[1].script = lambda x: x.say(
-        json.dumps({key: entry(rng.choice(legal)) for key, legal in legal_actions(x).items()})
+        json.dumps(
+            {
+                key: {"action": legal[0], "reason": f"I have {rng.random()} reasons."}
+                for key, legal in legal_actions(x).items()
+            }
+        )
     )
 
     def study(mind, days=3):
@@ -157,7 +162,6 @@ def test_run_on_a_served_model_replays_from_its_checkpoint_with_no_model(served,
             crowd.limit("stools", 45, renews="day")
             crowd.on(decision := lunch(), **HUNGRY, then=pay, takes={"cafe": "tables", "stall": "stools"})
             crowd.track("wallet")
-            crowd.calibrate(decision, {"cook": 0.2}, sample=40)
             crowd.run(days)
             tables = crowd.history(), crowd.survey(decision, sample=9), crowd.events().to_pandas()
             return [table.to_csv() for table in tables], crowd.ledger(), crowd.memory(3)

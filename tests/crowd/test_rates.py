@@ -47,12 +47,47 @@ def test_known_rates_are_met_and_keep_differences_and_treatments():
     assert (rate(crowd, day=0), rate(crowd, day=1)) == pytest.approx((0.1, 0.24), abs=0.02)
 
 
-def test_known_rates_also_move_a_model_that_gives_no_probabilities():
-    crowd = town(lockstep(lambda _, state: "cafe" if state["wallet"] % 2 else "cook"), 4000)
+def test_known_rates_are_refused_for_a_model_that_gives_no_probabilities():
+    crowd = town(lockstep(lambda _, state: "cafe" if state["wallet"] % 2 else "cook"))
     crowd.on(decision := lunch(), every=4, personal=True)
-    crowd.calibrate(decision, {"cafe": 0.2, "stall": 0.1, "cook": 0.7}, sample=4000)
-    crowd.run()
-    assert (rate(crowd), rate(crowd, "stall")) == pytest.approx((0.2, 0.1), abs=0.02)
+    with pytest.raises(tm.TickmindError, match="shrink every effect"):
+        crowd.calibrate(decision, {"cafe": 0.2})
+
+
+def test_known_rates_hold_for_those_who_cross_the_threshold_and_for_the_estimate():
+    def habit(people):
+        people["hunger"] = (people.slot == 2) & (people["wallet"] >= 20)
+
+    def leave(people, actions):
+        people["wallet"][actions == "cafe"] = 0
+
+    crowd = town(lockstep(lambda _, state: {"cafe": 9 if state["wallet"] >= 20 else 0.1, "cook": 1}), 2000, habit=habit)
+    crowd.on(decision := lunch(), when="hunger", above=0.5, then=leave, personal=True)
+    crowd.calibrate(decision, {"cafe": 0.2, "cook": 0.8}, sample=100)
+    estimate = crowd.estimate(days=3)
+    crowd.run(days=3)
+    assert rate(crowd, day=0) == pytest.approx(0.2, abs=0.03)
+    assert estimate["requests"] == pytest.approx(sum(day["requests"] for day in crowd.ledger()), rel=0.05)
+
+
+def test_audits_follow_the_days_that_have_questions_and_begin_anew_after_an_intervention():
+    def model(_, state):
+        return {"cafe": 9 if "news" in state and "memories" in state else 1, "cook": 1}
+
+    crowd = town(lockstep(model), 50, steps_per_day=1, audit=10)
+    crowd.on(lunch(), every=7, start=2, shared_context=())
+    crowd.intervene(31, world={"news": "The cafe is free."})
+    crowd.run(days=40)
+    assert [day["day"] for day in crowd.ledger() if day["audit_requests"]] == [2, 9, 23, 37]
+    assert crowd.ledger()[-1]["decisions"]["lunch"]["audit"]["personal"]["distance"] == pytest.approx(0.4)
+
+
+def test_intervention_reaches_shared_questions_whatever_their_context():
+    crowd = town(lockstep(lambda _, state: "cafe" if "news" in state else "cook"))
+    crowd.on(lunch(), every=4, shared_context=())
+    crowd.intervene(1, world={"news": "The cafe is free."})
+    crowd.run(days=2)
+    assert (rate(crowd, day=0), rate(crowd, day=1)) == (0, 1)
 
 
 @pytest.mark.parametrize(

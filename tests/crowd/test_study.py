@@ -103,7 +103,7 @@ def test_history_has_means_shares_groups_and_measures():
         "state=well": [0.5, 0],
         "richest": [1, 1],
         "wallet (area=a)": [0, 0],
-        "wallet (area=missing)": [1, 1],
+        "wallet (area=<missing>)": [1, 1],
     }
 
 
@@ -177,3 +177,16 @@ def test_estimate_of_shared_questions_counts_those_that_are_not_known_yet():
     assert spy.states == []
     crowd.run(days=8)
     assert (estimate["requests"], crowd.estimate(days=6)["requests"]) == (len(spy.states), 0)
+
+
+@pytest.mark.parametrize(
+    ("arm", "message"),
+    [
+        (lambda fork: fork.intervene(3, world={"offer": True}), "ends with day 2"),
+        (lambda fork: fork.intervene(1, world={"wallet": 9}), "is a column"),
+        (lambda fork: fork.on(lunch("other"), every=1, shared_context=["walet"]), "not in the profile"),
+    ],
+)
+def test_treatment_that_could_have_no_effect_is_refused(arm, message):
+    with pytest.raises(tm.TickmindError, match=message):
+        diners().experiment({"control": None, "treated": arm}, days=3)

@@ -18,11 +18,6 @@ _CONFIDENCE = 0.95
 _OPENING = "go ahead and"
 
 
-def is_audit_day(day: int) -> bool:
-    """The first, second, fourth, eighth and so on. Memories grow, so later days count too, but cost little."""
-    return day & (day + 1) == 0
-
-
 def audit(
     scheduler: CrowdScheduler, sample: Sequence[Cohort], totals: dict[str, Comparison], *, reads_words: bool
 ) -> None:

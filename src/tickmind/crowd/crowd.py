@@ -2,8 +2,7 @@
 
 import os
 import time
-from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from copy import copy, deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 from msgspec import structs
 
 from tickmind.crowd.answer_cache import PersonalAnswerCache
-from tickmind.crowd.estimate import Estimate
+from tickmind.crowd.estimate import Estimate, expected_rates
 from tickmind.crowd.export import Events, as_columns, write_events
 from tickmind.crowd.frames import EventColumns, ResidentColumns, load_pandas
 from tickmind.crowd.history import Compute, Measure, as_frame
@@ -25,7 +24,7 @@ from tickmind.crowd.residents import Residents
 from tickmind.crowd.simulation import Simulation
 from tickmind.crowd.state import CrowdState, coarse_digest, digest
 from tickmind.crowd.step import read_world
-from tickmind.crowd.survey import fit_weights, read_rates
+from tickmind.crowd.survey import read_rates
 from tickmind.crowd.trigger import Allow, Profile, Take, Then, Trigger, read_trigger
 from tickmind.crowd.warnings import never_asked
 from tickmind.decision import checks
@@ -148,9 +147,10 @@ class Crowd:
         from tickmind.crowd.network import read_network  # only such a crowd needs SciPy
 
         ids = self._started.state.ids if self._started else CrowdState.at_start(self._table, []).ids
-        index = None if "id" in self._table else self._origin.index
         weight = None if weight is None else checks.text(weight, "weight")
-        self._plan.network = read_network(graph, ids, index, directed=checks.flag(directed, "directed"), weight=weight)
+        self._plan.network = read_network(
+            graph, ids, self._origin.labels, directed=checks.flag(directed, "directed"), weight=weight
+        )
 
     def on(
         self,
@@ -186,6 +186,9 @@ class Crowd:
         )  # fmt: skip
         if len(self._plan.triggers) >= MAX_TRIGGERS or self._trigger_of(decision):
             raise DefinitionError(f"{decision.name}: a crowd takes {MAX_TRIGGERS} decisions, each of another name")
+        unknown = set(trigger.shared_context or ()) - trigger.profile.keys()
+        if unknown := unknown & self._table.keys() if self._plan.world else unknown:
+            raise DefinitionError(f"{decision.name}: shared_context has {min(unknown)!r}, which is not in the profile")
         self._plan.triggers.append(trigger)
 
     def intervene(
@@ -199,7 +202,9 @@ class Crowd:
         _check_callback(change, "change", "the residents")
         if change is None and not world:
             raise DefinitionError("an intervention needs a change, values for the world, or both")
-        self._plan.interventions.append(Intervention(int(day), change, read_world(world or {})))
+        if columns := self._table.keys() & (world := read_world(world or {})):
+            raise DefinitionError(f"{min(columns)!r} is a column, and no value of the world; set it in change(people)")
+        self._plan.interventions.append(Intervention(int(day), change, world))
 
     def track(self, *columns: str, by: str | None = None, **measures: Compute) -> None:
         """Adds to `history` the mean of each column, or the share of each of its texts, for all or `by` group.
@@ -215,15 +220,15 @@ class Crowd:
             self._plan.measures = [*others, measure]
 
     def calibrate(self, decision: Decision, rates: Mapping[str, float], *, sample: int = 1000) -> None:
-        """Blocks. Shifts each action's odds, from now on, so that the residents as they are now have those rates.
+        """Blocks. Shifts each action's odds, from now on, so that its next questions have those rates.
 
         Differences between residents, and the effects of later changes, stay as the model has them.
         """
         if (trigger := self._trigger_of(decision)) is None:
             raise DefinitionError(f"{shown(decision)} must be added with on() before it is calibrated")
         wanted, size = read_rates(decision, rates), checks.count(sample, "sample", 1, MAX_RESIDENTS)
-        responses = self._ready_simulation.survey(trigger, size, is_calibrated=False)
-        self._simulation.set_weights(trigger.name, fit_weights(decision, responses, wanted))
+        self._ready_simulation.calibrate(trigger, wanted, size)
+        self._plan.known_rates[trigger.name] = wanted
 
     @property
     def residents(self) -> ResidentColumns:
@@ -269,11 +274,11 @@ class Crowd:
             )
         if known:
             personal = known.personal if personal is None else personal
-            trigger = replace(
-                known, when=None, personal=personal, profile=known.profile if profile is None else trigger.profile
-            )
+            trigger = replace(known, personal=personal, profile=known.profile if profile is None else trigger.profile)
         responses = self._ready_simulation.survey(trigger, checks.count(sample, "sample", 1, MAX_RESIDENTS))
-        return responses.to_pandas(decision, self._simulation.state.ids)
+        self._plan.surveyed_rates[trigger.name] = responses.shares.mean(axis=0)
+        labels = self._origin.labels
+        return responses.to_pandas(decision, self._simulation.state.ids if labels is None else labels)
 
     def fork(self, seed: int | None = None, *, checkpoint: FilePath | None = None) -> "Crowd":
         """A copy that goes on from the present step, with the same random numbers unless it gets another seed.
@@ -303,31 +308,37 @@ class Crowd:
             _check_callback(set_up, f'arm "{name}"', "a crowd")
         if not self._plan.measures:
             raise DefinitionError("an experiment compares what is tracked, so call track() first")
-        days, runs = checks.count(days, "days", 1, MAX_DAYS), []
+        steps, runs = checks.count(days, "days", 1, MAX_DAYS) * self._plan.setup.steps_per_day, []
         for turn, seed in enumerate(self._seeds(seeds)):
             for number, (name, set_up) in enumerate(arms.items()):
-                with self.fork(seed, checkpoint=folder and folder / f"arm-{number}-seed-{seed}.db") as crowd:
-                    if turn:  # the first seed's audits speak for all
-                        crowd._plan.audit = 0
-                    if set_up:
-                        set_up(crowd)
-                    crowd.run(days)
+                path = folder and folder / f"arm-{number}-seed-{seed}.db"
+                if path and not (path.exists() or self._engine.models()):
+                    raise DefinitionError(f"there is no {path} to replay, and the mind has no model")
+                with self.fork(seed, checkpoint=path) as crowd:
+                    crowd._plan.audit = 0 if turn else self._plan.audit  # the first seed's audits speak for all
+                    crowd._run_arm(name, set_up, steps)
                     runs.append(ArmRun(name, seed, crowd._simulation.books.history, crowd.ledger()))
         return Experiment(runs)
 
     def estimate(self, days: int = 1, *, rates: Mapping[str, Mapping[str, float]] | None = None) -> Estimate:
         """Blocks while a fork lives those days on made-up answers. No model is asked, and nothing changes.
 
-        Actions are drawn at the `rates` given by decision, or else at those of the days so far.
+        Actions are drawn at the `rates` given by decision, or else at those that the crowd knows of.
         """
         from tickmind.engine.dry_run import DryRun
 
         days, simulation = checks.count(days, "days", 1, MAX_DAYS), self._started
         reasons = simulation.memories.typical_reasons(simulation.step) if simulation else {}
-        engine, figures = DryRun(self._engine, self._expected_rates(rates), reasons), []
+        engine, figures = (
+            DryRun(
+                self._engine, expected_rates(self._plan, simulation.books.ledger if simulation else [], rates), reasons
+            ),
+            [],
+        )
         plan = replace(self._plan.copy(), personal_answers=PersonalAnswerCache(), logged=None)
         with self._fork(engine, plan, None, None) as crowd:
             crowd._ray = False
+            crowd._simulation.drop_calibration()  # the made-up answers have the final rates
             for _ in range(days):
                 start_s = time.perf_counter() + engine.now_s
                 crowd.run()
@@ -358,7 +369,9 @@ class Crowd:
 
     def events(self) -> EventColumns:
         """Every deviation and major event so far, as columns that a data frame takes."""
-        return as_columns(self._events())
+        columns = as_columns(self._events())
+        columns.labels = self._origin.labels
+        return columns
 
     def export(self, path: FilePath) -> None:
         """Writes the events to a .csv or a .parquet file."""
@@ -368,7 +381,9 @@ class Crowd:
         """What the resident of that id, or with no such column of that row, remembers. Oldest first."""
         simulation, spd = self._open_simulation, self._plan.setup.steps_per_day
         resident = resident.item() if hasattr(resident, "item") else resident
-        if not isinstance(resident, int | str) or not len(rows := np.flatnonzero(simulation.state.ids == resident)):
+        is_label = isinstance(resident, str) and self._origin.labels is not None
+        names = self._origin.labels if is_label else simulation.state.ids
+        if not isinstance(resident, int | str) or not len(rows := np.flatnonzero(names == resident)):
             raise DefinitionError(f"there is no resident {shown(resident)}")
         return [
             {"day": e.step // spd, "slot": e.step % spd, "major": e.major, "text": e.text, "composed": e.composed}
@@ -398,6 +413,16 @@ class Crowd:
             self._engine.note_days(days)
             self._days_noted += len(days)
 
+    def _run_arm(self, name: str, set_up: Callable[["Crowd"], object] | None, steps: int) -> None:
+        end, inherited = (self._started.step if self._started else 0) + steps, len(self._plan.interventions)
+        if set_up:
+            set_up(self)
+        last_day = (end - 1) // self._plan.setup.steps_per_day
+        latest = max([self.day - 1, *(each.day for each in self._plan.interventions[inherited:])])
+        if latest > last_day:
+            raise DefinitionError(f'arm "{name}" reaches day {latest}, but the experiment ends with day {last_day}')
+        self._run_steps(end - self._simulation.step, None)
+
     def _fork(self, engine: CrowdInterface, plan: Plan, seed: int | None, path: Path | None) -> "Crowd":
         """One that is made before the crowd has started can still get other decisions and limits."""
         self._refuse_if_halted()
@@ -412,7 +437,7 @@ class Crowd:
             state = parent.state.copy()
             fork._table = state.table
             if path:
-                fork._beginning = {"past": digest({}, coarse_digest(state.table), parent.step)}
+                fork._beginning = {"residents": digest({}, coarse_digest(state.table), parent.step)}
             fork._started = Simulation(
                 engine, state, plan, path, fork._beginning, same_model=self._same_model, parent=parent
             )
@@ -421,28 +446,13 @@ class Crowd:
         return fork
 
     def _seeds(self, seeds: int | Sequence[int]) -> list[int]:
-        if isinstance(seeds, int):
+        if not isinstance(seeds, Iterable):
             first = self._plan.setup.seed
             return list(range(first, first + checks.count(seeds, "seeds", 1, _MAX_SEEDS)))
         listed = list(map(_seed, checks.items(seeds, "seeds", _MAX_SEEDS)))
         if not listed or len(set(listed)) < len(listed):
             raise DefinitionError(f"seeds must be a count, or a list of different seeds; got {shown(listed)}")
         return listed
-
-    def _expected_rates(self, given: Mapping[str, Mapping[str, float]] | None) -> dict[str, dict[str, float]]:
-        given = checks.table({} if given is None else given, "rates", 0, MAX_TRIGGERS)
-        days, rates = self._started.books.ledger if self._started else [], {}
-        for trigger in self._plan.triggers:
-            if trigger.name in given:
-                known = read_rates(trigger.decision, given.pop(trigger.name))
-                known[np.isnan(known)] = (1 - np.nansum(known)) / max(np.isnan(known).sum(), 1)
-                rates[trigger.name] = dict(zip(trigger.decision.actions, known.tolist(), strict=True))
-            else:
-                counts = sum((Counter(day["decisions"][trigger.name]["actions"]) for day in days), Counter[str]())
-                rates[trigger.name] = {action: count / counts.total() for action, count in counts.items()}
-        if given:
-            raise DefinitionError(f"rates must be by the names of the crowd's decisions; got {shown(list(given))}")
-        return rates
 
     def _trigger_of(self, decision: Decision) -> Trigger | None:
         name = decision.name if isinstance(decision, Decision) else None
@@ -494,7 +504,7 @@ class Crowd:
 
     def _refuse_if_started(self, what: str) -> None:
         if self._started:
-            raise DefinitionError(f"add {what} before the crowd is first run or read")
+            raise DefinitionError(f"add {what} before the crowd is first run, read, surveyed or calibrated")
 
 
 def _seed(seed: object) -> int:

@@ -36,6 +36,13 @@ class ShownAsFrame:
 class EventColumns(ShownAsFrame, dict[str, Column]):
     """An array for each field of the events."""
 
+    labels: Column | None = None
+
+    def to_pandas(self) -> "DataFrame":
+        """A copy, which names the residents as their own data frame does."""
+        named = {} if self.labels is None else {"resident": self.labels[self["resident"]]}
+        return load_pandas().DataFrame(dict(self) | named)
+
 
 class ResidentColumns(ShownAsFrame, dict[str, Column]):
     """The crowd's own arrays. An assignment writes into the array, so it changes the crowd."""
@@ -45,6 +52,10 @@ class ResidentColumns(ShownAsFrame, dict[str, Column]):
         self._origin = origin
 
     def __setitem__(self, name: str, values: Any) -> None:
+        index = self._origin.index
+        has_own_labels = index is not None and index.is_unique and hasattr(values, "reindex")
+        if has_own_labels and values.index.is_unique and index.isin(values.index).all():
+            values = values.reindex(index)
         assign(name, self[column_name(self, name, "an assignment")], values)
 
     def __reduce__(self) -> tuple[Any, ...]:

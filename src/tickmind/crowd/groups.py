@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tickmind.crowd.limits import Limits, Pool, PoolIndex
-from tickmind.crowd.table import Column, labels
+from tickmind.crowd.table import labels
+
+if TYPE_CHECKING:
+    from tickmind.crowd.state import CrowdState
 
 Rows = NDArray[np.intp]
 
@@ -30,9 +33,9 @@ class Group:
     """Each resident's connected component, if independent ones were merged only to save calls of the habit."""
 
 
-def form_groups(districts: Column | None, count: int, limits: Limits) -> tuple[list[Group], list[Pool]]:
+def form_groups(state: "CrowdState", by: str | None, limits: Limits) -> tuple[list[Group], list[Pool]]:
     """Returns the groups, and the pools whose districts have no residents."""
-    names, district_of = ([None], np.zeros(count, np.intp)) if districts is None else labels(districts)
+    names, district_of = ([None], np.zeros(len(state.ids), np.intp)) if by is None else labels(state.table[by])
     number_of: dict[Hashable, int] = {name: number for number, name in enumerate(names)}
     leader = np.arange(len(names))
     members = []

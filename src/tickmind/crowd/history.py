@@ -90,4 +90,4 @@ def _labels(name: str, column: Column) -> tuple[list[str], Any]:
     names, places = labels(column)
     if len(names) > MAX_LABELS:
         raise DefinitionError(f'"{name}" has {len(names):,} different values, and a history takes {MAX_LABELS:,}')
-    return ["missing" if each is None else str(each) for each in names], places
+    return ["<missing>" if each is None else str(each) for each in names], places

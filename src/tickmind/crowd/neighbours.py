@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from tickmind.crowd.table import Column, Table, column_name
 from tickmind.decision.checks import shown
+from tickmind.decision.features import plain_value
 from tickmind.errors import DefinitionError
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ class Neighbours:
 
     def sums(self, name: str, value: Hashable) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """For each resident, the weighted sum of the neighbours' values, and the weight of those who have one."""
+        if not isinstance(value := plain_value(value), str | int | float | None):
+            raise DefinitionError(f"around takes one value of the column; got {shown(value)}")
         if (name, value) not in self._results:
             self.keep(column_name(self.table, name, "around"))
             self._results[name, value] = self._sum(name, self._before.get(name, self.table[name]), value)
@@ -48,6 +51,8 @@ class Neighbours:
                 f'"{name}" holds {shown(column[:2].tolist())}, which have no mean; '
                 f'for the share of neighbours with one value, write around("{name}", value)'
             )
+        if value is not None and isinstance(value, str) != (column.dtype.kind == "T") and column.dtype.kind != "O":
+            raise DefinitionError(f'"{name}" holds {shown(column[:2].tolist())}, so nobody has {shown(value)}')
         values = column if value is None else column == value
         if column.dtype.kind not in "fT" or not (missing := np.isnan(column)).any():
             return self.network.sums((name, value), values), self.network.weights

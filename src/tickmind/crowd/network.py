@@ -13,6 +13,8 @@ from tickmind.decision.checks import shown
 from tickmind.errors import DefinitionError
 
 MAX_TIES = 2**31 - 1
+WEIGHT = "weight"
+_ENDS = ("source", "target"), ("from", "to")
 _FEW_CHANGED = 0.01  # above this share of the residents, one product with the whole matrix is quicker
 
 Floats = NDArray[np.float64]
@@ -50,8 +52,8 @@ class Network:
         return np.asarray(sums)
 
 
-def read_network(graph: Any, ids: Column, index: Any, *, directed: bool, weight: str | None) -> Network:
-    """`index` is that of the residents' data frame, if its labels may name them."""
+def read_network(graph: Any, ids: Column, labels: Column | None, *, directed: bool, weight: str | None) -> Network:
+    """Nodes are ids, or else the `labels` of the residents' data frame."""
     count = len(ids)
     if hasattr(graph, "tocsr"):
         if graph.shape != (count, count):
@@ -62,21 +64,21 @@ def read_network(graph: Any, ids: Column, index: Any, *, directed: bool, weight:
         return _network(entries.row, entries.col, entries.data if weight else None, count, directed=True)
     if hasattr(graph, "is_directed"):
         directed = graph.is_directed()
+        if weight not in (None, WEIGHT) and all(value is None for *_, value in graph.edges(data=weight)):
+            raise DefinitionError(f"no edge of the graph has {shown(weight)}, which was to be its weight")
         graph = graph.edges(data=weight, default=1) if weight else graph.edges()
+    elif hasattr(graph, "columns") and graph.columns.equals(graph.index):  # an adjacency matrix
+        rows, columns = np.nonzero(values := _checked_weights(graph.fillna(0)))
+        graph, directed = list(zip(graph.index[rows], graph.columns[columns], values[rows, columns], strict=True)), True
     sources, targets, weights = _edge_columns(graph, weight)
-    rows = _rows_of(np.concatenate((sources, targets)), ids, index)
+    rows = _rows_of(np.concatenate((sources, targets)), ids, labels)
     return _network(rows[: len(sources)], rows[len(sources) :], weights, count, directed=directed)
 
 
 def _edge_columns(edges: Any, weight: str | None) -> tuple[Column, Column, Any]:
     """The two ends of each tie, and the weights if there are any."""
-    if hasattr(edges, "columns") and len(edges.columns) >= 2:
-        by_name = {str(name).strip().lower(): name for name in edges.columns}
-        ends = (
-            [by_name[end] for end in ("source", "target")] if {"source", "target"} <= by_name.keys() else edges.columns
-        )
-        weights = edges[by_name[weight.lower()]] if weight and weight.lower() in by_name else None
-        return np.asarray(edges[ends[0]]), np.asarray(edges[ends[1]]), weights
+    if hasattr(edges, "columns"):
+        return _frame_columns(edges, weight)
     if isinstance(edges, np.ndarray) and edges.shape[1:] in ((2,), (3,)):
         return edges[:, 0], edges[:, 1], edges[:, 2] if weight and edges.shape[1] == 3 else None
     expected = "ties must be a networkx graph, a sparse matrix, or a list of pairs of ids, each perhaps with a weight"
@@ -90,15 +92,27 @@ def _edge_columns(edges: Any, weight: str | None) -> tuple[Column, Column, Any]:
     return sources, targets, [_weight_of(edge, weight) for edge in listed] if weight else None
 
 
+def _frame_columns(frame: Any, weight: str | None) -> tuple[Column, Column, Any]:
+    named = {str(name).strip().lower(): values for name, values in frame.items()}
+    named = {name: values for name, values in named.items() if not name.startswith("unnamed: ")}  # a saved index
+    weights = named.pop((weight or WEIGHT).lower(), None)
+    if weights is None and weight not in (None, WEIGHT):
+        raise DefinitionError(f"the ties have no column {shown(weight)}; they have {shown(list(frame.columns))}")
+    ends = next((pair for pair in _ENDS if set(pair) <= named.keys()), tuple(named))
+    if len(ends) != 2:
+        raise DefinitionError(f'name the two ends of a tie "source" and "target"; got {shown(list(frame.columns))}')
+    return np.asarray(named[ends[0]]), np.asarray(named[ends[1]]), weights if weight else None
+
+
 def _weight_of(edge: Sequence[Any], weight: str) -> Any:
     if len(edge) == 2:
         return 1
     return edge[2].get(weight, 1) if isinstance(edge[2], dict) else edge[2]
 
 
-def _rows_of(nodes: Column, ids: Column, index: Any) -> Rows:
+def _rows_of(nodes: Column, ids: Column, labels: Column | None) -> Rows:
     rows = _find(nodes, ids)
-    by_index = _find(nodes, np.asarray(index)) if index is not None and index.is_unique else rows
+    by_index = rows if labels is None else _find(nodes, labels)
     if (by_index >= 0).all():
         if (rows >= 0).all() and (rows != by_index).any():
             raise DefinitionError(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from msgspec import msgpack
 
 from tickmind.crowd.answer_cache import PersonalAnswerCache
+from tickmind.crowd.cohort import Floats
 from tickmind.crowd.history import Measure
 from tickmind.crowd.limits import Limits
 from tickmind.crowd.residents import Residents
@@ -37,6 +38,9 @@ class Plan:
     network: "Network | None" = None
     interventions: list[Intervention] = field(default_factory=list)
     measures: list[Measure] = field(default_factory=list)
+    known_rates: dict[str, Floats] = field(default_factory=dict)
+    surveyed_rates: dict[str, Floats] = field(default_factory=dict)
+    """These two are by decision, for estimates."""
     personal_answers: PersonalAnswerCache = field(default_factory=PersonalAnswerCache)
     logged: set[str] | None = field(default_factory=set)
     """The kinds of warning that have been logged, or `None` to log none. Copies share this and the last."""
@@ -48,6 +52,8 @@ class Plan:
             limits=self.limits.copy(),
             interventions=list(self.interventions),
             measures=list(self.measures),
+            known_rates=dict(self.known_rates),
+            surveyed_rates=dict(self.surveyed_rates),
         )
 
     def fingerprint(self) -> dict[str, str]:
@@ -71,5 +77,10 @@ class Plan:
             (p.name, None if callable(p.capacity) else p.capacity, list(map(str, p.districts or ())), p.renews)
             for p in self.limits.pools
         ]
-        parts = {"seed or options": (msgpack.encode(self.setup), self.rounds), "decisions": triggers, "limits": pools}
+        parts: dict[str, object] = {
+            "seed or options": (msgpack.encode(self.setup), self.rounds),
+            "decisions": triggers,
+            "limits": pools,
+        }
+        parts["rewordings"] = [trigger.rewordings for trigger in self.triggers]
         return {name: digest({}, part) for name, part in parts.items()}

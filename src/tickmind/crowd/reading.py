@@ -28,6 +28,8 @@ class Origin(NamedTuple):
     """Of the columns that had a type of pandas' own."""
     flags: frozenset[str]
     """The columns of truth values that have gaps, and so are held as floats."""
+    labels: Column | None
+    """The index, if it tells the residents apart and they have no ids."""
 
 
 def read_table(given: Any) -> tuple[Table, Origin]:
@@ -46,7 +48,9 @@ def read_table(given: Any) -> tuple[Table, Origin]:
         table["id"] = _ids(table["id"])
     dtypes = {name: values.dtype for name, values in named.items() if _has_pandas_type(values)}
     flags = frozenset(name for name, column in table.items() if column.dtype.kind == "f" and _is_flag(named[name]))
-    return table, Origin(given.index if hasattr(given, "columns") else None, dtypes, flags)
+    index = given.index if hasattr(given, "columns") else None
+    has_labels = index is not None and index.is_unique and "id" not in table
+    return table, Origin(index, dtypes, flags, np.asarray(index) if has_labels else None)
 
 
 def _by_name(given: Any) -> dict[str, Any]:
@@ -68,7 +72,7 @@ def _column(name: str, values: Any) -> Column:
     if not _has_pandas_type(values):
         with suppress(ValueError):  # lists of several lengths
             column = np.array(values)
-            if column.dtype.kind in "iu":
+            if column.dtype.kind in "iu" and column.max(initial=0) < 2**63:
                 return column.astype(np.int64, copy=False)  # so that a sum does not wrap round
             if column.dtype.kind in "bfMm" and column.ndim:
                 return column

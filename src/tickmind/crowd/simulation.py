@@ -8,32 +8,32 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tickmind.crowd import random_streams
-from tickmind.crowd.audit import audit, is_audit_day
+from tickmind.crowd.audit import audit
 from tickmind.crowd.bookkeeping import Books
 from tickmind.crowd.cohort import Cohort, Floats
 from tickmind.crowd.driver import LocalShard, drive_shards
 from tickmind.crowd.groups import Group, form_groups
-from tickmind.crowd.limits import Limits, Pool
+from tickmind.crowd.limits import Pool
 from tickmind.crowd.memory import Memories
 from tickmind.crowd.neighbours import Neighbours
 from tickmind.crowd.plan import Plan
 from tickmind.crowd.replay import DayReplay
 from tickmind.crowd.residents import Moment, Residents
+from tickmind.crowd.sampling import next_questions, questions_now
 from tickmind.crowd.scheduler import CrowdScheduler
 from tickmind.crowd.shard import Shard
 from tickmind.crowd.state import CrowdState, coarse_digest, digest
 from tickmind.crowd.stats import DayStats
-from tickmind.crowd.step import CrowdConfig, Step
-from tickmind.crowd.step_order import IndependentOrder, StepOrder
+from tickmind.crowd.step import CrowdConfig
+from tickmind.crowd.step_order import StepOrder, step_order
 from tickmind.crowd.student import CrowdStudent
-from tickmind.crowd.survey import Responses, collect
+from tickmind.crowd.survey import Responses, collect, fit_weights
 from tickmind.crowd.table import pack
 from tickmind.crowd.trigger import Trigger
 from tickmind.decision.checks import shown
 from tickmind.engine.interfaces import CrowdInterface
-from tickmind.errors import DefinitionError, ModelError, StoreError
-from tickmind.store.run import DayRecord, Run, Spend
+from tickmind.errors import ModelError, StoreError
+from tickmind.store.run import Run, Spend
 
 if TYPE_CHECKING:
     from tickmind.crowd.cluster import Cluster
@@ -86,7 +86,7 @@ class Simulation:
             self._require_model()
         if slot == 0:
             self._intervene()
-            self._groups, self._idle_pools = self._form_groups(self.state, plan.limits)
+            self._groups, self._idle_pools = form_groups(self.state, plan.setup.by, plan.limits)
         for pool in self._idle_pools:
             for step in steps:
                 pool.renew(day, step % per_day)
@@ -94,7 +94,7 @@ class Simulation:
         with (
             cluster.distribute(config, self.state, self._day, self._groups, self.step)
             if cluster
-            else nullcontext([LocalShard(Shard(config, self.state, self._day, self._step_order()))])
+            else nullcontext([LocalShard(Shard(config, self.state, self._day, self._order()))])
         ) as shards:
             try:
                 drive_shards(shards, self._replay or self._scheduler, self.run, steps, plan.lead, progress)
@@ -106,22 +106,33 @@ class Simulation:
         if self.step % per_day == 0:
             self._end_day(day)
 
-    def survey(self, trigger: Trigger, size: int, *, is_calibrated: bool = True) -> Responses:
-        """Blocks. The callbacks get a copy of the crowd, so that nothing changes."""
-        cohorts = self._survey_cohorts(trigger, size)
-        scheduler, _ = self._side_scheduler()
-        weights = scheduler.weights = scheduler.weights if is_calibrated else {}
-        asked = trigger.decision._content, trigger.personal, _rounded(weights.get(trigger.name))
-        key = digest({}, asked, sum(cohort.hash() for cohort in cohorts) % 2**64)
+    def survey(self, trigger: Trigger, size: int) -> Responses:
+        """Blocks, as does the next."""
+        cohorts = questions_now(self.plan, self.state, self.step, self._config, trigger, size)
+        return self._ask_aside(cohorts, self._scheduler.weights)
+
+    def calibrate(self, trigger: Trigger, rates: Floats, size: int) -> None:
+        cohorts = next_questions(self.plan, self.state, self.step, self._config, trigger, size)
+        self._scheduler.weights[trigger.name] = fit_weights(trigger.decision, self._ask_aside(cohorts, {}), rates)
+
+    def drop_calibration(self) -> None:
+        self._scheduler.weights.clear()
+
+    def _ask_aside(self, cohorts: list[Cohort], weights: dict[str, Floats]) -> Responses:
+        """The answers are saved for a replay, under all that they may depend on."""
+        trigger, key = cohorts[0].trigger, ""
+        if self.run.path:
+            asked = trigger.decision._content, trigger.personal, [*trigger.profile], _rounded(weights.get(trigger.name))
+            key = digest({}, asked, coarse_digest(self.state.table), sum(each.hash() for each in cohorts) % 2**64)
         if saved := self.run.sample(key):
             return Responses.restored(cohorts, saved)
         self._require_model()
+        scheduler, _ = self._side_scheduler()
+        scheduler.weights = weights
         responses = collect(scheduler, cohorts)
-        self.run.add_sample(key, responses.saved())
+        if responses.is_drawn.any():
+            self.run.add_sample(key, responses.saved())
         return responses
-
-    def set_weights(self, name: str, weights: Floats) -> None:
-        self._scheduler.weights[name] = weights
 
     def _inherit(self, parent: "Simulation") -> None:
         pools = self.plan.limits.pools
@@ -130,6 +141,7 @@ class Simulation:
         self._idle_pools = [pools[pool.number] for pool in parent._idle_pools]
         self._scheduler.students = {name: student.copy() for name, student in parent._scheduler.students.items()}
         self._scheduler.weights = dict(parent._scheduler.weights)
+        self._scheduler.shared.with_probabilities = set(parent._scheduler.shared.with_probabilities)
 
     def _check_models(self) -> bool:
         """Returns whether the mind has no model, though a model gave the checkpoint's answers."""
@@ -157,41 +169,34 @@ class Simulation:
         plan, world_changes = self.plan, dict[str, Any]()
         for intervention in sorted(plan.interventions, key=lambda each: each.day):
             world_changes |= intervention.world if intervention.day <= self.day else {}
+        may_audit = not self._replay and self._engine.models()
         return CrowdConfig(
             plan.setup,
             plan.world,
             plan.habit,
-            triggers,
+            [trigger.showing(world_changes) for trigger in triggers],
             plan.rounds,
             personal=frozenset(trigger.name for trigger in triggers if self._scheduler.is_personal(trigger)),
             world_changes=world_changes,
             neighbours=self._neighbours(state),
-            sample_size=plan.audit if is_audit_day(self.day) and not self._replay and self._engine.models() else 0,
+            audited={each.name: plan.audit for each in triggers if may_audit and self.books.is_audit_due(each.name)},
             hashes_questions=self.run.path is not None,
-            is_replay=self._replay is not None,
+            keeps_events=self._replay is None,
         )
 
     def _neighbours(self, state: CrowdState) -> Neighbours | None:
         return Neighbours(self.plan.network, state.table, is_live=True) if self.plan.network else None
 
-    def _form_groups(self, state: CrowdState, limits: Limits) -> tuple[list[Group], list[Pool]]:
-        by = self.plan.setup.by
-        return form_groups(state.table[by] if by else None, len(state.ids), limits)
-
-    def _step_order(self) -> StepOrder:
-        setup = self.plan.setup
-        if setup.space is None:
-            return IndependentOrder(self._groups, self.step)
-        from tickmind.crowd.space import SpatialOrder  # only such a crowd needs SciPy
-
-        free = setup.by is None and not self.plan.limits.pools
-        return SpatialOrder(setup.space, self.state.table[setup.space.position], self._groups, self.step, free=free)
+    def _order(self) -> StepOrder:
+        return step_order(self.plan.setup, self.state, self._groups, self.plan.limits, self.step)
 
     def _intervene(self) -> None:
         """Each change gets all residents at once, with the limits already renewed for the day."""
         plan, state = self.plan, self.state
+        if any(each.day == self.day for each in plan.interventions):
+            self.books.restart_audits()
         for change in [each.change for each in plan.interventions if each.day == self.day and each.change]:
-            groups, _ = self._form_groups(state, plan.limits)
+            groups, _ = form_groups(state, plan.setup.by, plan.limits)
             rows, district_of = np.arange(len(state.ids)), np.empty(len(state.ids), np.intp)
             for group in groups:
                 district_of[group.rows] = group.district_of
@@ -216,29 +221,6 @@ class Simulation:
                 self._day.add_questions(step, hashed)
         if self._replay:
             self._replay.check_questions(steps, self._day.questions)
-
-    def _survey_cohorts(self, trigger: Trigger, size: int) -> list[Cohort]:
-        """Of those whom a scheduled decision would ask, or else of all."""
-        plan, state, limits = self.plan, self.state.copy(), self.plan.limits.copy()
-        names = [each.name for each in plan.triggers]
-        last = state.last[names.index(trigger.name)] if trigger.name in names else np.full(len(state.ids), -1, np.int8)
-        state = replace(state, last=last[None])
-        rows = np.arange(len(state.ids))
-        if trigger.every and trigger.when:
-            rows = np.flatnonzero(trigger.sign * (state.table[trigger.when] - trigger.threshold) > 0)
-        if not len(rows):
-            raise DefinitionError(
-                f'{trigger.name}: nobody\'s "{trigger.when}" is past {trigger.threshold:g}, so nobody can be asked'
-            )
-        is_asked = np.zeros(len(state.ids), np.bool_)
-        is_asked[rows[random_streams.random_bits(rows, plan.setup.seed, "survey").argsort()[:size]]] = True
-        for pool in limits.pools:
-            pool.renew(*divmod(self.step, plan.setup.steps_per_day))
-        config, cohorts = self._config(state, [trigger]), []
-        for group in self._form_groups(state, limits)[0]:
-            if len(indices := np.flatnonzero(is_asked[group.rows])):
-                cohorts.append(Step(config, state, DayStats([trigger]), [], group, self.step).survey(0, indices))
-        return cohorts
 
     def _side_scheduler(self) -> tuple[CrowdScheduler, Run]:
         """For questions that are no part of the run: it has no students, and keeps its own count of what it spends."""
@@ -283,7 +265,7 @@ class Simulation:
         entry = {"day": number, **entry, "warnings": said, "models": self._model_names(), "digest": day_digest}
         students = {name: student.record for name, student in self._scheduler.students.items()}
         columns = coarse_digest(state.table) if self.run.path else None
-        record = DayRecord(books.yesterday, students, books.comparisons, sorted(books.warned), day.questions, columns)
+        record = books.record(students, day.questions, columns)
         self.run.end_day(entry, record, {part: pack(arrays) for part, arrays in state.parts.items()})
         books.ledger.append(entry)
 
@@ -294,9 +276,7 @@ class Simulation:
             return Spend()
         scheduler, run = self._side_scheduler()
         for trigger in self.plan.triggers:
-            cohorts = [
-                replace(cohort, trigger=trigger) for _, cohort in samples.get(trigger.name, [])[: self.plan.audit]
-            ]
+            cohorts = [cohort for _, cohort in samples.get(trigger.name, [])[: self.plan.audit]]
             if cohorts and (clients := self._engine.models(trigger.decision)):
                 totals = self.books.comparisons.setdefault(trigger.name, {})
                 audit(scheduler, cohorts, totals, reads_words=clients[0].spec.reads)

@@ -43,10 +43,10 @@ class CrowdConfig:
     world_changes: Mapping[str, Any] = field(default_factory=dict)
     """What interventions have laid over the world."""
     neighbours: Neighbours | None = None
-    sample_size: int = 0
-    """How many of each decision's questions are kept for the day's audit."""
+    audited: Mapping[str, int] = field(default_factory=dict)
+    """By decision, how many of its questions are kept for the day's audit."""
     hashes_questions: bool = False
-    is_replay: bool = False
+    keeps_events: bool = True
 
 
 class Undecided(NamedTuple):
@@ -160,8 +160,8 @@ class Step:
         if self._config.hashes_questions:
             left = [self._people(indices).left(limit) for limit, _ in cohort.trigger.takes.values()]
             self._day.add_questions(self._moment.step, cohort.hash(*left))
-        if self._config.sample_size:
-            self._day.add_to_sample(cohort, self._config.sample_size, partial(self._isolate, cohort, indices))
+        if size := self._config.audited.get(cohort.trigger.name):
+            self._day.add_to_sample(cohort, size, partial(self._isolate, cohort, indices))
 
     def _isolate(self, cohort: Cohort, indices: Indices, index: int) -> Cohort:
         """One resident's question with all of their columns, so that it can be put as a personal one."""
@@ -211,7 +211,7 @@ class Step:
                 actors._call(trigger.then, text_array(cohort.actions).take(cohort.choices[acting]))
         done = holds.nonzero()[0]
         self._day.count_choices(cohort, done)
-        if not self._config.is_replay:
+        if self._config.keeps_events:
             self._events += make_events(cohort, done, self._state.ids[people._rows[done]])
         return Undecided(number, indices, refused).among(~holds)
 

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from tickmind.crowd.groups import Group, Rows
+from tickmind.crowd.limits import Limits
+from tickmind.crowd.state import CrowdState
+from tickmind.store.run import Setup
 
 
 class StepOrder(Protocol):
@@ -17,6 +20,15 @@ class StepOrder(Protocol):
 
     def end(self, group: Group, step: int, rows: Rows) -> None:
         """Notes that those rows of the group have finished the step."""
+
+
+def step_order(setup: Setup, state: CrowdState, groups: Sequence[Group], limits: Limits, step: int) -> StepOrder:
+    if setup.space is None:
+        return IndependentOrder(groups, step)
+    from tickmind.crowd.space import SpatialOrder  # only such a crowd needs SciPy
+
+    free = setup.by is None and not limits.pools
+    return SpatialOrder(setup.space, state.table[setup.space.position], groups, step, free=free)
 
 
 class IndependentOrder:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tickmind.crowd.cohort import NONE, Cohort, Floats, Indices, weighted
+from tickmind.crowd.cohort import FALLBACK, NONE, Cohort, Floats, Indices, weighted
 from tickmind.crowd.export import param_column
 from tickmind.crowd.frames import load_pandas
 from tickmind.crowd.scheduler import CrowdScheduler
@@ -59,7 +59,8 @@ class Responses(NamedTuple):
             "resident": ids[self.rows].tolist(),
             "action": np.array([*decision.actions, None], object)[self.choices],
         }
-        columns |= {f"p_{action}": shares for action, shares in zip(decision.actions, self.shares.T, strict=True)}
+        shares = np.where((self.sources == FALLBACK)[:, None], np.nan, self.shares)
+        columns |= {f"p_{action}": own for action, own in zip(decision.actions, shares.T, strict=True)}
         columns |= {param_column(name): values for name, values in zip(decision.params, self.params.T, strict=True)}
         columns |= {"reason": self.reasons, "source": np.array(SOURCES)[self.sources]}
         return load_pandas().DataFrame(columns).take(self.rows.argsort()).reset_index(drop=True)
@@ -102,6 +103,15 @@ def read_rates(decision: Decision, given: Mapping[str, float]) -> Floats:
 def fit_weights(decision: Decision, responses: Responses, rates: Floats) -> Floats:
     """A factor for each action's odds, by iterative proportional fitting. Actions with no rate share what is left."""
     drawn, free = responses.is_drawn, np.isnan(rates)
+    if not drawn.any():
+        raise DefinitionError(
+            f"{decision.name}: no model has answered any of the sample, so there is nothing to calibrate"
+        )
+    if not responses.has_probabilities[drawn].all():
+        raise DefinitionError(
+            f"{decision.name}: the model gives choices without probabilities, and moving those to other rates would "
+            "shrink every effect; use the embedded model, or personal=False on a server that gives log probabilities"
+        )
     count = max(np.count_nonzero(responses.choices != NONE), 1)
     fixed = responses.shares[~drawn].sum(axis=0) / count
     shares, masks, weights = responses.shares[drawn], responses.masks[drawn], np.ones(len(rates))

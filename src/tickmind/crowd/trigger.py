@@ -1,8 +1,8 @@
 """When residents face a decision, by a threshold or on a schedule, and how it is put to them."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -61,12 +61,19 @@ class Trigger:
     def is_due(self, step: int) -> bool:
         return step >= self.start and (self.every is None or (step - self.start) % self.every == 0)
 
+    def is_past_threshold(self, values: Column) -> NDArray[np.bool_]:
+        return values > self.threshold if self.sign > 0 else values < self.threshold
+
+    def showing(self, keys: Iterable[str]) -> "Trigger":
+        """With those keys of the world in its shared questions too."""
+        return self if self.shared_context is None else replace(self, shared_context=self.shared_context.union(keys))
+
     def fire(self, people: Residents, armed: NDArray[np.bool_], fired_at: Column, step: int) -> NDArray[np.bool_]:
         """Who faces the decision in a step in which it is due, given when each last did. Updates `armed`."""
         if self.when is None:
             return np.ones(len(people), np.bool_)
         values = people[self.when]
-        beyond = values > self.threshold if self.sign > 0 else values < self.threshold
+        beyond = self.is_past_threshold(values)
         if self.every:
             return beyond
         armed |= values <= self.rearm if self.sign > 0 else values >= self.rearm
@@ -126,6 +133,8 @@ def read_trigger(
                 )
         if every is not None and (rearm is not None or again is not None):
             raise DefinitionError("every asks on a schedule, so it cannot go with rearm or again")
+        if when in origin.flags and above is None and below is None:
+            above = 0
         sign, threshold, rearm = _threshold(table, when, above, below, rearm, is_scheduled=every is not None)
         for name, callback in ("then", then), ("allowed", allowed):
             if not (callback is None or callable(callback)):

@@ -5,6 +5,8 @@ from contextlib import suppress
 from datetime import datetime, time
 from typing import Any
 
+import numpy as np
+
 from tickmind.crowd.cohort import NONE, Cohort
 from tickmind.crowd.trigger import profile_line
 from tickmind.decision.features import range_in_words
@@ -48,7 +50,7 @@ def shared_context(cohort: Cohort) -> tuple[list[str], list[str]]:
 def shared_situation(cohort: Cohort, index: int, values: Mapping[str, Any]) -> Cell:
     """`values` are those of the profile's columns. A function's state says no more than the words do."""
     features, keys = cohort.decision._grid.binned, shared_context(cohort)[0]
-    state = {key: _rounded(cohort.world[key]) for key in keys}
+    state = {key: cohort.world[key] for key in keys}
     said = [_world_line(key, cohort.world[key]) for key in keys]
     for key, number in cohort.bins(index).items():
         state[key] = None if number == NONE else features[key]._sample(number)
@@ -76,7 +78,7 @@ def _profile_entry(name: str, grid: Grid | None, value: object) -> tuple[str, ob
         with suppress(StateError):  # a value that has no words is shown as it is
             cell = grid.locate({name: value})
             return grid.describe(cell), grid.sample(cell)[name]
-    return profile_line(name, _in_words(value)), _rounded(value)
+    return profile_line(name, _in_words(_rounded(value))), _rounded(value)
 
 
 def _rounded(value: object) -> object:
@@ -87,15 +89,15 @@ def _rounded(value: object) -> object:
 
 
 def _in_words(value: object) -> str:
-    match value := _rounded(value):
+    match value:
         case None:
             return _UNKNOWN
         case bool():
             return "yes" if value else "no"
-        case int():
-            return f"{value:,}" if abs(value) >= 10_000 else str(value)  # a year has no comma
         case float():
-            return f"{value:.10f}".rstrip("0").removesuffix(".")
+            return (
+                np.format_float_positional(value, 6, fractional=False, trim="-") if abs(value) < 1e6 else f"{value:.0f}"
+            )
         case datetime():
             return str(value.date()) if value.time() == time() else f"{value:%Y-%m-%d %H:%M}"
         case list() | tuple():

@@ -21,6 +21,8 @@ from tickmind.engine.interfaces import CrowdInterface
 from tickmind.engine.request import Request, Route
 from tickmind.engine.tickets import Ticket
 from tickmind.inference import wording
+from tickmind.inference.choice import Model
+from tickmind.inference.function_model import FunctionModel
 from tickmind.inference.local_model import LocalModel
 from tickmind.inference.model import Failure, GroupQuery, ModelAnswer, Query, Usage
 from tickmind.inference.served import request as served
@@ -171,20 +173,18 @@ class DryRun(CrowdInterface):
             heapq.heappush(self._under_way, (end_s, next(self._numbers), each))
 
     def _seconds(self, client: ModelClient, usage: Usage) -> float:
-        """At the model's own pace, once it has answered."""
-        used, model = client.meter.stats(), client.spec.model
-        if isinstance(model, LocalModel):
-            if client.busy_s and used["input_tokens"]:
-                return float(usage.input_tokens * client.busy_s / used["input_tokens"])
-            self.assumptions[f"{client.name} is loaded, and reads {_LOCAL_TOKENS_PER_S:g} tokens a second"] = None
-            return usage.input_tokens / _LOCAL_TOKENS_PER_S
-        if client.busy_s and used["requests"]:
-            return float(usage.requests * client.busy_s / used["requests"])
+        """A typical time, scaled to the model's own pace once it has answered."""
+        model, spent = client.spec.model, client.meter.stats()
+        used = Usage(spent["requests"], spent["input_tokens"], spent["output_tokens"])
+        if client.busy_s and _typical_s(model, used):
+            return _typical_s(model, usage) * client.busy_s / _typical_s(model, used)
+        if isinstance(model, FunctionModel):
+            return usage.requests * model.latency
+        pace = f"is loaded, and reads {_LOCAL_TOKENS_PER_S:g} tokens a second"
         if isinstance(model, RemoteModel):
             pace = f"takes {_FIRST_TOKEN_S:g} s to begin, and writes {_SERVED_TOKENS_PER_S:g} tokens a second"
-            self.assumptions[f"{client.name} {pace}"] = None
-            return usage.requests * _FIRST_TOKEN_S + usage.output_tokens / _SERVED_TOKENS_PER_S
-        return usage.requests * model.latency
+        self.assumptions[f"{client.name} {pace}"] = None
+        return _typical_s(model, usage)
 
     def _answer_cell(self, decision: Decision, cell: Cell) -> Answer:
         if (decision._key, cell) not in self._answers:
@@ -215,6 +215,12 @@ class DryRun(CrowdInterface):
             return self._reasons[decision.name]
         self.assumptions[f"a reason has {len(_REASON.split())} words, and three times that for a major event"] = None
         return _LONG_REASON if decision.hard else _REASON
+
+
+def _typical_s(model: Model, usage: Usage) -> float:
+    if isinstance(model, LocalModel):
+        return usage.input_tokens / _LOCAL_TOKENS_PER_S
+    return usage.requests * _FIRST_TOKEN_S + usage.output_tokens / _SERVED_TOKENS_PER_S
 
 
 def _served_group_usage(

@@ -1,6 +1,7 @@
 """All that the server and a crowd may do with an engine, beyond what a game can."""
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tickmind.decision.allowed import BadAllowed, read_allowed
@@ -15,6 +16,7 @@ from tickmind.engine.request import Request
 from tickmind.engine.router import cannot_be_had
 from tickmind.engine.tickets import Ticket
 from tickmind.errors import ModelError
+from tickmind.inference.function_model import FunctionModel
 from tickmind.inference.model import Failure, GroupQuery, ModelAnswer
 from tickmind.lookup.cache import cache_key
 from tickmind.lookup.lookup import Lookup
@@ -128,8 +130,10 @@ class CrowdInterface:
         return registry.clients_for(decision) if decision else list(dict.fromkeys((*registry.usual, *registry.strong)))
 
     def identities(self) -> list[str]:
-        """All that is known of the models in use, to tell them from others."""
-        return [str(client.spec.model._identity()) for client in self.models()]
+        """All that is known of the models in use, to tell them from others. A function's name does not vouch for it."""
+        models = [client.spec.model for client in self.models()]
+        unnamed = [replace(model, name=None) if isinstance(model, FunctionModel) else model for model in models]
+        return [str(model._identity()) for model in unnamed]
 
     def is_available(self, decision: Decision) -> bool:
         """Whether a model is worth asking now, if only to see that it is back."""

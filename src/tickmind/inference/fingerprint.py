@@ -4,16 +4,19 @@ import contextlib
 import dis
 import hashlib
 import inspect
+import sys
 from collections import deque
 from collections.abc import Container, Iterable, Iterator, Mapping
 from enum import Enum
 from functools import partial
 from pathlib import PurePath
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any
 
 import numpy as np
 
 _MAX_VALUES = 200_000
+_INSTALLED = frozenset(["site-packages", "dist-packages"])
 _MUTATORS = frozenset(["add", "append", "appendleft", "clear", "extend", "insert", "pop", "setdefault", "update"])
 
 
@@ -43,7 +46,7 @@ def of_code(part: object, depth: int = 0) -> object:
 
 
 def of_data(function: object) -> list[object]:
-    """The attributes, globals and containers that it reads, and the functions of its own module that it calls.
+    """The attributes, globals and containers that it reads, and the functions of the user's modules that it calls.
 
     What the code itself changes, such as a log of its calls, is left out.
     """
@@ -88,11 +91,14 @@ class _Reads:
             case MethodType():
                 return value.__func__, value.__self__
             case FunctionType():
-                return self._read_by(value) if value.__module__ == self._module else ()
+                is_followed = value.__module__ == self._module or _is_the_users(sys.modules.get(value.__module__))
+                return self._read_by(value) if is_followed else ()
             case property():
                 return (value.fget,)
-            case ModuleType():
+            case ModuleType() if not _is_the_users(value):
                 return ()
+            case _ if type(value).__module__.partition(".")[0] == "pandas":
+                return _pandas_contents(value)
         return [each for name in attributes if name not in self._assigned for each in _attribute(value, name)]
 
     def _read_by(self, function: FunctionType) -> Iterator[object]:
@@ -109,6 +115,24 @@ class _Reads:
         yield from (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
         yield from _constants(function, self._assigned)
         yield from (function.__globals__.get(name) for name in read_globals if name not in self._assigned)
+
+
+def _is_the_users(module: ModuleType | None) -> bool:
+    if module is None or not (file := vars(module).get("__file__")):
+        return False
+    package = module.__name__.partition(".")[0]
+    return (
+        package != "tickmind" and package not in sys.stdlib_module_names and _INSTALLED.isdisjoint(PurePath(file).parts)
+    )
+
+
+def _pandas_contents(value: Any) -> Iterable[object]:
+    """Of a data frame, a series or an index."""
+    if not hasattr(value, "to_numpy"):
+        return ()
+    labels = [axis.tolist() for axis in getattr(value, "axes", ())]
+    values = np.asarray(value.to_numpy())
+    return labels, values.tolist() if values.dtype.hasobject else values
 
 
 def _changed_in_place(steps: list[dis.Instruction]) -> Iterator[str]:

@@ -148,6 +148,7 @@ class DayRecord(Struct, frozen=True):
     students: dict[str, StudentRecord]
     comparisons: dict[str, dict[str, Comparison]] = {}
     """By decision, and by what it was compared with."""
+    days_asked: dict[str, int] = {}
     warned: list[str] = []
     questions: dict[int, int] | None = None
     """For each step, a hash of all that was asked in it."""
@@ -246,7 +247,7 @@ class Run(RunReader):
     def __init__(self, path: Path | None, setup: Setup, fingerprint: Mapping[str, str]) -> None:
         super().__init__(path)
         earlier = self._part("fingerprint", dict[str, str]) or fingerprint
-        if changed := [name for name in fingerprint if fingerprint[name] != earlier.get(name)]:
+        if changed := [name for name in fingerprint if fingerprint[name] != earlier.get(name, fingerprint[name])]:
             raise StoreError(f"the checkpoint {path} is of a run with other {' and '.join(changed)}; give another path")
         self.spent = self._part("spent", Spend) or Spend()
         self.counts = self._part("counts", dict[str, dict[str, int]]) or {}
@@ -263,7 +264,9 @@ class Run(RunReader):
 
     @property
     def has_answers(self) -> bool:
-        return bool(self._has_personal_answers or self._count("days") or self._count("cells"))
+        with self._guarded():
+            has_samples = self._sql.execute("SELECT 1 FROM parts WHERE name LIKE 'sample %'").fetchone()
+        return bool(has_samples or self._has_personal_answers or self._count("days") or self._count("cells"))
 
     def claim(self, models: list[str] | None) -> None:
         """Takes the file over from any other crowd, and drops the events of the day that was under way."""
