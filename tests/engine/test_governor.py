@@ -1,3 +1,4 @@
+import random
 import time
 from itertools import pairwise
 
@@ -57,6 +58,42 @@ def test_game_that_has_become_slower_for_good_gets_its_model_back():
     game.play(5)
     game.play(100, lambda _: 1 / 30)
     assert game.governor.step is ThrottleStep.FULL
+
+
+def test_steps_that_do_not_help_are_taken_back_and_tried_ever_more_seldom():
+    game, rng = Game(), random.Random(0)
+    game.play(5)
+    changes = game.play(800, lambda _: rng.choice([FRAME, 3 * FRAME]))
+    assert [step for _, step in changes] == [1, 2, 3, 4, 0] * 6
+    pauses = [b - a for (a, step), (b, _) in pairwise(changes) if step == 0]
+    assert [round(pause / 30) for pause in pauses] == [1, 2, 4, 8, 8]
+
+
+@pytest.mark.parametrize("every_s", [2, 4, 7, 9, 20])
+def test_bursts_of_another_program_leave_the_model_most_of_its_time(every_s):
+    game, resting = Game(), 0
+    game.play(5)
+    for _ in range(600):
+        game.play(1, lambda _: 3 * FRAME if game.now % every_s < 0.7 else FRAME)
+        resting += game.governor.step >= ThrottleStep.RESTS
+    assert resting < 60
+
+
+def test_step_that_helps_is_kept_though_frames_are_still_late():
+    game = Game()
+    game.play(5)
+    changes = game.play(40, lambda step: 0.028 if step >= ThrottleStep.RESTS else 0.06)
+    assert [step for _, step in changes] == [1, 2, 3, 4]
+
+
+def test_steps_that_do_not_help_are_taken_back_only_to_the_reported_level():
+    game = Game()
+    game.play(5)
+    game.governor.report("engine", "moderate")
+    assert [step for _, step in game.play(20, lambda _: 3 * FRAME)] == [3, 4, 2]
+    assert game.governor.stats()["cause"] == "the engine reported moderate"
+    game.governor.report("engine", "emergency")
+    assert game.governor.step is ThrottleStep.STOPPED
 
 
 def test_reported_level_holds_until_the_next_and_is_then_left_by_steps():

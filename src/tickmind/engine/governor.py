@@ -33,6 +33,9 @@ _NEVER_LATE_S = 1 / 50
 _NO_FRAME_S = 1.0  # a longer gap is a loading screen, a pause or a debugger
 _PACE_WINDOWS = 60
 _PATIENCE_S, _LONGEST_PATIENCE_S = 5.0, 160.0
+_AT_ONCE_S = 2.5 * _WINDOW_S  # late frames that come any later after a step up are not put down to it
+_HELPED_SHARE = 0.7  # of the time that was lost before
+_BACKOFF_S, _LONGEST_BACKOFF_S = 30.0, 240.0
 
 
 def read_level(level: object) -> str:
@@ -44,17 +47,25 @@ def read_level(level: object) -> str:
 
 
 class Governor:
-    """Steps down at once, and up a step at a time after a calm, which lasts longer each time it proves too short."""
+    """Steps down at once, and up a step at a time after a calm, which lasts longer each time it proves too short.
+
+    If even its last step does not help, something else makes the frames late. It then takes its steps back, and
+    passes over late frames for a while.
+    """
 
     def __init__(self, *, obeyed: bool = True, automatic: bool = True) -> None:
         """One that is not `automatic` heeds the engine alone."""
         self._obeyed, self._automatic = obeyed, obeyed and automatic
         self.step = ThrottleStep.FULL
         self._cause: str | None = None
-        self._floors: dict[object, int] = {}
+        self._floors: dict[object, tuple[int, str]] = {}
+        """Each with its cause."""
         self._steps_down = 0
         self._patience_s = _PATIENCE_S
         self._calm_since_s = self._stepped_up_s = self._last_frame_s = -math.inf
+        self._losses: list[float] = []
+        """The share of time that late frames cost, before each step down that has not proved itself."""
+        self._backoff_s, self._backs_off_until_s = _BACKOFF_S, -math.inf
         self._frames_s: list[float] = []
         self._window_s, self._worked = 0.0, False
         self._paces_s: deque[float] = deque(maxlen=_PACE_WINDOWS)
@@ -62,8 +73,8 @@ class Governor:
     def report(self, source: str, level: str, client: object = None) -> None:
         """The step does not rise above this level's until the same source, or client of a server, reports another."""
         if self._automatic or (self._obeyed and source == "engine"):
-            self._floors[client or source] = floor = _LEVELS[level]
-            self._step_down(floor, f"the {source} reported {level}")
+            self._floors[client or source] = floor = _LEVELS[level], f"the {source} reported {level}"
+            self._step_down(*floor)
 
     def withdraw(self, client: object) -> None:
         self._floors.pop(client, None)
@@ -71,12 +82,11 @@ class Governor:
     def advance(self, now_s: float) -> None:
         if not self.step:
             return
-        if self.step <= max(self._floors.values(), default=0) or self._calm_since_s == math.inf:
+        if self.step <= self._floor()[0] or self._calm_since_s == math.inf:
             self._calm_since_s = now_s
         elif now_s - self._calm_since_s >= self._patience_s:
-            self.step = ThrottleStep(self.step - 1)
+            self._step_up(self.step - 1, self._cause)
             self._calm_since_s = self._stepped_up_s = now_s
-            self._cause = self._cause if self.step else None
 
     def frame(self, now_s: float, *, working: bool) -> None:
         """A frame has ended. Late ones are put down to us only if we were `working` on the device at the time."""
@@ -102,14 +112,38 @@ class Governor:
         """No game tells us its frame rate, so that is taken to be the best that it has kept up in the last minute."""
         self._paces_s.append(frames_s[len(frames_s) // 4])
         limit_s = max(_LATE_FACTOR * min(self._paces_s), _NEVER_LATE_S)
-        if not self._worked or frames_s[-1 - int(_LATE_SHARE * len(frames_s))] <= limit_s:
+        if not self._worked or now_s < self._backs_off_until_s:
             return
-        if now_s - self._stepped_up_s < 2 * self._patience_s:
-            self._patience_s = min(2 * self._patience_s, _LONGEST_PATIENCE_S)
-        elif not self.step:
+        if frames_s[-1 - int(_LATE_SHARE * len(frames_s))] > limit_s:
+            self._give_way(sum(max(took_s - limit_s, 0.0) for took_s in frames_s) / sum(frames_s), now_s)
+        elif _AT_ONCE_S <= now_s - self._stepped_up_s < math.inf:  # that step was not needed
             self._patience_s = _PATIENCE_S
+
+    def _give_way(self, loss: float, now_s: float) -> None:
+        """The first steps may do nothing where a later one would, so it takes all four to show that none helps."""
+        if now_s - self._stepped_up_s < _AT_ONCE_S:  # so the step that it has just left did help
+            self._patience_s, self._losses = min(2 * self._patience_s, _LONGEST_PATIENCE_S), []
         self._calm_since_s, self._stepped_up_s = now_s, -math.inf
-        self._step_down(min(self.step + 1, ThrottleStep.LIGHTER_MODEL), "frames ran late")
+        if not self._losses or max(self.step, len(self._losses)) < ThrottleStep.LIGHTER_MODEL:
+            self._losses.append(loss)
+        elif loss > _HELPED_SHARE * sorted(self._losses)[len(self._losses) // 2]:
+            return self._back_off(now_s)
+        return self._step_down(min(self.step + 1, ThrottleStep.LIGHTER_MODEL), "frames ran late")
+
+    def _back_off(self, now_s: float) -> None:
+        is_again = now_s - self._backs_off_until_s < _LONGEST_BACKOFF_S
+        self._backoff_s = min(2 * self._backoff_s, _LONGEST_BACKOFF_S) if is_again else _BACKOFF_S
+        self._backs_off_until_s, self._patience_s = now_s + self._backoff_s, _PATIENCE_S
+        self._step_up(*self._floor())
+        log.debug("stepping down did not help, so the governor passes over late frames for %.0f s", self._backoff_s)
+
+    def _floor(self) -> tuple[int, str | None]:
+        return max(self._floors.values(), default=(ThrottleStep.FULL, None))
+
+    def _step_up(self, step: int, cause: str | None) -> None:
+        self.step, self._cause = ThrottleStep(step), cause if step else None
+        if step <= self._floor()[0]:
+            self._losses = []
 
     def _step_down(self, step: int, cause: str) -> None:
         if step > self.step:
