@@ -61,7 +61,7 @@ def warm():
         tail_us = np.percentile(each_call(lambda state: mind.decide(decision, state), states * 50), 99.9)
     figure("bare bisect and dict", bare_s / AGENTS * 1e6, "us")
     figure("warm decide", decide_s / AGENTS * 1e6, "us")
-    figure("  over the bare lookup", decide_s / bare_s, "x", most=3)
+    figure("  over the bare lookup", decide_s / bare_s, "x", most=2)
     figure("  p99.9", tail_us, "us", most=100)
     figure(f"decide_many, {AGENTS:,} agents", many_s * 1e6, "us")
     figure("  as fast as a loop of the bare lookup", bare_s / many_s, "x", least=10)

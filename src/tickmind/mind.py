@@ -160,17 +160,18 @@ class Mind:
         try:
             if allowed is not None:
                 mask = read_allowed(decision, allowed)
-            cell = decision._grid.locate(state)
+            locate = decision._grid.locate  # Python is slow to call an attribute that is no method
+            cell = locate(state)
         except StateError as error:
             lookup.refuse(error)
             mask = error.usable if isinstance(error, BadAllowed) else mask
             answer = lookup.fall_back(decision, state, mask, state_is_bad=True)
         else:
-            cache = lookup.cache
-            if ruled is None and mask is None and self._is_plain and (hit := cache.answers.get(cell)) is not None:
-                answer = hit
-                if cache.crowded:
-                    cache.answers.move_to_end(cell)
+            answers = lookup.cache.answers
+            if ruled is None and mask is None and self._is_plain and cell in answers:
+                answer = answers[cell]
+                if lookup.cache.crowded:
+                    answers.move_to_end(cell)
                 if lookup.foreseen or lookup.has_provisional:
                     self._engine.requester.note_use(lookup, cell, None)
             else:

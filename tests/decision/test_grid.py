@@ -40,6 +40,14 @@ def test_compiled_lookup_agrees_with_its_plain_twin(state):
     assert outcome(GRID.locate, state) == outcome(GRID.locate_plainly, state)
 
 
+@pytest.mark.parametrize("count", [1, 2, 6, 15, 16, 40])
+def test_compiled_lookup_agrees_at_and_between_any_number_of_edges(count):
+    grid = Grid({"n": tm.Number(range(count))})
+    values = [*range(-1, count + 1), *(half / 2 for half in range(-1, 2 * count)), math.inf, -math.inf, math.nan]
+    for state in ({"n": value} for value in values):
+        assert outcome(grid.locate, state) == outcome(grid.locate_plainly, state)
+
+
 @given(st.lists(st.fixed_dictionaries(good | {"c": st.sampled_from(["ab", "ac", "b", "bc", "a"])}), min_size=1))
 def test_columns_land_in_the_same_cells_as_their_rows(states):
     columns = {key: np.array([state[key] for state in states]) for key in good}

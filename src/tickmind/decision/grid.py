@@ -18,6 +18,7 @@ from tickmind.errors import DefinitionError, StateError
 
 MAX_FEATURES = 64
 MAX_CELLS = 2**62
+_MOST_COMPARED_EDGES = 15
 
 State = Mapping[str, Any]
 Cell = int | tuple[Any, ...]
@@ -80,9 +81,13 @@ class Grid:
         for i, ((key, feature), table) in enumerate(zip(self.binned.items(), tables, strict=True)):
             names[f"key{i}"], names[f"bin{i}"], names[f"table{i}"] = key, feature._bin, list(table)
             if isinstance(feature, Number):
-                names[f"edges{i}"] = list(feature.edges)
-                usual = f"(kind := type(x := state[key{i}])) is float and x == x or kind is int"
-                terms.append(f"table{i}[bisect(edges{i}, x) if {usual} else bin{i}(x)]")
+                names[f"edges{i}"], plainly = list(feature.edges), f"table{i}[bin{i}(x)]"
+                entry = f"(table{i}[bisect(edges{i}, x)] if x == x else {plainly})"
+                if len(feature.edges) <= _MOST_COMPARED_EDGES:
+                    names |= {f"edge{i}_{place}": edge for place, edge in enumerate(feature.edges)}
+                    names |= {f"entry{i}_{place}": number for place, number in enumerate(table)}
+                    entry = _comparisons(i, 0, len(feature.edges), plainly)
+                terms.append(f"({entry} if type(x := state[key{i}]) is float or type(x) is int else {plainly})")
             elif isinstance(feature, Category | Flag):
                 values = feature.values if isinstance(feature, Category) else (False, True)
                 names[f"table{i}"] = dict(zip(values, table, strict=True))
@@ -151,6 +156,15 @@ class Grid:
         shuffle = random.Random(seed).sample
         columns = [shuffle([(row * size + seed % size) // count for row in range(count)], count) for size in self.shape]
         return sorted({self.cell(bins) for bins in zip(*columns, strict=True)})
+
+
+def _comparisons(feature: int, first: int, last: int, if_nan: str | None = None) -> str:
+    """`bisect_right` among those bins, written out, which is faster than its call. NaN ends up in the last bin."""
+    if first == last:
+        return f"(entry{feature}_{last} if x == x else {if_nan})" if if_nan else f"entry{feature}_{last}"
+    middle = (first + last) // 2
+    below, above = _comparisons(feature, first, middle), _comparisons(feature, middle + 1, last, if_nan)
+    return f"({below} if x < edge{feature}_{middle} else {above})"
 
 
 def _bin_each(feature: Binned, column: NDArray[Any]) -> Bins:
