@@ -62,7 +62,8 @@ def test_text_arrives_through_tick_in_whole_words_and_a_new_line_interrupts():
     st.lists(st.text("ab \n", max_size=4), max_size=8), st.lists(st.text("ab\n", min_size=1, max_size=3), max_size=2)
 )
 def test_however_it_is_cut_into_pieces_a_reply_ends_before_its_first_stop_word(pieces, stops):
-    output, shown, whole = OutputFilter(Moderator(None, None, Counter(), on_device=False), stops), [""], "".join(pieces)
+    moderator = Moderator(None, None, 0, Counter(), on_device=False)
+    output, shown, whole = OutputFilter(moderator, stops), [""], "".join(pieces)
     for count in range(len(pieces) + 1):
         if not output.is_through:
             output.advance("".join(pieces[:count]), is_whole=count == len(pieces))

@@ -60,7 +60,7 @@ class Conversation:
         self._lines = {occasion: _texts(*named, _MAX_LINES) for occasion, named in given.items()}
         self._on_device = checks.flag(on_device, "on_device")
         rules = usual() if moderation is True else moderation or None
-        self._moderator = Moderator(rules, self._speaker, conversations.counts, on_device=on_device)
+        self._moderator = Moderator(rules, self._speaker, self._number, conversations.counts, on_device=on_device)
         self._history = History(checks.count(window, "window", 64, 10**6))
         self._rng = random.Random(zlib.crc32(f"{conversations.seed} {self._persona.text}".encode()))
         self._said = dict.fromkeys(self._lines, self._rng.randrange(_MAX_LINES))
@@ -99,7 +99,9 @@ class Conversation:
         stops = _texts([stop] if isinstance(stop, str) else stop, "stop", _MAX_STOPS, blank=True)
         hard = checks.flag(hard, "hard") or guess_tokens(truth) > self._history.window_tokens
         within_s, patient = checks.number(within, "within", 0), not self._lines["writer"]
-        speak = partial(self._speaker.speak, hard=hard, on_device=self._on_device, within_s=within_s, patient=patient)
+        speak = partial(
+            self._speaker.speak, self._number, hard=hard, on_device=self._on_device, within_s=within_s, patient=patient
+        )
         self._cancel()
         self._make_room()
         self._conversations.counts.update(replies=1, lines_cut=len(text) > MAX_LINE_CHARS)
@@ -213,7 +215,7 @@ class Conversation:
     def _remember(self) -> None:
         assert self._exchange
         reply, self._exchange = self._exchange.reply, None
-        reply._cancel = None
+        reply._cancel = reply._perform = None  # the second is a cycle, which only the garbage collector could free
         if reply.text:
             self._history.add(Message("assistant", reply.text, reply.action))
 
@@ -222,7 +224,7 @@ class Conversation:
         if not self._summarising and (falling := self._history.falling()):
             speech = Speech(self._history.to_sum_up(falling), _SUMMARY, plain=True, background=True)
             summary = self._speaker.speak(
-                speech, hard=False, on_device=self._on_device, within_s=math.inf, patient=True
+                self._number, speech, hard=False, on_device=self._on_device, within_s=math.inf, patient=True
             )
             self._summarising = summary, falling
         elif not self._summarising:
@@ -248,7 +250,7 @@ class Conversation:
             return
         self._stop_warming()
         for speech in self._scene("").to_read_ahead(keep=self._is_to_keep):
-            if warming := self._speaker.read_ahead(speech, on_device=self._on_device):
+            if warming := self._speaker.read_ahead(self._number, speech, on_device=self._on_device):
                 self._warming.append(warming)
                 self._conversations.activate(self)
 

@@ -48,8 +48,10 @@ class Check:
 
 
 class Moderator:
-    def __init__(self, rules: Moderation | None, speaker: Speaker, counts: Counter[str], *, on_device: bool) -> None:
-        self.rules, self._speaker, self.counts = rules, speaker, counts
+    def __init__(
+        self, rules: Moderation | None, speaker: Speaker, conversation: int, counts: Counter[str], *, on_device: bool
+    ) -> None:
+        self.rules, self._speaker, self._conversation, self.counts = rules, speaker, conversation, counts
         self.threshold = rules._threshold if rules else 1.0
         self._remote = bool(rules and rules._remote and not on_device)
 
@@ -64,7 +66,8 @@ class Moderator:
     def check(self, text: str, *, is_reply: bool) -> Check:
         if not (self.rules and self.classifies(replies=is_reply) and text.strip()):
             return Check(self, None, passed=True)
-        pending = self._speaker.classify(moderation_decision(remote=self._remote), {"line": quotable(text)})
+        decision = moderation_decision(remote=self._remote)
+        pending = self._speaker.classify(self._conversation, decision, {"line": quotable(text)})
         return Check(self, pending, is_listed=self.rules._is_listed_as_ambiguous(text))
 
 

@@ -84,6 +84,8 @@ class Clock:
     """How long a frame may wait for the store."""
     overlaps_work = True
     """Whether the trainer may work beside the models in a call that blocks."""
+    spreads_work = True
+    """Whether work may be put off so that a tick stays short."""
     needs_exact_speech = False
 
     def __init__(self, governor: Governor) -> None:
@@ -228,7 +230,7 @@ class LockstepClock(Clock):
     """Nothing depends on real time, so a run can be repeated exactly. A server's own limits are waited out."""
 
     patience_s = None
-    overlaps_work = False
+    overlaps_work = spreads_work = False
     needs_exact_speech = True
     _PACE = Pace(is_live=False, fixed_batch=_LOCKSTEP_BATCH, may_stop=False)
 

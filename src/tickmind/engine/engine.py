@@ -144,6 +144,9 @@ class Engine:
         self.trainer.close()
         self.search.close()
         self.registry.close()
+        self.tickets.cancel_pending()
+        self.learning.close()
+        self.queue.close()
         join_briefly(self._hosts())
         if self.store:
             self.store.close(began_s)
@@ -215,7 +218,8 @@ class Engine:
 
     def _advance_conversations(self) -> None:
         self.search.poll(0.0)
-        for conversation in self.conversations.active():
+        is_without_news = not self.registry.all  # as in a replay, whose replies are filled from outside
+        for conversation in self.conversations.due(are_all=is_without_news):
             self.conversations.advance(conversation)
             for _ in self.clock.poll_speeches(self.scheduler):
                 self.conversations.advance(conversation)

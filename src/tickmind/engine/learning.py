@@ -222,9 +222,15 @@ class Learning:
         for lookup in list(self._lookups.by_key.values()):
             self._save_progress(lookup)
 
+    def close(self) -> None:
+        self._teaching.clear()
+        self.rechecks.close()
+
     def _teach(self, lookup: Lookup, distiller: Distiller, answers_per_s: float) -> None:
         """One request at a time. It waits with the audits, since a game's misses can starve all lower priorities."""
         if lookup.is_being_read or lookup.saved or ((last := self._teaching.get(distiller)) and not last.is_over):
+            return
+        if self._teaching.pop(distiller, None) and self._clock.spreads_work:  # this tick has had to learn its answer
             return
         cell = distiller.cell_to_teach(answers_per_s, lookup.has)
         if cell is not None and (request := self._queue.add_audit(lookup.decision, cell, None)):

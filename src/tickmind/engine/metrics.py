@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from functools import lru_cache
 from operator import add, sub
 from typing import Any
 
@@ -15,10 +16,17 @@ from tickmind.lookup.lookup import Lookup
 from tickmind.lookup.lookups import Lookups
 from tickmind.telemetry.rows import Frame
 from tickmind.telemetry.telemetry import Telemetry
+from tickmind.worker.host import Host
 
 _COUNTED_PER_FRAME = 16
 _MEMORY_EVERY_S = 1.0
 _NONE = (0,) * len(SOURCES)
+
+
+@lru_cache(256)
+def _shared(counts: tuple[int, ...]) -> tuple[int, ...]:
+    """An equal tuple from an earlier frame. A new one for each would bring the next garbage collection nearer."""
+    return counts
 
 
 class Metrics:
@@ -54,7 +62,7 @@ class Metrics:
 
     def end_frame(self, real_s: float) -> None:
         if real_s >= self._memory_due_s:
-            self._memory_bytes, self._memory_due_s = sum(self._memory().values()), real_s + _MEMORY_EVERY_S
+            self._memory_bytes, self._memory_due_s = self._memory_in_a_frame(), real_s + _MEMORY_EVERY_S
         if self.frames:
             self._telemetry.frame(self._row(real_s))
         if self._trainer.is_busy != (self._training_s is not None):
@@ -103,7 +111,7 @@ class Metrics:
             self._tickets.counts["stale"],
             queue.dropped,
             *self._spent(),
-            self._new_answers(),
+            _shared(self._new_answers()),
         )
 
     def _new_answers(self) -> tuple[int, ...]:
@@ -128,5 +136,13 @@ class Metrics:
         return int(tokens), money
 
     def _memory(self) -> dict[str, int]:
-        hosts = self._trainer.host, *(client.host for client in self._registry.all)
-        return {"game": self._process.memory_info().rss, "workers": sum(host.memory_bytes for host in hosts if host)}
+        return {"game": self._process.memory_info().rss, "workers": sum(host.memory_bytes for host in self._hosts())}
+
+    def _memory_in_a_frame(self) -> int:
+        """Reading it lets go of the interpreter's lock, which a worker's threads would take. So they read it."""
+        hosts = self._hosts()
+        game_bytes = max((host.game_memory_bytes for host in hosts), default=0) or self._process.memory_info().rss
+        return game_bytes + sum(host.memory_bytes for host in hosts)
+
+    def _hosts(self) -> list[Host]:
+        return list(filter(None, [self._trainer.host, *(client.host for client in self._registry.all)]))

@@ -24,7 +24,7 @@ _UNWANTED_S = 5.0  # after which a request that nobody has repeated, and that no
 _LONGEST_BACKOFF_S = 60.0
 _LEAST_LIKELIHOOD = 0.05
 _MAX_DEADLINES = 8192
-_FULL = Failure("the queue was full")
+_FULL, _CLOSED = Failure("the queue was full"), Failure("the mind is closed")
 _DROPPED_FIRST = Priority.BACKGROUND, Priority.EXPECTED, Priority.MISS, Priority.TICKET
 
 
@@ -247,6 +247,12 @@ class RequestQueue:
                 self._file(request, request.floor)
             else:
                 self.cancel(request)
+
+    def close(self) -> None:
+        for request in self.waiting():
+            self._end(request, "failed", _CLOSED)
+        for requests in self._open, self.routes, self.unanswered:
+            requests.clear()
 
     def clear_backoffs(self) -> None:
         self._backoffs.clear()

@@ -66,6 +66,9 @@ class Rechecks:
             if cell not in round_.open and cell not in lookup.cache.answers:
                 self._request(round_, cell, Answer(action, "cache"))
 
+    def close(self) -> None:
+        self._rounds.clear()
+
     def end(self, lookup: Lookup) -> None:
         self._rounds.pop(lookup.decision._key, None)
 

@@ -61,8 +61,12 @@ class Route(NamedTuple):
         return self._replace(hard=self.hard or hard, tried=self.tried | {name})
 
 
-class Request(Struct, eq=False):
-    """Its times are game seconds."""
+class Request(Struct, eq=False, gc=False):
+    """Its times are game seconds.
+
+    The garbage collector does not see it, since going through a long queue took two thirds of a collection. So a cycle
+    through it would never be freed, and whatever keeps requests must let go of them in `Engine.close`.
+    """
 
     key: RequestKey
     decision: Decision

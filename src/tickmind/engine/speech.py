@@ -1,7 +1,10 @@
 """What conversations get from the models: speeches, with the router's failover, and moderation's classifications."""
 
 import logging
+from collections import OrderedDict
+from collections.abc import Iterator
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -22,6 +25,9 @@ from tickmind.inference.speech import Speech
 
 _CLASSIFIER_PATIENCE_S = 5.0  # of a text that is ready to be shown
 
+Line = tuple[Route, bool]
+"""Speeches that wait for the same slots, the oldest first: their route, and whether they are background work."""
+
 
 class SpeechRouter:
     """The engine's side of `dialogue.conversations.Speaker`."""
@@ -32,33 +38,64 @@ class SpeechRouter:
         self.router, self.registry, self.clock = router, registry, clock
         self.failures = 0
         self._learning, self._tickets = learning, tickets
+        self._streaming: dict[SpeechRequest, None] = {}
+        self._waiting: dict[Line, OrderedDict[SpeechRequest, None]] = {}
+        self._classifying = WeakKeyDictionary[Ticket, int]()
 
     def can_speak(self, *, on_device: bool) -> bool:
         return bool(self._talkers(self._route(hard=True, on_device=on_device)))
 
-    def speak(self, speech: Speech, *, hard: bool, on_device: bool, within_s: float, patient: bool) -> "SpeechRequest":
+    def speak(
+        self, conversation: int, speech: Speech, *, hard: bool, on_device: bool, within_s: float, patient: bool
+    ) -> "SpeechRequest":
         if self.registry.all and not any(client.spec.talks for client in self.registry.usual):
             message = "no model of this mind can answer an ordinary line; a FunctionModel needs say="
             self.router.log_once(message, logging.WARNING, message)
-        request = SpeechRequest(self, speech, self._route(hard=hard, on_device=on_device), within_s, patient=patient)
+        route = self._route(hard=hard, on_device=on_device)
+        request = SpeechRequest(self, conversation, speech, route, within_s, patient=patient)
         if not self.can_speak(on_device=on_device):  # so no classifier saw the line, and no later model may answer it
             request.is_over = request.has_failed = True
         return request
 
-    def read_ahead(self, speech: Speech, *, on_device: bool) -> "SpeechRequest | None":
+    def read_ahead(self, conversation: int, speech: Speech, *, on_device: bool) -> "SpeechRequest | None":
         route = self._route(hard=False, on_device=on_device)
         talkers = self._talkers(route)
         if not (talkers and talkers[0].spec.keeps_context) or self.clock.governor.step >= ThrottleStep.NO_SPECULATION:
             return None
         others = frozenset(client.name for client in self.registry.all if client is not talkers[0])
-        return SpeechRequest(self, speech, route._replace(tried=others), float("inf"), patient=True)
+        return SpeechRequest(self, conversation, speech, route._replace(tried=others), float("inf"), patient=True)
 
-    def classify(self, decision: Decision, state: State) -> "Classification | None":
+    def classify(self, conversation: int, decision: Decision, state: State) -> "Classification | None":
         client = self.registry.serving(decision)
         if client is None or (client.on_device and self.clock.governor.step is ThrottleStep.STOPPED):
             return None
         lookup, cell = self._learning.lookup(decision), decision._grid.locate(state)
-        return Classification(self._tickets.insist(lookup, decision, cell, None, state), self.clock)
+        ticket = self._tickets.insist(lookup, decision, cell, None, state)
+        self._classifying[ticket] = conversation
+        return Classification(ticket, self.clock)
+
+    def with_news(self) -> Iterator[int]:
+        """Those that a model speaks for or has classified, and the first of each line for as long as that moves."""
+        classified = [self._classifying[ticket] for ticket in self._tickets.settled if ticket in self._classifying]
+        yield from dict.fromkeys([*(request.conversation for request in self._streaming), *classified])
+        for waiting in list(self._waiting.values()):
+            last = None
+            while waiting and (first := next(iter(waiting))) is not last:
+                yield (last := first).conversation
+
+    def file(self, request: "SpeechRequest", *, is_streaming: bool, line: Line | None) -> None:
+        """Notes what it waits for now: a model's words, its turn in that line, or nothing."""
+        if is_streaming:
+            self._streaming[request] = None
+        else:
+            self._streaming.pop(request, None)
+        if request.line and request.line != line:
+            del self._waiting[request.line][request]
+            if not self._waiting[request.line]:
+                del self._waiting[request.line]
+        if line and request.line != line:
+            self._waiting.setdefault(line, OrderedDict())[request] = None
+        request.line = line
 
     def _route(self, *, hard: bool, on_device: bool) -> Route:
         """A reply that has begun on the device is finished there, whatever the governor says later."""
@@ -73,9 +110,12 @@ class SpeechRouter:
 class SpeechRequest:
     """One speech, put to one model after another until one has seen it through."""
 
-    def __init__(self, models: SpeechRouter, speech: Speech, route: Route, within_s: float, *, patient: bool) -> None:
+    def __init__(
+        self, models: SpeechRouter, conversation: int, speech: Speech, route: Route, within_s: float, *, patient: bool
+    ) -> None:
         """A model has `within_s` for its first word, unless it is the last. One that is `patient` awaits a load."""
-        self.text = ""
+        self.conversation, self.text = conversation, ""
+        self.line: Line | None = None
         self.call: Call | None = None
         self.model: str | None = None
         self.is_over = self.has_failed = self.is_slow = False
@@ -90,12 +130,24 @@ class SpeechRequest:
 
     def then(self, speech: Speech) -> "SpeechRequest":
         """The next speech of the same reply, which passes over the models that this one did."""
-        following = SpeechRequest(self._models, speech, self._route, self._within_s, patient=self._patient)
+        following = SpeechRequest(
+            self._models, self.conversation, speech, self._route, self._within_s, patient=self._patient
+        )
         following._late = self._late
         following.is_over = following.has_failed = self.has_failed
         return following
 
     def advance(self) -> None:
+        self._advance()
+        line = None if self.is_over or self._stream else (self._route, self._speech.background)
+        self._models.file(self, is_streaming=bool(self._stream), line=line)
+
+    def stop(self) -> None:
+        self._leave_client()
+        self.is_over = True
+        self._models.file(self, is_streaming=False, line=None)
+
+    def _advance(self) -> None:
         real_s = self._clock.real_s
         self._read_stream()
         while not self.is_over:
@@ -128,10 +180,6 @@ class SpeechRequest:
                 self._late = [*(each for each in self._late if each is not first), first]
             else:
                 self._route = self._route.without(first.name)
-
-    def stop(self) -> None:
-        self._leave_client()
-        self.is_over = True
 
     def _may_go_to(self, client: ModelClient) -> bool:
         is_allowed = not self._speech.background or self._clock.background_room(client) > 0

@@ -217,6 +217,11 @@ class Tickets:
         for ticket in list(self._open.values()):
             self.close(ticket, "cancelled")
 
+    def cancel_pending(self) -> None:
+        for ticket in [each for each in self._open.values() if each._request]:
+            self.close(ticket, "cancelled")
+        self._held.clear()
+
     def close(self, ticket: Ticket, status: TicketStatus) -> None:
         if not ticket._is_open():
             return
@@ -228,6 +233,7 @@ class Tickets:
             self.settled.append(ticket)
         if self._open.get(ticket._holder) is ticket:
             del self._open[ticket._holder]
+        ticket._holder = None  # one that insists is its own holder, which only the garbage collector could free
         if request := ticket._request:
             ticket._request = None
             del request.tickets[ticket]

@@ -1,9 +1,12 @@
-"""What is noted of each frame and each job. Times are real seconds since the mind began."""
+"""What is noted of each frame and each job. Times are real seconds since the mind began.
+
+Thousands are kept, so they are hidden from the garbage collector. They must hold only numbers and texts.
+"""
 
 from msgspec import Struct
 
 
-class Frame(Struct, frozen=True, array_like=True):
+class Frame(Struct, frozen=True, array_like=True, gc=False):
     """From the start of one tick to the start of the next. Recordings hold these, so new fields go last."""
 
     number: int
@@ -26,7 +29,7 @@ class Frame(Struct, frozen=True, array_like=True):
     """Answers in this frame, in the order of `SOURCES`."""
 
 
-class Span(Struct, frozen=True, array_like=True):
+class Span(Struct, frozen=True, array_like=True, gc=False):
     """A job of a model or of the trainer."""
 
     worker: str

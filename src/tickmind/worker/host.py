@@ -149,8 +149,8 @@ class Host:
     def __init__(self, inbox: Inbox) -> None:
         self._inbox = inbox
         self._threads: list[Thread] = []
-        self.memory_bytes = 0
-        """Of its process, if it has one."""
+        self.memory_bytes = self.game_memory_bytes = 0
+        """Of its process and of the game's, read each second while it has a process."""
 
     @property
     def has_threads(self) -> bool:

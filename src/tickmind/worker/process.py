@@ -109,6 +109,7 @@ class ProcessHost(Host):
             self._jobs.put(None)
             over.set()
             feeder.join()
+            self._jobs = SimpleQueue()  # which lets go of those that it did not get to
             watcher.join()
             child.stdout.close()
         return down or watchdog.down or Down(f"its process {ending(child.wait())}", lasting=False)
@@ -118,15 +119,15 @@ class ProcessHost(Host):
         import psutil
 
         with contextlib.suppress(psutil.Error):
-            process = psutil.Process(child.pid)
+            process, game = psutil.Process(child.pid), psutil.Process()
             while not watchdog.down:
-                self.memory_bytes = process.memory_info().rss
+                self.memory_bytes, self.game_memory_bytes = process.memory_info().rss, game.memory_info().rss
                 if over.wait(LOOK_S):
                     break
                 times = process.cpu_times()
                 watchdog.look(times.user + times.system, lambda: process.status() == psutil.STATUS_STOPPED)
             child.kill()
-        self.memory_bytes = 0
+        self.memory_bytes = self.game_memory_bytes = 0
 
     def _listen(self, pipe: IO[bytes], watchdog: Watchdog) -> Down | None:
         stage = None
