@@ -46,10 +46,11 @@ def test_step_takes_the_conversations_with_news_and_a_few_others_in_turn():
 
 @pytest.mark.parametrize("lockstep", [False, True])
 def test_each_of_many_conversations_gets_its_own_reply_or_verdict(lockstep):
+    lines = [line(n) if lockstep else f"hello {n}" for n in range(MANY)]  # in real time a verdict may come too late
     with tm.Mind(tm.FunctionModel(verdict, say=echo, latency=0.001, concurrency=4), lockstep=lockstep) as mind:
-        replies = [mind.talk("A smith.", deflections=["No."]).reply_to(line(n)) for n in range(MANY)]
+        replies = [mind.talk("A smith.", deflections=["No."]).reply_to(each) for each in lines]
         mind.wait()
-    assert [reply.text for reply in replies] == ["No." if n % 7 == 0 else f"You said {line(n)}" for n in range(MANY)]
+    assert [reply.text for reply in replies] == ["No." if "goblin" in each else f"You said {each}" for each in lines]
 
 
 def test_many_conversations_are_spoken_in_order_and_a_cancelled_one_holds_none_up():
