@@ -15,7 +15,7 @@ from tickmind.crowd.residents import Moment
 from tickmind.crowd.table import Column, Table, gaps
 from tickmind.crowd.trigger import Trigger
 from tickmind.decision.answer import SOURCES, Source
-from tickmind.decision.decision import Allowed, Decision
+from tickmind.decision.decision import MAX_ACTIONS, Allowed, Decision
 from tickmind.decision.features import Category
 from tickmind.decision.grid import Grid
 from tickmind.errors import StateError
@@ -25,6 +25,8 @@ NONE = -1
 FALLBACK = SOURCES.index("fallback")
 LEAST_SHARE = 1e-6
 """Known rates can raise an action that the model has ruled out only from some such floor."""
+
+_BITS = 1 << np.arange(MAX_ACTIONS, dtype=np.int64)
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -75,10 +77,10 @@ class Cohort:
         """For a survey, the probabilities that each has drawn from."""
         self.has_probabilities = np.ones(count, np.bool_)
         is_ruled = self._apply_rules()
-        options = self.masks.sum(axis=1) * (not self.fallback_only) * ~is_ruled
+        options = self.masks.sum(axis=1)
+        options[True if self.fallback_only else is_ruled] = 0
         has_only_params = len(self.actions) == 1 and bool(self.decision.params)
-        forced = ((options == 1) & (not has_only_params)).nonzero()[0]
-        if len(forced):
+        if len(forced := (options == 1).nonzero()[0]) and not has_only_params:
             self.set_choices(forced, self.masks[forced].argmax(axis=1), "forced")
         self.needs_model: Indices = ((options > (not has_only_params)) & (self.cells >= 0)).nonzero()[0]
         """The indices of those who need a model."""
@@ -201,7 +203,7 @@ def weighted(shares: Floats, masks: NDArray[np.bool_], weights: Floats) -> Float
 
 
 def mask_bits(masks: NDArray[np.bool_]) -> NDArray[np.int64]:
-    return np.asarray(masks @ (1 << np.arange(masks.shape[1], dtype=np.int64)))
+    return np.asarray(masks @ _BITS[: masks.shape[1]])
 
 
 def plain_values(column: Column) -> list[Any]:

@@ -31,6 +31,14 @@ class Group:
     near: Callable[[Rows], tuple[Rows, Rows]] | None = None
     components: Rows | None = None
     """Each resident's connected component, if independent ones were merged only to save calls of the habit."""
+    _common_pools: dict[str, Pool | None] = field(default_factory=dict, init=False)
+
+    def pool_of_all(self, limit: str) -> Pool | None:
+        """The pool of that name, if all of the group draw on the same one. That is the usual case, and far quicker."""
+        if not isinstance(limit, str) or limit not in self._common_pools:
+            pools = self.pool_index.split(limit, self.pools, self.district_of)
+            self._common_pools[limit] = next((pool for pool, users in pools if users.all()), None)
+        return self._common_pools[limit]
 
 
 def form_groups(state: "CrowdState", by: str | None, limits: Limits) -> tuple[list[Group], list[Pool]]:

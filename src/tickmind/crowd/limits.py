@@ -43,11 +43,11 @@ class Pool:
             capacity = int(capacity) if isinstance(capacity, float) and not capacity % 1 else capacity
             self.left = checks.count(capacity, f'the capacity of "{self.name}"', 0, MAX_AMOUNT)
 
-    def grant(self, amounts: Amounts, random_keys: NDArray[np.uint64]) -> NDArray[np.bool_]:
-        """In order of `random_keys`. Each gets all or nothing, and one who asks too much does not block the next."""
+    def grant(self, amounts: Amounts, draw_lots: Callable[[], NDArray[np.uint64]]) -> NDArray[np.bool_]:
+        """In order of their lots. Each gets all or nothing, and one who asks too much does not block the next."""
         granted = np.ones(len(amounts), np.bool_)
         if (total := int(amounts.sum())) > self.left:
-            waiting, left = random_keys.argsort(), self.left
+            waiting, left = draw_lots().argsort(), self.left
             granted[:] = False
             waiting = waiting[amounts[waiting] <= left]
             while len(waiting):
@@ -59,7 +59,7 @@ class Pool:
             total = self.left - left
         self.left -= total
         self.taken += total
-        self.refused += len(granted) - int(granted.sum())
+        self.refused += len(granted) - int(np.count_nonzero(granted))
         return granted
 
 

@@ -16,6 +16,7 @@ from tickmind.crowd.neighbours import Telling
 from tickmind.crowd.table import Column
 from tickmind.crowd.wording import describe_features
 from tickmind.decision.answer import SOURCES
+from tickmind.decision.grid import Grid
 from tickmind.store.run import EventRow, Run
 
 if TYPE_CHECKING:
@@ -113,7 +114,7 @@ def make_events(cohort: Cohort, indices: NDArray[np.intp], ids: Column) -> Itera
     if trigger.major or cohort.round_number:
         rows = zip(indices.tolist(), cohort.refused[indices].tolist(), strict=True)
         for number, (index, refused) in enumerate(rows):
-            scene = describe_features(cohort, index) if trigger.major and cohort.cells[index] >= 0 else ""
+            scene = _scene(cohort, index) if trigger.major else ""
             texts[number] = _compose(trigger.because, scene, tuple(compress(words, refused)), words[choices[number]])
             turned_down[number] = ", ".join(compress(cohort.actions, refused))
     params: list[str | None] = [None] * len(choices)
@@ -137,6 +138,16 @@ def make_events(cohort: Cohort, indices: NDArray[np.intp], ids: Column) -> Itera
         [0 if reason else 1 for reason in reasons],
         params,
     )
+
+
+def _scene(cohort: Cohort, index: int) -> str:
+    cell = cohort.cells.item(index)
+    if cohort.missing.item(index):
+        return describe_features(cohort, index) if cell >= 0 else ""
+    return _describe(cohort.decision._grid, cell) if cell >= 0 else ""
+
+
+_describe = lru_cache(maxsize=4096)(Grid.describe)
 
 
 def _params_in_words(cohort: Cohort, values: list[float]) -> str:

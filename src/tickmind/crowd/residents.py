@@ -1,6 +1,7 @@
 """What a crowd's callbacks are given."""
 
 from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -107,6 +108,8 @@ class Residents:
 
     def left(self, limit: str) -> Amounts:
         """For each, what is left of the limit in their district."""
+        if pool := self._group.pool_of_all(limit):
+            return np.full(len(self), pool.left)
         left = np.zeros(len(self), np.int64)
         for pool, users in self._pools(limit):
             left[users] = pool.left
@@ -115,23 +118,27 @@ class Residents:
     def take(self, limit: str, amounts: ArrayLike = 1) -> NDArray[np.bool_]:
         """Who got their whole amount, at random if there is too little. One who asks for nothing gets `False`."""
         wanted, granted = self._amounts(limit, amounts), np.zeros(len(self), np.bool_)
-        for pool, users in self._pools(limit):
-            some = np.flatnonzero(users & (wanted > 0))
+        common = self._group.pool_of_all(limit)
+        for pool, users in [(common, None)] if common else self._pools(limit):
+            (some,) = (wanted if users is None else wanted * users).nonzero()
             if len(some):
-                random_keys = random_streams.random_bits(
-                    self._crowd_rows[some], self._moment.seed, self._moment.step, "lot", limit
-                )
-                granted[some] = pool.grant(wanted[some], random_keys)
+                granted[some] = pool.grant(wanted[some], partial(self._lots, limit, some))
         return granted
 
     def give(self, limit: str, amounts: ArrayLike = 1) -> None:
         """Adds to what is left: a place that is given up, a delivery, a payment."""
         given = self._amounts(limit, amounts)
+        if pool := self._group.pool_of_all(limit):
+            pool.left += int(given.sum())
+            return
         pools = [(pool, int(given[users].sum())) for pool, users in self._pools(limit)]
         if sum(amount for _, amount in pools) != given.sum():
             raise DefinitionError(f'a resident gave to "{limit}", which their district does not have')
         for pool, amount in pools:
             pool.left += amount
+
+    def _lots(self, limit: str, indices: NDArray[np.intp]) -> NDArray[np.uint64]:
+        return random_streams.random_bits(self._crowd_rows[indices], self._moment.seed, self._moment.step, "lot", limit)
 
     def _neighbours(self, method: str) -> Neighbours:
         if self._ties is None:
@@ -143,11 +150,12 @@ class Residents:
 
     def _amounts(self, limit: str, amounts: ArrayLike) -> Amounts:
         given = np.asarray(amounts)
-        whole = given.dtype.kind in "biu" or (given.dtype.kind == "f" and (given == given.round()).all())
-        if not whole or given.shape not in ((), (len(self),)) or given.min(initial=0) < 0:
+        kind = given.dtype.kind
+        is_whole = kind in "biu" or (kind == "f" and (given == given.round()).all())
+        if not is_whole or given.shape not in ((), (len(self),)) or (kind != "b" and given.min(initial=0) < 0):
             expected = f"a whole number that is not negative, or {len(self)} of them"
             raise DefinitionError(f'an amount of "{limit}" must be {expected}; got {shown(amounts)}')
-        if given.sum(dtype=float) * (1 if given.ndim else len(self)) > MAX_AMOUNT:
+        if kind != "b" and given.sum(dtype=float) * (1 if given.ndim else len(self)) > MAX_AMOUNT:
             raise DefinitionError(f'the amounts of "{limit}" add up to more than {MAX_AMOUNT:,}, which is the limit')
         return given.astype(np.int64, copy=False) if given.ndim else np.full(len(self), given, np.int64)
 

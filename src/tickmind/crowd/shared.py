@@ -80,13 +80,17 @@ class SharedAnswerer:
     def submit(self, cohort: Cohort, student: CrowdStudent | None, on_done: Callable[[], None]) -> None:
         """A question that says no more than its cell may be left to the student."""
         keys, names = shared_context(cohort)
-        indices, both = cohort.needs_model, Countdown(2, on_done)
-        says_more = np.ones(len(indices), np.bool_) if keys or names else cohort.missing[indices] != 0
-        plain, worded = indices[~says_more], indices[says_more]
+        plain, worded = cohort.needs_model, cohort.needs_model[:0]
+        if keys or names:
+            plain, worded = worded, plain
+        elif np.count_nonzero(cohort.missing):
+            plain, worded = plain[cohort.missing[plain] == 0], plain[cohort.missing[plain] != 0]
         if student and len(plain):
             plain = student.answer(cohort, plain, self.lookup(cohort.decision))
-        self._ask(cohort, cohort.decision, plain, cohort.cells[plain].tolist(), student, both.tick)
-        self._ask(cohort, in_situations(cohort.decision), worded, _situations(cohort, worded, names), None, both.tick)
+        if len(worded):
+            on_done = Countdown(2, on_done).tick
+            self._ask(cohort, in_situations(cohort.decision), worded, _situations(cohort, worded, names), None, on_done)
+        self._ask(cohort, cohort.decision, plain, cohort.cells[plain].tolist(), student, on_done)
 
     def _ask(
         self,

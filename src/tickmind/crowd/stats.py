@@ -78,6 +78,15 @@ class DayStats:
             insort(sample, (int(keys[place]), isolate(cohort.needs_model[place])), key=operator.itemgetter(0))
             del sample[size:]
 
+    def count_tiers(self, slots: int, deviating: list[NDArray[np.intp]], major: list[NDArray[np.intp]]) -> None:
+        """Each array has the indices of those who face one decision. A slot counts for its highest tier."""
+        is_deciding, counts = np.zeros(slots, np.bool_), []
+        for tier in major, deviating:
+            for indices in tier:
+                is_deciding[indices] = True
+            counts.append(np.count_nonzero(is_deciding))
+        self.tiers += slots - counts[1], counts[1] - counts[0], counts[0]
+
     def count_events(self, trigger: Trigger, waited: NDArray[np.int32]) -> None:
         """`waited` has the steps since each last did. Being asked again on purpose is no retrigger."""
         counts = self.by_decision[trigger.name].counts

@@ -93,7 +93,8 @@ class Step:
                 for cohort, each in zip(cohorts, waiting, strict=True):
                     self._note_questions(cohort, each.indices)
             yield cohorts
-            waiting = [self._settle(cohort, each) for cohort, each in zip(cohorts, waiting, strict=True)]
+            pairs = enumerate(zip(cohorts, waiting, strict=True))
+            waiting = [self._settle(cohort, each, is_first=not place) for place, (cohort, each) in pairs]
 
     def _look_at_world(self) -> None:
         config, group = self._config, self._group
@@ -105,19 +106,20 @@ class Step:
 
     def _fire(self) -> list[Undecided]:
         state, people, step = self._state, self._people(None), self._moment.step
-        tiers, found = np.zeros(len(people), np.int8), []
+        found, by_tier = [], (list[Indices](), list[Indices]())
         for number, trigger in enumerate(self._config.triggers):
             if not trigger.is_due(step):
                 continue
-            armed, fired_at = state.armed[number, people._index], state.fired_at[number, people._index]
-            indices = trigger.fire(people, armed, fired_at, step).nonzero()[0]
-            state.armed[number, people._index] = armed
+            armed, fired_at = state.armed[number][people._index], state.fired_at[number][people._index]
+            (indices,) = trigger.fire(people, armed, fired_at, step).nonzero()
+            if not isinstance(people._index, slice):
+                state.armed[number][people._index] = armed
             if len(indices):
                 self._day.count_events(trigger, step - fired_at[indices])
-                state.fired_at[number, people._rows[indices]] = step
-                tiers[indices] = np.maximum(tiers[indices], 1 + trigger.major)
+                state.fired_at[number][people._rows[indices]] = step
+                by_tier[trigger.major].append(indices)
                 found.append(Undecided(number, indices, np.zeros((len(indices), len(trigger.decision.actions)), bool)))
-        self._day.tiers += np.bincount(tiers, minlength=3)
+        self._day.count_tiers(len(people), *by_tier)
         return found
 
     def _make_cohort(self, number: int, indices: Indices, refused: NDArray[np.bool_], round_number: int) -> Cohort:
@@ -183,23 +185,26 @@ class Step:
             f'{trigger.name}: feature "{key}" is neither a column of the residents nor a key of the world'
         )
 
-    def _settle(self, cohort: Cohort, undecided: Undecided) -> Undecided:
+    def _settle(self, cohort: Cohort, undecided: Undecided, *, is_first: bool) -> Undecided:
         """Acts on the answers that still hold. Returns those who were turned down."""
         trigger = cohort.trigger
         number, indices, _ = undecided
         people, chosen = self._people(indices), cohort.choices != NONE
-        holds = ~chosen | trigger.allowed_for(people)[np.arange(len(indices)), cohort.choices]
-        holds &= ~cohort.is_turned_down
+        holds = ~cohort.is_turned_down
+        if trigger.allowed and not is_first:  # an earlier decision of the round may have changed what is allowed
+            holds &= ~chosen | trigger.allowed_for(people)[np.arange(len(indices)), cohort.choices]
         wanted: dict[str, NDArray[np.int64]] = {}
         for action, (limit, _) in trigger.takes.items():
             asking = holds & (cohort.choices == cohort.actions.index(action))
             wanted[limit] = wanted.get(limit, 0) + asking * trigger.amounts(action, people)
         for limit, amounts in wanted.items():
-            if amounts.any():
+            if np.count_nonzero(amounts):
                 holds &= people.take(limit, amounts) | (amounts == 0)
-        refused = cohort.refused.copy()
-        refused[~holds, cohort.choices[~holds]] = True
-        self._day.count_proposals(cohort, int(np.count_nonzero(chosen)), int(np.count_nonzero(~holds)))
+        refused, (lost,) = cohort.refused, (~holds).nonzero()
+        if len(lost):
+            refused = refused.copy()
+            refused[lost, cohort.choices[lost]] = True
+        self._day.count_proposals(cohort, int(np.count_nonzero(chosen)), len(lost))
         if cohort.fallback_only:
             cohort.choices[~holds], cohort.refused, holds[:] = NONE, refused, True
         acting = (holds & (cohort.choices != NONE)).nonzero()[0]
