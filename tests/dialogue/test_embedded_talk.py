@@ -18,7 +18,7 @@ from tickmind.convert.chat import Chat, FileTokenizer
 from tickmind.inference.local.batcher import Batcher
 from tickmind.inference.local.block_manager import BLOCK_TOKENS, BlockManager
 from tickmind.inference.local.dialogue_prompt import DialoguePrompt
-from tickmind.inference.local.drafts import DraftGain, PromptLookup
+from tickmind.inference.local.drafts import DraftGain, LookupDrafter
 from tickmind.inference.local.model import EmbeddedModel
 from tickmind.inference.local.reply_sampler import ReplySampler
 from tickmind.inference.local.sampler import TokenSampler
@@ -133,7 +133,7 @@ def exact(small):
 @pytest.mark.parametrize("temperature", [0, 0.8])
 def test_drafts_change_no_word_and_save_passes(exact, temperature):
     contexts = [exact.new_generation_context() for _ in range(3)]
-    contexts[0].drafter, contexts[1].drafter = None, PromptLookup()
+    contexts[0].drafter, contexts[1].drafter = None, LookupDrafter()
     (plain, most), (looked_up, _), (drafted, fewest) = (speak(s, "Repeat.", temperature=temperature) for s in contexts)
     assert plain == looked_up == drafted
     assert fewest < most

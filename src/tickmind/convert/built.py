@@ -24,7 +24,7 @@ from tickmind.convert.source import is_folder, locate, source_of
 from tickmind.errors import TickmindError
 from tickmind.files import cache_folder
 
-VERSION = 3
+VERSION = 4
 """Part of each folder's name, so releases that build differently can share one cache."""
 
 _TRIAL_FILE = "made-for-a-trial"

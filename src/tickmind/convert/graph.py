@@ -1,12 +1,13 @@
 """Writing an ONNX graph node by node."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 _ALIGNMENT_BYTES = 65_536  # the runtime maps a tensor only from a boundary, and Windows has the coarsest
 _INLINE_BYTES = 1024
@@ -22,12 +23,26 @@ class Graph:
         self._opsets, self._ir_version, self._weights = opsets, ir_version, weights
         self._nodes: list[NodeProto] = []
         self._tensors: list[TensorProto] = []
+        self._numbers = count()
 
     def op(self, kind: str, *inputs: str, name: str | None = None, **attributes: Any) -> str:
         """Adds a node and returns the name of its output."""
-        output = name or f"{kind}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(kind, inputs, [output], **attributes))
-        return output
+        return self.op_with_outputs(kind, inputs, [name], **attributes)[0]
+
+    def op_with_outputs(
+        self, kind: str, inputs: Sequence[str], names: Sequence[str | None], **attributes: Any
+    ) -> list[str]:
+        """An output that is given no name gets one."""
+        outputs = [name or f"{kind}_{next(self._numbers)}" for name in names]
+        self._nodes.append(helper.make_node(kind, inputs, outputs, **attributes))
+        return outputs
+
+    def branch(self, write: Callable[[], Sequence[str]], kinds: Sequence[int]) -> GraphProto:
+        """For `If`: the nodes that the function adds. It returns their outputs, which have those element types."""
+        outer, self._nodes = self._nodes, []
+        outputs = [helper.make_tensor_value_info(name, kind, None) for name, kind in zip(write(), kinds, strict=True)]
+        inner, self._nodes = self._nodes, outer
+        return helper.make_graph(inner, f"branch_{next(self._numbers)}", [], outputs)
 
     def constant(self, array: NDArray[Any] | np.generic) -> str:
         name = f"constant_{len(self._tensors)}"

@@ -75,13 +75,16 @@ class Int8:
         x = graph.reshape(graph.op("MatMul", x, graph.constant(turn)), -1, width)
         peak = graph.op("Max", graph.op("ReduceMax", graph.op("Abs", x), graph.integers(1)), graph.constant(_TINY))
         levels = graph.op("QuantizeLinear", graph.op("Div", x, peak), self._step, self._zero)
-        products = []
-        for weights in matrices:
-            integers, scales = _quantise(((weights * factors).reshape(-1, block) @ turn).reshape(weights.shape))
-            stored = graph.constant(integers.T)
-            operands = levels, stored, self._step, graph.constant(scales), self._zero, self._weight_zero
-            products.append(graph.op("Mul", graph.op("MatMulIntegerToFloat", *operands, domain="com.microsoft"), peak))
-        return products
+        joined = [
+            _quantise(((weights * factors).reshape(-1, block) @ turn).reshape(weights.shape)) for weights in matrices
+        ]
+        integers, scales = map(np.concatenate, zip(*joined, strict=True))
+        operands = levels, graph.constant(integers.T), self._step, graph.constant(scales), self._zero, self._weight_zero
+        product = graph.op("Mul", graph.op("MatMulIntegerToFloat", *operands, domain="com.microsoft"), peak)
+        if len(matrices) == 1:
+            return [product]
+        widths = graph.integers(*map(len, matrices))
+        return graph.op_with_outputs("Split", [product, widths], [None] * len(matrices), axis=1)
 
 
 def _floored(sizes: Floats) -> Floats:

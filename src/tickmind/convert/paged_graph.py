@@ -5,13 +5,18 @@ Beside what `transformer` names, it takes `mask` [n, n], added to the scores amo
 `past_mask` [n or 1, their tokens].
 
 The pages are gathered a layer at a time, into memory that stays in the CPU's cache. Below fp32 they are half floats.
+
+One speaker is far quicker on the runtime's fused attention, which needs a past in one piece. So the first `fused`
+tokens attend to `held_key.L` and `held_value.L` [1, kv heads, room, head size] instead, and are written behind that
+past in place. `fused_attention.py` in the back ends describes the other inputs for that. The pages are read only if
+`is_paged`, and `key.L` and `value.L` are of the other tokens. Version 1 of a converted model has no fused attention.
 """
 
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 from tickmind.convert.checkpoint import Floats
 from tickmind.convert.files import GRAPH_FILE, WEIGHTS_FILE
@@ -22,6 +27,7 @@ from tickmind.convert.transformer import Linear, Transformer
 from tickmind.convert.weights import ExportWeights
 
 _LINEAR: dict[int, Callable[[Graph, ExportWeights], Linear]] = {32: Floating, 16: Floating, 8: Int8, 4: Int4}
+_HEAD_SIZE_STEP = 8  # the fused operator takes no other sizes
 
 
 def write(weights: ExportWeights, folder: Path, layer_done: Callable[[], object]) -> None:
@@ -34,7 +40,7 @@ def write(weights: ExportWeights, folder: Path, layer_done: Callable[[], object]
     inputs: Signature = {
         "tokens": (whole, ["n"]),
         "positions": (whole, ["n"]),
-        "mask": (real, ["n", "n"]),
+        "mask": (real, ["paged", "paged"]),
         "rows": (whole, ["rows"]),
         "pages": (whole, ["used"]),
         "past_mask": (real, ["viewers", "past"]),
@@ -42,8 +48,22 @@ def write(weights: ExportWeights, folder: Path, layer_done: Callable[[], object]
     }
     outputs: Signature = {
         "logits": (real, ["rows", shape.vocabulary]),
-        **{name: (stored, [shape.kv_heads, 1, "n", shape.head_size]) for name in model.cached},
+        **{name: (stored, [shape.kv_heads, 1, "paged", shape.head_size]) for name in model.cached},
     }
+    if model.fuses:
+        held: tuple[int, list[int | str]] = stored, [1, shape.kv_heads, "room", shape.head_size]
+        inputs = {
+            **inputs,
+            "is_paged": (TensorProto.BOOL, []),
+            "fused": (whole, [1]),
+            "packing": (whole, ["packed"]),
+            "unpacking": (whole, ["unpacked"]),
+            "fused_mask": (stored, [1, 1, "queries", "total"]),
+            "last": (TensorProto.INT32, [1]),
+            "total": (TensorProto.INT32, []),
+            **{f"held_{name}": held for name in model.cached},
+        }
+        outputs = {**outputs, **{f"now_held_{name}": held for name in model.cached}}
     (folder / GRAPH_FILE).write_bytes(graph.finish(inputs, outputs).SerializeToString())
     if weights.precision == "int8":
         write_probe(folder)
@@ -54,6 +74,7 @@ class _Paged(Transformer):
         layers, head = (_LINEAR[bits](graph, weights) for bits in (weights.layer_bits, weights.table_bits))
         super().__init__(graph, weights.checkpoint, layers, head)
         self._stored = stored
+        self.fuses = self._shape.head_size % _HEAD_SIZE_STEP == 0
         self._cos, self._sin = self._angles(self._shape.turns())
 
     def _norm(self, x: str, gain: Floats) -> str:
@@ -63,19 +84,61 @@ class _Paged(Transformer):
         return self._graph.op("QuickGelu", x, alpha=1.0, domain="com.microsoft")  # x * sigmoid(x), in one pass
 
     def _attend(self, query: str, key: str, value: str, layer: int) -> str:
+        graph, shape, names = self._graph, self._shape, [f"key.{layer}", f"value.{layer}"]
+        parts = self._rotate(query, shape.heads, layer), self._rotate(key, shape.kv_heads, layer), value
+        if not self.fuses:
+            mixed, *kept = self._attend_to_pages(*parts, layer)
+            for x, name in zip(kept, names, strict=True):
+                graph.op("Identity", x, name=name)
+            return mixed
+        widths = [heads * shape.head_size for heads in (shape.heads, shape.kv_heads, shape.kv_heads)]
+        by_token = [graph.reshape(x, -1, width) for x, width in zip(parts, widths, strict=True)]
+        fused = self._attend_to_held(by_token, layer)
+
+        def with_pages() -> list[str]:
+            end, axis = graph.integers(2**62), graph.integers(0)
+            query, key, value = (graph.op("Slice", x, "fused", end, axis) for x in by_token)
+            mixed, *kept = self._attend_to_pages(query, key, value, layer)
+            return [graph.op("Concat", fused, mixed, axis=0), *kept]
+
+        def without_pages() -> list[str]:
+            nothing = np.zeros((shape.kv_heads, 1, 0, shape.head_size), helper.tensor_dtype_to_np_dtype(self._stored))
+            return [graph.op("Identity", x) for x in (fused, graph.constant(nothing), graph.constant(nothing))]
+
+        kinds = TensorProto.FLOAT, self._stored, self._stored
+        branches = {"then_branch": graph.branch(with_pages, kinds), "else_branch": graph.branch(without_pages, kinds)}
+        return graph.op_with_outputs("If", ["is_paged"], [None, *names], **branches)[0]
+
+    def _attend_to_held(self, parts: list[str], layer: int) -> str:
+        graph, shape, held = self._graph, self._shape, [f"held_key.{layer}", f"held_value.{layer}"]
+        heads = graph.reshape(graph.op("Concat", *parts, axis=1), -1, shape.head_size)
+        packed = graph.op("Cast", graph.op("Gather", heads, "packing"), to=self._stored)
+        packed = graph.reshape(packed, 1, -1, 3 * shape.kv_heads * shape.head_size)
+        mixed, *_ = graph.op_with_outputs(
+            "GroupQueryAttention",
+            [packed, "", "", *held, "last", "total", "", "", "", "fused_mask"],
+            [None, *(f"now_{name}" for name in held)],
+            num_heads=shape.kv_heads,
+            kv_num_heads=shape.kv_heads,
+            domain="com.microsoft",
+        )
+        mixed = graph.reshape(graph.op("Cast", mixed, to=TensorProto.FLOAT), -1, shape.head_size)
+        return graph.reshape(graph.op("Gather", mixed, "unpacking"), -1, shape.heads * shape.head_size)
+
+    def _attend_to_pages(self, query: str, key: str, value: str, layer: int) -> list[str]:
+        """The mixed values, and then the keys and the values to be stored.
+
+        Those are used as they will be stored, so that a token is seen the same way in its own pass as in later ones.
+        """
         graph, shape = self._graph, self._shape
-        query = self._by_head(self._rotate(query, shape.heads, layer), shape.heads)
-        key = self._keep(self._by_head(self._rotate(key, shape.kv_heads, layer), shape.kv_heads), f"key.{layer}")
-        value = self._keep(self._by_head(value, shape.kv_heads), f"value.{layer}")
+        query = self._by_head(query, shape.heads)
+        kept = [graph.op("Cast", self._by_head(x, shape.kv_heads), to=self._stored) for x in (key, value)]
+        key, value = (graph.op("Cast", x, to=TensorProto.FLOAT) for x in kept)
         old, new = [
             graph.op("FusedMatMul", query, keys, transB=1, alpha=shape.head_size**-0.5, domain="com.microsoft")
             for keys in (self._past(f"past_key.{layer}"), key)
         ]
-        return self._mix(old, new, self._past(f"past_value.{layer}"), value)
-
-    def _keep(self, x: str, name: str) -> str:
-        """As it will be stored, so that a token is seen the same way in its own pass as in later ones."""
-        return self._graph.op("Cast", self._graph.op("Cast", x, to=self._stored, name=name), to=TensorProto.FLOAT)
+        return [self._by_token(self._mix(old, new, self._past(f"past_value.{layer}"), value)), *kept]
 
     def _past(self, name: str) -> str:
         used = self._graph.op("Cast", self._graph.op("Gather", name, "pages", axis=1), to=TensorProto.FLOAT)

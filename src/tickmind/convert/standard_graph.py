@@ -87,7 +87,7 @@ class _Standard(Transformer):
         keys = self._with_past(self._rotate(self._by_head(key, shape.kv_heads), layer), f"key.{layer}")
         values = self._with_past(self._by_head(value, shape.kv_heads), f"value.{layer}")
         scores = op("Add", op("MatMul", query, op("Transpose", keys, perm=[0, 1, 3, 2])), "mask")
-        return op("MatMul", op("Softmax", scores, axis=3), values)
+        return self._by_token(op("MatMul", op("Softmax", scores, axis=3), values))
 
     def _rotate(self, x: str, layer: int) -> str:
         if layer in self._shape.unrotated:

@@ -52,13 +52,18 @@ class Transformer(ABC):
 
     @abstractmethod
     def _attend(self, query: str, key: str, value: str, layer: int) -> str:
-        """From tokens by features, not yet rotated, to the mixed values in the layout of `_by_head`."""
+        """From tokens by features, not yet rotated, to the mixed values, also as tokens by features."""
 
     def _by_head(self, x: str, heads: int) -> str:
         """As [kv heads, heads that share one, tokens, head size], so that shared keys broadcast."""
         shape = self._shape
         x = self._graph.reshape(x, -1, shape.kv_heads, heads // shape.kv_heads, shape.head_size)
         return self._graph.op("Transpose", x, perm=[1, 2, 0, 3])
+
+    def _by_token(self, x: str) -> str:
+        """The reverse of `_by_head`."""
+        x = self._graph.op("Transpose", x, perm=[2, 0, 1, 3])
+        return self._graph.reshape(x, -1, self._shape.heads * self._shape.head_size)
 
     def _angles(self, turns: Floats) -> tuple[str, str]:
         """Cosines and sines, as [1, tokens, turns]."""
@@ -77,13 +82,13 @@ class Transformer(ABC):
         for part in "qk" * shape.norms_heads:
             heads = graph.reshape(parts[part], -1, shape.head_size)
             parts[part] = self._norm(heads, self._tensor(f"{name}.{part}_norm.weight"))
-        mixed = graph.op("Transpose", self._attend(parts["q"], parts["k"], parts["v"], layer), perm=[2, 0, 1, 3])
+        mixed = self._attend(parts["q"], parts["k"], parts["v"], layer)
 
         def typical() -> Floats:
             sizes = self._output_sizes(v, gain).reshape(shape.kv_heads, -1)
             return sizes.repeat(shape.heads // shape.kv_heads, 0).ravel()
 
-        return self._layers.project(graph.reshape(mixed, -1, shape.heads * shape.head_size), typical, o)[0]
+        return self._layers.project(mixed, typical, o)[0]
 
     def _feed_forward(self, x: str, name: str) -> str:
         gate, up, down = (f"{name}.mlp.{part}_proj.weight" for part in ("gate", "up", "down"))

@@ -34,7 +34,8 @@ class BlockTable:
     length: int = 0
 
     def feed(self, tree: Tree, rows: Sequence[int]) -> Feed:
-        return Feed(tree, rows, [block.page for block in self.blocks], self.length)
+        history = [token for block in self.blocks for token in block.tokens]
+        return Feed(tree, rows, [block.page for block in self.blocks], self.length, history[: self.length])
 
 
 class BlockManager:

@@ -25,6 +25,8 @@ class Feed(NamedTuple):
     """The nodes whose logits are wanted."""
     pages: Sequence[int]
     past: int
+    history: Sequence[int] | None = None
+    """The past's tokens, if it will be fed again. Its result may then depend, in the last bit, on earlier passes."""
 
     def past_in(self, memory: Memory) -> Memory:
         """A copy, as one page."""

@@ -11,6 +11,7 @@ import onnxruntime
 from tickmind.convert.files import GRAPH_FILE
 from tickmind.convert.shape import Shape
 from tickmind.inference.backends import Accelerator
+from tickmind.inference.local.backends.fused_attention import FusedAttention, Inputs
 from tickmind.inference.local.backends.providers import open_session
 from tickmind.inference.local.network import Feed, Logits, Memory, Network
 
@@ -37,7 +38,7 @@ class _OnnxNetwork(Network):
             options.enable_profiling, options.profile_file_prefix = True, str(folder / "profile")
         session = open_session(folder / GRAPH_FILE, options, accelerator)
         self._session, self._run_options = session, onnxruntime.RunOptions()
-        self._cached = [output.name for output in session.get_outputs()[1:]]
+        self._cached = [output.name for output in session.get_outputs() if output.name.startswith(("key.", "value."))]
         stored = np.float16 if "16" in session.get_inputs()[-1].type else np.float32
         super().__init__(shape.context_tokens, (len(self._cached), shape.kv_heads, shape.head_size), stored)
 
@@ -48,34 +49,39 @@ class _OnnxNetwork(Network):
         """For one that is `profiled`: onnxruntime's list of the operators that have run, in the model's folder."""
         return Path(self._session.end_profiling())
 
-    def _run(self, past: Memory, feeds: Sequence[Feed], keep: bool, **masks: Any) -> list[tuple[Logits, Memory]]:
-        spans = _spans(feeds)
-        whole = {
-            "tokens": [token for feed in feeds for token in feed.tree.tokens],
-            "positions": [feed.past + depth for feed in feeds for depth in feed.tree.depths],
-            "rows": [span.start + row for feed, span in zip(feeds, spans, strict=True) for row in feed.rows],
-        }
-        inputs = {name: np.array(values, np.int64) for name, values in whole.items()} | masks
-        inputs |= {f"past_{name}": each for name, each in zip(self._cached, past, strict=True)}
+    def _run(self, past: Memory, feeds: Sequence[Feed], keep: bool, **others: Any) -> list[tuple[Logits, Memory]]:
+        inputs = _token_inputs(feeds) | self._past_inputs(past) | others
         logits, *cached = self._session.run(["logits", *self._cached * keep], inputs, self._run_options)
         new = np.stack(cached) if keep else self.memory(1, 0)
         ends = np.cumsum([len(feed.rows) for feed in feeds])
-        return [(own, new[:, :, :, span]) for own, span in zip(np.split(logits, ends[:-1]), spans, strict=True)]
+        return [(own, new[:, :, :, span]) for own, span in zip(np.split(logits, ends[:-1]), _spans(feeds), strict=True)]
+
+    def _past_inputs(self, past: Memory) -> Inputs:
+        return {f"past_{name}": each for name, each in zip(self._cached, past, strict=True)}
 
 
 class PagedNetwork(_OnnxNetwork):
-    """All feeds go in one pass, which reads the pages where they lie."""
+    """All feeds go in one pass, which reads the pages where they lie. A lone speaker takes the fused attention."""
+
+    def __init__(
+        self,
+        folder: Path,
+        shape: Shape,
+        threads: int,
+        accelerator: Accelerator | None = None,
+        *,
+        profiled: bool = False,
+    ) -> None:
+        super().__init__(folder, shape, threads, accelerator, profiled=profiled)
+        fuses = any(each.name == "fused" for each in self._session.get_inputs())
+        self._fused = FusedAttention(self._session, shape, self._cached, self.memory) if fuses else None
+        self._no_pages = self._past_inputs(self.memory(1, 0)) | _page_inputs(0, [])
 
     def _pass(self, memory: Memory, feeds: Sequence[Feed], keep: bool) -> list[tuple[Logits, Memory]]:
-        page_tokens, pages = memory.shape[3], list(dict.fromkeys(page for feed in feeds for page in feed.pages))
-        place_of, count = {page: place for place, page in enumerate(pages)}, sum(len(feed.tree) for feed in feeds)
-        mask = np.full((count, count), _HIDDEN)
-        past_mask = np.full((count if len(feeds) > 1 else 1, len(pages) * page_tokens), _HIDDEN)
-        for feed, own in zip(feeds, _spans(feeds), strict=True):
-            mask[own, own][feed.tree.visibility()] = 0
-            firsts = np.array([place_of[page] * page_tokens for page in feed.pages], np.intp)
-            past_mask[own, (firsts[:, None] + np.arange(page_tokens)).ravel()[: feed.past]] = 0
-        return self._run(memory, feeds, keep, mask=mask, past_mask=past_mask, pages=np.array(pages, np.int64))
+        if self._fused and len(feeds) == 1 and feeds[0].history is not None:
+            return [self._fused.run(memory, feeds[0], _token_inputs(feeds), self._no_pages, self._run_options)]
+        unused = self._fused.unused_inputs if self._fused else {}
+        return self._run(memory, feeds, keep, **_page_inputs(memory.shape[3], feeds), **unused)
 
 
 class StandardNetwork(_OnnxNetwork):
@@ -87,6 +93,27 @@ class StandardNetwork(_OnnxNetwork):
             mask = np.pad(np.where(feed.tree.visibility(), 0, _HIDDEN_AT_16_BITS), ((0, 0), (feed.past, 0)))
             results += self._run(feed.past_in(memory), [feed], keep, mask=mask)
         return results
+
+
+def _token_inputs(feeds: Sequence[Feed]) -> Inputs:
+    whole = {
+        "tokens": [token for feed in feeds for token in feed.tree.tokens],
+        "positions": [feed.past + depth for feed in feeds for depth in feed.tree.depths],
+        "rows": [span.start + row for feed, span in zip(feeds, _spans(feeds), strict=True) for row in feed.rows],
+    }
+    return {name: np.array(values, np.int64) for name, values in whole.items()}
+
+
+def _page_inputs(page_tokens: int, feeds: Sequence[Feed]) -> Inputs:
+    pages = list(dict.fromkeys(page for feed in feeds for page in feed.pages))
+    place_of, count = {page: place for place, page in enumerate(pages)}, sum(len(feed.tree) for feed in feeds)
+    mask = np.full((count, count), _HIDDEN)
+    past_mask = np.full((count if len(feeds) > 1 else 1, len(pages) * page_tokens), _HIDDEN)
+    for feed, own in zip(feeds, _spans(feeds), strict=True):
+        mask[own, own][feed.tree.visibility()] = 0
+        firsts = np.array([place_of[page] * page_tokens for page in feed.pages], np.intp)
+        past_mask[own, (firsts[:, None] + np.arange(page_tokens)).ravel()[: feed.past]] = 0
+    return {"mask": mask, "past_mask": past_mask, "pages": np.array(pages, np.int64)}
 
 
 def _spans(feeds: Sequence[Feed]) -> list[slice]:
