@@ -6,6 +6,7 @@ import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import get_ident
@@ -19,7 +20,7 @@ from tickmind.decision.answer import Answer
 from tickmind.decision.decision import Decision
 from tickmind.decision.features import Number, Vector
 from tickmind.decision.grid import Cell, State
-from tickmind.decision.rates import for_rates
+from tickmind.decision.rates import for_params, for_rates
 from tickmind.dialogue.conversation import Conversation
 from tickmind.dialogue.moderation import Moderation
 from tickmind.engine.clock import Clock, LockstepClock
@@ -78,7 +79,7 @@ class Mind:
     ) -> None:
         settings = Settings(
             store=checks.path(store, "store"),
-            strict=strict,
+            strict=strict or blocking,
             seed=checks.count(seed, "seed", -(2**64), 2**64),
             cache_size=checks.count(cache_size, "cache_size", 1, 2**31),
             memory_bytes=checks.number(model_memory, "model_memory", 0),
@@ -99,7 +100,7 @@ class Mind:
         self._lookups = {} if blocking else engine.lookups.by_key  # the warm path would not wait
         self._is_plain, self._is_replay = not (any(files) or blocking), replay is not None
         self._agents, self._holds, self._variation = Agents(), Holds(), Variation(engine.seed)
-        self._strict, self._bad_steps = strict, 0
+        self._strict, self._bad_steps, self._undrawn = strict, 0, set[str]()
         engine.load_store(self._clock.patience_s)
 
     def __enter__(self) -> Self:
@@ -183,7 +184,9 @@ class Mind:
             if agent is not None:
                 self._engine.predictor.note(agent, decision, cell, state, self._clock.game_s)
             if vary:
-                answer = self._variation.vary(decision, agent, cell, answer)
+                picked, answer = answer, self._variation.vary(decision, agent, cell, answer)
+                if self._is_blocking:
+                    answer = self._complete_draw(decision, state, picked, answer)
             if hold and lookup.rules.forbids:
                 mask = lookup.rules.narrow(cell, mask)
         if hold:
@@ -403,6 +406,15 @@ class Mind:
         if self._is_blocking and isinstance(decision, Decision):
             decision = for_rates(decision)
         return decision, self._engine.learning.lookup(decision)
+
+    def _complete_draw(self, decision: Decision, state: State, picked: Answer, drawn: Answer) -> Answer:
+        """In a simulation, a drawn action gets params of its own."""
+        if picked.probabilities is None and picked.source == "cache" and decision.name not in self._undrawn:
+            self._undrawn.add(decision.name)
+            log.warning("%s: the model gives no probabilities, so vary always gives its one choice", decision.name)
+        if decision.params and drawn.action != picked.action:
+            return replace(drawn, params=self.decide(for_params(decision, drawn.action), state).params)
+        return drawn
 
     def _await_misses(self, lookup: Lookup, decision: Decision, calls: Iterable[Call]) -> None:
         with self._owner.lent():

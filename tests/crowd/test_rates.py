@@ -115,6 +115,35 @@ def test_blocking_mind_never_falls_back_on_a_slow_model_and_repeats():
     assert (first.count("cafe") / 2000, first == draws()) == (pytest.approx(0.65, abs=0.03), True)
 
 
+def test_blocking_mind_gives_a_drawn_action_its_own_params_and_refuses_a_gap(warnings):
+    def model(decision, _):
+        return dict.fromkeys(decision.actions, 1.0), {"tip": 9 if "cafe" in decision.actions else 0}
+
+    with tm.Mind(tm.FunctionModel(model), blocking=True) as mind:
+        decision = lunch(params={"tip": tm.Param(0, 9, ["nothing", "much"])})
+        answers = [mind.decide(decision, {"wallet": 1}, vary=True) for _ in range(30)]
+        assert {(each.action, each.params["tip"]) for each in answers} == {("cafe", 9), ("stall", 0), ("cook", 0)}
+        with pytest.raises(tm.TickmindError, match="must be a number"):
+            mind.decide(decision, {"wallet": np.nan})
+    with tm.Mind(tm.FunctionModel(lambda *_: "cafe"), blocking=True) as mind:
+        assert {mind.decide(lunch(), {"wallet": 1}, vary=True).action for _ in range(3)} == {"cafe"}
+    assert ["no probabilities" in line for line in warnings()] == [True]
+
+
+def test_calibrated_decision_is_audited_against_a_rewording_that_is_calibrated_too():
+    def model(decision, state):
+        is_reworded = "splurge" in decision.actions["cafe"]
+        return {"cafe": (9 if is_reworded else 1) * ((9 if is_reworded else 3) if "offer" in state else 1), "cook": 1}
+
+    crowd = town(lockstep(model), audit=16)
+    crowd.on(decision := lunch(), every=4, rewordings=[{"cafe": "splurge on a meal"}])
+    crowd.calibrate(decision, {"cafe": 0.1})
+    crowd.intervene(1, world={"offer": True})
+    crowd.run(days=2)
+    found = [day["decisions"]["lunch"]["audit"]["reworded"] for day in crowd.ledger()]
+    assert [each["distance"] for each in found] == pytest.approx([0, 0.25], abs=1e-3)
+
+
 def test_blocking_mind_raises_where_the_model_fails():
     with (
         tm.Mind(tm.FunctionModel(lambda *_: 1 / 0), blocking=True) as mind,

@@ -35,19 +35,23 @@ def figures(trigger: Trigger, totals: dict[str, Comparison]) -> dict[str, dict[s
     return {way: _figures(list(trigger.decision.actions), total) for way, total in totals.items() if total.count}
 
 
-def _other_ways(sample: Sequence[Cohort], *, reads_words: bool) -> Iterator[tuple[str, list[Cohort]]]:
+def reworded_forms(sample: Sequence[Cohort], *, reads_words: bool) -> Iterator[list[Cohort]]:
+    """The same questions under each rewording. A language model gets a mild one if the study has none."""
     trigger = sample[0].trigger
-    actions = trigger.decision.actions
-    if len(actions) == 1:
+    actions, rewordings = trigger.decision.actions, trigger.rewordings
+    if reads_words and not rewordings:
+        rewordings = ({action: f"{_OPENING} {words.strip()}" for action, words in reversed(list(actions.items()))},)
+    for words in rewordings:
+        variant, order = reworded(trigger.decision, words), [list(actions).index(action) for action in words]
+        yield [cohort.part(_everyone(cohort), variant=variant, masks=cohort.masks[:, order]) for cohort in sample]
+
+
+def _other_ways(sample: Sequence[Cohort], *, reads_words: bool) -> Iterator[tuple[str, list[Cohort]]]:
+    if len(sample[0].actions) == 1:
         return
     if not sample[0].personal:
         yield PERSONAL, [cohort.part(_everyone(cohort), personal=True) for cohort in sample]
-    rewordings = trigger.rewordings
-    if reads_words and not rewordings:
-        rewordings = ({action: f"{_OPENING} {words.strip()}" for action, words in reversed(list(actions.items()))},)
-    for number, words in enumerate(rewordings, 1):
-        variant, order = reworded(trigger.decision, words), [list(actions).index(action) for action in words]
-        cohorts = [cohort.part(_everyone(cohort), variant=variant, masks=cohort.masks[:, order]) for cohort in sample]
+    for number, cohorts in enumerate(reworded_forms(sample, reads_words=reads_words), 1):
         yield REWORDED if number == 1 else f"{REWORDED} {number}", cohorts
 
 

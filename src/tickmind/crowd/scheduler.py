@@ -22,7 +22,7 @@ class CrowdScheduler:
     def __init__(self, engine: CrowdInterface, run: Run, memories: Memories, cache: PersonalAnswerCache) -> None:
         self.students: dict[str, CrowdStudent] = {}
         self.weights: dict[str, Floats] = {}
-        """These two are by decision. The second brings its actions to known rates."""
+        """By the key of a decision or of its rewording: what brings its actions to known rates."""
         self._engine, self._requests = engine, CrowdQueue(engine, run)
         self.shared = SharedAnswerer(engine, self._requests, run)
         self._personal = PersonalBatcher(engine, self._requests, run, memories, cache)
@@ -48,7 +48,7 @@ class CrowdScheduler:
         for cohort in cohorts:
             if not cohort.round_number and (state_error := cohort.state_error()):
                 self._engine.lookup(cohort.decision).refuse(*state_error)
-            if (weights := self.weights.get(cohort.trigger.name)) is not None:
+            if (weights := self.weights.get(cohort.decision._key)) is not None:
                 own_order = list(cohort.trigger.decision.actions)
                 cohort.weights = weights[[own_order.index(action) for action in cohort.actions]]
             self._ask(cohort, partial(self._complete, cohort, countdown.tick))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tickmind.crowd.audit import audit
+from tickmind.crowd.audit import audit, reworded_forms
 from tickmind.crowd.bookkeeping import Books
 from tickmind.crowd.cohort import Cohort, Floats
 from tickmind.crowd.driver import LocalShard, drive_shards
@@ -113,16 +113,21 @@ class Simulation:
 
     def calibrate(self, trigger: Trigger, rates: Floats, size: int) -> None:
         cohorts = next_questions(self.plan, self.state, self.step, self._config, trigger, size)
-        self._scheduler.weights[trigger.name] = fit_weights(trigger.decision, self._ask_aside(cohorts, {}), rates)
+        forms, clients = [cohorts], self._engine.models(trigger.decision)
+        if self.plan.audit and clients:  # so that the audit shows how far the effects depend on the wording
+            forms += reworded_forms(cohorts, reads_words=clients[0].spec.reads)
+        for form in forms:
+            weights = fit_weights(trigger.decision, self._ask_aside(form, {}), rates)
+            self._scheduler.weights[form[0].decision._key] = weights
 
     def drop_calibration(self) -> None:
         self._scheduler.weights.clear()
 
     def _ask_aside(self, cohorts: list[Cohort], weights: dict[str, Floats]) -> Responses:
         """The answers are saved for a replay, under all that they may depend on."""
-        trigger, key = cohorts[0].trigger, ""
+        trigger, decision, key = cohorts[0].trigger, cohorts[0].decision, ""
         if self.run.path:
-            asked = trigger.decision._content, trigger.personal, [*trigger.profile], _rounded(weights.get(trigger.name))
+            asked = decision._content, trigger.personal, [*trigger.profile], _rounded(weights.get(decision._key))
             key = digest({}, asked, coarse_digest(self.state.table), sum(each.hash() for each in cohorts) % 2**64)
         if saved := self.run.sample(key):
             return Responses.restored(cohorts, saved)
@@ -215,8 +220,9 @@ class Simulation:
 
     def _check_questions(self, steps: range) -> None:
         """Known rates change what a question's answer comes to, so they count as a part of it."""
-        if weights := self._scheduler.weights:
-            hashed = int(digest({}, {name: _rounded(weights[name]) for name in sorted(weights)})[:16], 16)
+        weights = [_rounded(self._scheduler.weights.get(trigger.decision._key)) for trigger in self.plan.triggers]
+        if any(weights):
+            hashed = int(digest({}, weights)[:16], 16)
             for step in steps:
                 self._day.add_questions(step, hashed)
         if self._replay:
