@@ -3,7 +3,7 @@
 import contextlib
 import logging
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -168,12 +168,17 @@ class Distiller:
             self._teaching.has_taught_a_decisive_value = False
         return self.training.job()
 
-    def add_student(self, weights: Weights, generation: int) -> None:
-        if self.encoding and generation == self.generation:
-            self._students += 1
-            with contextlib.suppress(DefinitionError):  # training went astray, and the next may not
-                self.validator.consider(Student(self.decision, self.encoding, weights, self.teacher))
-            self.has_unsaved_progress = True
+    def add_student(self, weights: Weights, generation: int) -> Iterator[None]:
+        """Each step takes under half a millisecond, so that a game can take one in each tick."""
+        if not (self.encoding and generation == self.generation):
+            return
+        self._students += 1
+        with contextlib.suppress(DefinitionError):  # training went astray, and the next may not
+            student = Student(self.decision, self.encoding, weights, self.teacher)
+            yield
+            if generation == self.generation:
+                yield from self.validator.consider(student)
+        self.has_unsaved_progress = True
 
     def save(self) -> Progress:
         self.has_unsaved_progress = False

@@ -1,7 +1,7 @@
 """Which guesses may be served. The student, the near match and the unproven student are tested on the latest audits."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -104,7 +104,7 @@ class Validator:
         if self.student and not self._student_tally.admits(self._max_error):
             self.admit(None)
         if self.candidate is not self.student and self._since_student_look >= len(self.audits) * _LOOK_AGAIN:
-            self._test_candidate()
+            self._test_candidate(self.candidate)
         self._test_near()
         if self._may_guess and self.candidate and audit.fallback and isinstance(audit.cell, int):
             guess = self.candidate.guess(audit.cell, audit.allowed)
@@ -123,9 +123,11 @@ class Validator:
             retired.append(audit)
         return retired
 
-    def consider(self, student: Student) -> None:
+    def consider(self, student: Student) -> Iterator[None]:
+        """In two steps. The candidate changes only in the second, so it never guesses on another's record."""
+        self._test_candidate(student)
+        yield
         self.candidate = student
-        self._test_candidate()
         self.compare_with_fallback()
 
     def compare_with_fallback(self) -> None:
@@ -178,9 +180,8 @@ class Validator:
             return False
         return self._alarm.is_raised_by(right, max(2 * usual_error, self._max_error))
 
-    def _test_candidate(self) -> None:
+    def _test_candidate(self, candidate: Student | None) -> None:
         """First at the confidence from which it is sure, then at the least. Tests in a fixed order can share a risk."""
-        candidate = self.candidate
         if candidate is None or not self.audits:
             return
         thresholds = [candidate.weights.sure, LEAST_CONFIDENCE]
