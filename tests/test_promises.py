@@ -217,7 +217,11 @@ def test_matrix_1_reads(samples):
     assert [entry.quality for entry in read_matrix(samples / "matrix-1.json")] == [0.5]
 
 
-def test_converted_model_1_runs(samples):
-    with tm.Mind(samples / "model-1") as mind:
+@pytest.mark.parametrize(("version", "expected"), [(1, [0.722, 0.186, 0.093]), (2, [0.245, 0.485, 0.270])])
+def test_converted_model_decides_and_speaks(samples, version, expected):
+    with tm.Mind(samples / f"model-{version}") as mind:
         (answer,) = mind.ask_and_wait(lunch(calibrate=False), [{"wallet": 5}])
-    assert answer.probabilities == pytest.approx({"cafe": 0.722, "stall": 0.186, "cook": 0.093}, abs=0.01)  # at fp32
+        mind.talk("Odo.", moderation=False).reply_to("Hi.", max_tokens=4)
+        mind.wait()
+        assert mind.stats()["models"][0]["spend"]["output_tokens"] > 0
+    assert list(answer.probabilities.values()) == pytest.approx(expected, abs=0.01)  # at fp32

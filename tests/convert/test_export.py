@@ -177,8 +177,8 @@ def test_shipped_model_keeps_its_store_when_it_moves_and_starts_without_its_lice
 
 
 def test_newer_manifest_is_refused_by_its_version(converted, tmp_path):
-    (tmp_path / "tickmind.json").write_text(json.dumps({"version": 2}))
-    assert "version 2" in run("verify", tmp_path, status=1)
+    (tmp_path / "tickmind.json").write_text(json.dumps({"version": 3}))
+    assert "version 3" in run("verify", tmp_path, status=1)
 
 
 def test_text_that_goes_on_gets_no_space_from_sentencepiece_and_a_system_turn_can_be_folded(tmp_path):

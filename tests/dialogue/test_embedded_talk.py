@@ -10,18 +10,21 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.numpy import load_file, save_file
 
 import tickmind as tm
-from cases import ROOT, keeper, model_stats, shared, shot, until, workers
+from cases import ROOT, keeper, lunch, model_stats, shared, shot, until, workers
 from tickmind.cli import main
 from tickmind.convert.chat import Chat, FileTokenizer
+from tickmind.convert.tree import Tree
 from tickmind.inference.local.batcher import Batcher
 from tickmind.inference.local.block_manager import BLOCK_TOKENS, BlockManager
 from tickmind.inference.local.dialogue_prompt import DialoguePrompt
-from tickmind.inference.local.drafts import DraftGain, LookupDrafter
+from tickmind.inference.local.drafts import DraftGain, PromptLookup
 from tickmind.inference.local.model import EmbeddedModel
 from tickmind.inference.local.reply_sampler import ReplySampler
 from tickmind.inference.local.sampler import TokenSampler
+from tickmind.inference.model import Query
 from tickmind.inference.speech import Sampling, Speech, Turn
 
 pytestmark = pytest.mark.slow
@@ -31,7 +34,7 @@ MARA = "You are Mara, a shopkeeper. " + "The town lies by a river, and trade is 
 
 @pytest.fixture(scope="module")
 def mind(small):
-    with tm.Mind(tm.LocalModel(small, threads=2, draft=None)) as mind:
+    with tm.Mind(tm.LocalModel(small, threads=2)) as mind:
         yield mind
 
 
@@ -133,10 +136,55 @@ def exact(small):
 @pytest.mark.parametrize("temperature", [0, 0.8])
 def test_drafts_change_no_word_and_save_passes(exact, temperature):
     contexts = [exact.new_generation_context() for _ in range(3)]
-    contexts[0].drafter, contexts[1].drafter = None, LookupDrafter()
+    contexts[0].drafter, contexts[1].drafter = None, PromptLookup()
     (plain, most), (looked_up, _), (drafted, fewest) = (speak(s, "Repeat.", temperature=temperature) for s in contexts)
     assert plain == looked_up == drafted
     assert fewest < most
+
+
+@pytest.mark.parametrize("heads", ["shared", "own"])
+def test_fused_attention_equals_the_paged_one_as_speakers_take_turns(exact, tiny, tmp_path, heads):
+    network, rng = exact.network, np.random.default_rng(0)
+    if heads == "own":
+        folder = shutil.copytree(tiny, tmp_path / "model")
+        config = json.loads((folder / "config.json").read_bytes()) | {"num_key_value_heads": 4}
+        (folder / "config.json").write_text(json.dumps(config))
+        tensors = load_file(folder / "model.safetensors")
+        for part in "kv":
+            tensors[f"model.layers.0.self_attn.{part}_proj.weight"] = rng.normal(0, 0.3, (32, 32)).astype(np.float32)
+        save_file(tensors, folder / "model.safetensors")
+        network = EmbeddedModel(tm.LocalModel(folder, precision="fp32"), lambda *_: None, pytest.fail).network
+    blocks = BlockManager(network, 900 * network.token_bytes)
+    tables = [blocks.open([], 400) for _ in range(2)]
+    for turn, count in enumerate([20, 33, 1, 4, 64, 1, 64, 2, 64, 1, 1]):
+        table, tokens, tree = tables[turn % 2], rng.integers(100, 2000, count).tolist(), Tree()
+        tree.add([7, 8], tree.add(tokens)[0])
+        feed = table.feed(tree, [count - 1, len(tree) - 1])
+        (fused,), (paged,) = (
+            network.run(blocks.memory, [each], keep=True) for each in (feed, feed._replace(history=None))
+        )
+        for ours, theirs in zip(fused, paged, strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=1e-3)
+        blocks.extend(table, tokens, fused[1])
+
+
+def test_speech_goes_on_in_the_passes_of_decisions_and_neither_changes(small):
+    model = EmbeddedModel(tm.LocalModel(small, threads=2), lambda *_: None, pytest.fail)
+    spec, queries = lunch(calibrate=False)._prompt_spec, [Query("The wallet is full.", None)]
+    speech = Speech([Turn("system", "Count."), Turn("user", "1, 2, 3")], Sampling(8, 0, None, 1), plain=True)
+    answers, texts = model.decider.answer(spec, queries), []
+    for work in "own passes", "decisions":
+        batcher = Batcher(model.new_generation_context(), lambda _, text: texts[-1].append(text), lambda *_: None)
+        model.network.find_piggyback = batcher.piggyback
+        texts.append([])
+        batcher.add(0, speech)
+        for _ in range(9):
+            if work == "decisions":
+                assert model.decider.answer(spec, queries) == answers
+            elif batcher.busy:
+                batcher.step()
+        assert not batcher.busy
+    assert texts[0] == texts[1] != []
 
 
 def test_one_batch_gives_each_their_own_words_even_when_they_must_wait_for_room(exact):

@@ -103,7 +103,7 @@ def _plan(
         format, precision = converted(Path(name).expanduser())
         own_bits = [precision or "int8"] if format else bits or ["int8", "int4"]
         for backend, each in product(backends or present_backends(format), own_bits):
-            plan.append(LocalModel(name, threads=threads, precision=each, backend=backend, draft=None))
+            plan.append(LocalModel(name, threads=threads, precision=each, backend=backend))
     return plan
 
 

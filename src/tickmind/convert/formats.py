@@ -8,7 +8,7 @@ from pathlib import Path
 from tickmind.convert.chat import Chat, FileTokenizer
 from tickmind.convert.checkpoint import Checkpoint
 from tickmind.convert.files import LICENCES, TOKENIZER_FILES
-from tickmind.convert.manifest import Manifest
+from tickmind.convert.manifest import VERSION, Manifest
 from tickmind.convert.progress import Bar, Watcher
 from tickmind.convert.source import is_folder, source_of
 from tickmind.extras import need_extra
@@ -32,7 +32,13 @@ def describe(checkpoint: Checkpoint, name: str, format: str, precision: str) -> 
     Chat(FileTokenizer(checkpoint.folder), chat := checkpoint.chat_settings())
     source, revision = source_of(name), "" if is_folder(name) else checkpoint.folder.name
     return Manifest(
-        format=format, precision=precision, source=source, revision=revision, shape=checkpoint.shape, chat=chat
+        version=VERSION if format == PAGED else 1,
+        format=format,
+        precision=precision,
+        source=source,
+        revision=revision,
+        shape=checkpoint.shape,
+        chat=chat,
     )
 
 

@@ -12,12 +12,13 @@ from tickmind.convert.shape import Shape
 from tickmind.errors import ModelError
 from tickmind.files import read_json
 
-VERSION = 1
+VERSION = 2
+"""Only the format "onnx" has it, for its fused attention. The others stay at 1, which older releases can read."""
 _MAX_BYTES = 16_000_000
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
-    version: int = VERSION
+    version: int = 1
     format: str
     precision: str
     source: str

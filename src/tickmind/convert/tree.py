@@ -30,9 +30,6 @@ class Tree:
             path.append(below := node)
         return path
 
-    def child(self, node: int, token: int) -> int | None:
-        return self._children.get((node, token))
-
     def visibility(self) -> NDArray[np.bool_]:
         """Row i is true for node i and its ancestors."""
         visible = np.eye(len(self), dtype=np.bool_)

@@ -41,7 +41,7 @@ class LocalModel:
         precision: str = "int8",
         backend: str = AUTO,
         talk_memory: float = 1e9,
-        draft: str | os.PathLike[str] | None = LOOKUP,
+        draft: str | os.PathLike[str] | None = None,
     ) -> None:
         name = _name(name, "a model's name")
         object.__setattr__(self, "name", name)

@@ -4,8 +4,9 @@ import asyncio
 import math
 import time
 from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from functools import partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Lock, Thread
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from tickmind.inference.local.sequence import SpeechSequence
 
 _SLICE_S = 0.25
+_SAME_TICK_S = 0.002
 
 Report = Callable[..., None]
 Request = wire.QueryJob | wire.ReadingJob | SpeechJob | wire.Stop
@@ -63,17 +65,31 @@ class LocalRole:
         while True:
             while self._batcher and self._batcher.busy and self._requests.empty():
                 self._batcher.step()
-            match request := self._requests.get():
-                case wire.QueryJob():
-                    self._set_current(request.job)
-                    self._answer(request)
-                    self._set_current(-1)
-                case wire.ReadingJob():
-                    self._go_on_reading(request)
-                case SpeechJob():
-                    self._add_speech(request)
-                case wire.Stop() if self._batcher:
-                    self._batcher.stop(request.job)
+            for request in self._take_requests():
+                match request:
+                    case wire.QueryJob():
+                        self._set_current(request.job)
+                        self._answer(request)
+                        self._set_current(-1)
+                    case wire.ReadingJob():
+                        self._go_on_reading(request)
+                    case SpeechJob():
+                        self._add_speech(request)
+                    case wire.Stop() if self._batcher:
+                        self._batcher.stop(request.job)
+
+    def _take_requests(self) -> list[Request]:
+        """A line and its moderation are sent in one tick, in either order. With the speech first, they share a pass."""
+        first = self._requests.get()
+        if self._batcher and isinstance(first, SpeechJob | wire.QueryJob):
+            with suppress(Empty):
+                second = self._requests.get(timeout=_SAME_TICK_S)
+                return (
+                    [second, first]
+                    if isinstance(first, wire.QueryJob) and isinstance(second, SpeechJob)
+                    else [first, second]
+                )
+        return [first]
 
     def _set_current(self, job: int) -> None:
         with self._halting:
@@ -95,6 +111,7 @@ class LocalRole:
                     SpeechEnd(request.number, failure=Failure("talk_memory is more than this machine has"))
                 )
             self._batcher = Batcher(context, lambda job, text: self._report(SpeechText(job, text)), end)
+            self._model.network.find_piggyback = self._batcher.piggyback
         return self._batcher.add(request.number, request.speech)
 
     def _go_on_reading(self, request: wire.ReadingJob) -> None:

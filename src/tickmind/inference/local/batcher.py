@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from tickmind.inference.local.network import Feed, Logits, Memory
+from tickmind.inference.local.network import Feed, Logits, Memory, Piggyback
 from tickmind.inference.local.sequence import GenerationContext, Passes, SpeechSequence
 from tickmind.inference.speech import Speech
 
 _MAX_BATCH_SIZE = 8
+_MAX_PIGGYBACK_TOKENS = 48  # they delay the decision whose pass it is
 
 
 @dataclass(slots=True)
@@ -73,6 +74,18 @@ class Batcher:
         self._context.pass_s = time.perf_counter() - start_s
         for number, result in zip(feeds, results, strict=True):
             self._resume(number, active[number], result)
+
+    def piggyback(self) -> Piggyback | None:
+        """The next pass of a lone speaker, if it is short. So a line is read in the same pass as its moderation."""
+        awaited = [(number, job) for number, job in self._jobs.items() if not job.sequence.speech.background]
+        if len(awaited) != 1:
+            return None
+        (number, job), self._context.batch_size = awaited[0], 1
+        if job.feed is None:
+            self._resume(number, job, None)
+        if job.feed is None or len(job.feed.tree) > _MAX_PIGGYBACK_TOKENS:
+            return None
+        return Piggyback(self._context.block_manager.memory, job.feed, partial(self._resume, number, job))
 
     def _job(self, number: int, speech: Speech) -> _Job:
         return _Job(SpeechSequence(self._context, speech, partial(self._say, number)))

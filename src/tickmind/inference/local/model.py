@@ -8,7 +8,7 @@ from tickmind.inference.local.backends.loader import Loader
 from tickmind.inference.local.backends.trials import choose, record_file
 from tickmind.inference.local.block_manager import BlockManager
 from tickmind.inference.local.decider import Decider
-from tickmind.inference.local.drafts import Drafter, DraftModel, LookupDrafter
+from tickmind.inference.local.drafts import Drafter, DraftModel, PromptLookup
 from tickmind.inference.local.prefix_store import PrefixStore
 from tickmind.inference.local.reader import Reader
 from tickmind.inference.local.sequence import GenerationContext
@@ -25,7 +25,7 @@ class EmbeddedModel:
         self._prefix_store = PrefixStore(cache_folder() / "personas", fingerprint) if fingerprint else None
         self.reader = Reader(self.decider.scorer, runtime.chat, self._prefix_store)
         self._talk_bytes, self._warn = description.talk_memory, warn
-        self._drafter: Drafter | None = LookupDrafter() if description.draft == LOOKUP else None
+        self._drafter: Drafter | None = PromptLookup() if description.draft == LOOKUP else None
         if description.draft not in (LOOKUP, None):
             draft = LocalModel(description.draft, threads=description.threads, precision=description.precision)
             self._load_draft(Loader(draft, watch, warn))

@@ -3,7 +3,7 @@
 import math
 import mmap
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,11 +35,21 @@ class Feed(NamedTuple):
         return np.ascontiguousarray(joined[:, :, :, : self.past])
 
 
+class Piggyback(NamedTuple):
+    """A speaker's next tokens, which can go through the weights in a pass that scores something else."""
+
+    memory: Memory
+    feed: Feed
+    deliver: Callable[[tuple[Logits, Memory]], None]
+
+
 class Network(ABC):
     def __init__(self, context_tokens: int, token_sizes: tuple[int, int, int], stored: DTypeLike) -> None:
         self.context_tokens, self.tokens_read = context_tokens, 0
         self._token_sizes, self._stored = token_sizes, np.dtype(stored)
         self.token_bytes = math.prod(token_sizes) * self._stored.itemsize
+        self.find_piggyback: Callable[[], Piggyback | None] = lambda: None
+        """Only a runtime that gains by it asks."""
 
     @abstractmethod
     def halt(self, halted: bool) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tickmind.convert.chat import Chat
-from tickmind.convert.tree import ROOT, Tree
+from tickmind.convert.tree import Tree
 from tickmind.data_files import THRESHOLDS, pattern
 from tickmind.errors import ModelError
 from tickmind.inference.calls import Call, Offer
@@ -194,31 +194,19 @@ class SpeechSequence:
                 return
             start_s = time.perf_counter()
             alone = context.batch_size == 1
-            drafts = self._drafts(prompt + tokens, most - len(tokens) - 1) if alone else []
-            own_s, tree = time.perf_counter() - start_s, Tree()
-            (root,) = tree.add(tokens[-1:])
-            for draft in drafts:
-                tree.add(draft, root)
-            logits, new = yield table.feed(tree, range(len(tree)))
-            start_s = time.perf_counter()
-            self._teach_drafter((prompt + tokens)[-2], tree, logits)
-            own_s += time.perf_counter() - start_s
-            path = [root]
-            while (node := tree.child(path[-1], sampler.pick(logits[path[-1]]))) is not None:
-                if tokens[-1] in context.chat.endings or len(tokens) >= late:
+            draft = self._draft(prompt + tokens, most - len(tokens) - 1) if alone else []
+            drafting_s = time.perf_counter() - start_s
+            tree, fed = Tree(), [tokens[-1], *draft]
+            logits, new = yield table.feed(tree, tree.add(fed))
+            for count, row in enumerate(logits, 1):
+                token = sampler.pick(row)
+                if count == len(fed) or token != fed[count] or token in context.chat.endings or len(tokens) >= late:
                     break
-                path.append(node)
-            context.block_manager.extend(table, [tree.tokens[node] for node in path], new[:, :, :, path])
+            context.block_manager.extend(table, fed[:count], new)
             if alone and context.batch_size == 1:
-                context.gain.note(context.pass_s + own_s * bool(drafts), len(path), drafted=bool(drafts))
+                context.gain.note(drafting_s + context.pass_s, count, drafted=bool(draft))
 
-    def _teach_drafter(self, previous: int, tree: Tree, logits: Logits) -> None:
-        """Drafts that turn out wrong teach it too."""
-        if self._context.drafter and not self.speech.exact:
-            for token, parent, row in zip(tree.tokens, tree.parents, logits, strict=True):
-                self._context.drafter.learn((previous if parent == ROOT else tree.tokens[parent], token), row)
-
-    def _drafts(self, tokens: list[int], room: int) -> list[list[int]]:
+    def _draft(self, tokens: list[int], room: int) -> list[int]:
         context = self._context
         if context.drafter and context.gain.is_on and room > 0 and not self.speech.exact:
             with contextlib.suppress(ModelError):  # the draft model's own memory is too small

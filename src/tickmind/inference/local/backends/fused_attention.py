@@ -28,10 +28,10 @@ class FusedAttention:
     """It holds a copy of the last speaker's keys and values, and brings that up to date from the pages."""
 
     def __init__(
-        self, session: Any, shape: Shape, names: Sequence[str], allocate: Callable[[int, int], Memory]
+        self, session: Any, shape: Shape, names: Sequence[str], allocate: Callable[[int, int], Memory], no_pages: Inputs
     ) -> None:
         self._session, self._shape, self._names, self._allocate = session, shape, names, allocate
-        self._group = shape.heads // shape.kv_heads
+        self._group, self._no_pages = shape.heads // shape.kv_heads, no_pages
         self._held, self._tokens, self._binding = allocate(1, 0), list[int](), session.io_binding()
         (one_token := Tree()).add([0])
         idle = {f"held_{name}": each for name, each in zip(names, self._by_name(allocate(1, self._group)), strict=True)}
@@ -39,28 +39,37 @@ class FusedAttention:
         """For a pass on the pages alone. The operator takes no less than a token, whose result is dropped."""
         self.unused_inputs |= {"fused": np.zeros(1, np.int64), "unpacking": np.zeros(0, np.int64)}
 
-    def run(self, memory: Memory, feed: Feed, tokens: Inputs, no_pages: Inputs, options: Any) -> tuple[Logits, Memory]:
+    def run(
+        self, memory: Memory, feed: Feed, tokens: Inputs, pages: Inputs | None, options: Any
+    ) -> tuple[Logits, Memory]:
+        """`tokens` begin with the feed's. Any others attend to the `pages`. Returns all logits, and the feed's page."""
         assert feed.history is not None
         tree, past = feed.tree, feed.past
-        self._make_room(past + self._group * len(tree), no_pages)
+        self._make_room(past + self._group * len(tree))
         self._catch_up(memory, feed.pages, feed.history)
-        for name, value in (inputs := tokens | self._inputs(tree, past)).items():
-            self._binding.bind_cpu_input(name, value)
-        logits = np.empty((len(feed.rows), self._shape.vocabulary), np.float32)
+        inputs = tokens | self._inputs(tree, past) | {"is_paged": np.array(pages is not None)} | (pages or {})
+        logits = np.empty((len(tokens["rows"]), self._shape.vocabulary), np.float32)
+        self._bind(inputs)
         self._binding.bind_ortvalue_output("logits", OrtValue.ortvalue_from_numpy(logits))
-        self._session.run_with_iobinding(self._binding, options)
-        del inputs  # the binding only points at them
+        try:
+            self._session.run_with_iobinding(self._binding, options)
+        finally:
+            if pages:  # the binding only points at them
+                self._bind(self._no_pages)
         in_line = takewhile(lambda node: tree.parents[node] == node - 1, range(len(tree)))
         self._tokens += [tree.tokens[node] for node in in_line]
         return logits, self._held[:, :, :, past : past + len(tree)].copy()
 
-    def _make_room(self, tokens: int, no_pages: Inputs) -> None:
+    def _bind(self, inputs: Inputs) -> None:
+        for name, value in inputs.items():
+            self._binding.bind_cpu_input(name, value)
+
+    def _make_room(self, tokens: int) -> None:
         room = -(-tokens // _ROOM_STEP) * _ROOM_STEP
         if room <= self._held.shape[3] <= 2 * room + _ROOM_STEP:
             return
         self._held, self._tokens, self._binding = self._allocate(1, room), [], self._session.io_binding()
-        for name, value in no_pages.items():
-            self._binding.bind_cpu_input(name, value)
+        self._bind(self._no_pages)
         for name, array in zip(self._names, self._by_name(self._held), strict=True):
             value = OrtValue.ortvalue_from_numpy(array)
             self._binding.bind_ortvalue_input(f"held_{name}", value)
@@ -82,7 +91,6 @@ class FusedAttention:
         mask[:, past : past + count][tree.visibility()] = 0
         packing, unpacking = _packing(count, self._shape.kv_heads, self._group)
         return {
-            "is_paged": np.array(False),
             "fused": np.array([count], np.int64),
             "packing": packing,
             "unpacking": unpacking,

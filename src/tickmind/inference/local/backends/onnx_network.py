@@ -74,14 +74,22 @@ class PagedNetwork(_OnnxNetwork):
     ) -> None:
         super().__init__(folder, shape, threads, accelerator, profiled=profiled)
         fuses = any(each.name == "fused" for each in self._session.get_inputs())
-        self._fused = FusedAttention(self._session, shape, self._cached, self.memory) if fuses else None
-        self._no_pages = self._past_inputs(self.memory(1, 0)) | _page_inputs(0, [])
+        no_pages = self._past_inputs(self.memory(1, 0)) | _page_inputs(0, [])
+        self._fused = FusedAttention(self._session, shape, self._cached, self.memory, no_pages) if fuses else None
 
     def _pass(self, memory: Memory, feeds: Sequence[Feed], keep: bool) -> list[tuple[Logits, Memory]]:
-        if self._fused and len(feeds) == 1 and feeds[0].history is not None:
-            return [self._fused.run(memory, feeds[0], _token_inputs(feeds), self._no_pages, self._run_options)]
-        unused = self._fused.unused_inputs if self._fused else {}
-        return self._run(memory, feeds, keep, **_page_inputs(memory.shape[3], feeds), **unused)
+        fused = self._fused
+        if fused and len(feeds) == 1 and feeds[0].history is not None:
+            return [fused.run(memory, feeds[0], _token_inputs(feeds), None, self._run_options)]
+        pages = _page_inputs(memory.shape[3], feeds)
+        if not fused or keep or len(feeds) > 1 or not (speaker := self.find_piggyback()):
+            return self._run(memory, feeds, keep, **pages, **(fused.unused_inputs if fused else {}))
+        tokens, pages = _token_inputs([speaker.feed, *feeds]), pages | self._past_inputs(memory)
+        logits, new = fused.run(speaker.memory, speaker.feed, tokens, pages, self._run_options)
+        own = len(speaker.feed.rows)
+        if np.isfinite(logits[:own]).all():  # or else its own pass reports the fault
+            speaker.deliver((logits[:own], new))
+        return [(logits[own:], self.memory(1, 0))]
 
 
 class StandardNetwork(_OnnxNetwork):
