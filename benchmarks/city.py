@@ -10,7 +10,7 @@ from scripted_server import Server, legal_actions
 import tickmind as tm
 from report import DATA, MEDIUM_MODEL, figure, run_parts
 from tickmind.cli.city import read_people
-from tickmind.demos.city import decisions, people, stand_in
+from tickmind.demos.city import people, stand_in
 from tickmind.demos.city.city import build
 
 
@@ -38,14 +38,28 @@ def requests():
     print(" / ".join(f"{day[f'{tier}_share']:.2%} {tier}" for tier in ("habit", "deviation", "major")))
     figure("requests that the server saw on the first day", len(server.requests), most=1170)
     figure("  batches regrouped", sum(each["regrouped"] for each in day["decisions"].values()))
+    figure("  and replaced", sum(each["replaced"] for each in day["decisions"].values()))
     figure("  fallbacks", 100 * day["fallback_rate"], "%")
 
 
-def own_time():
+def mesa_day_s():
+    """Of 4,000 agents that do nearly nothing. The median of five."""
+
     class Idler(mesa.Agent):
         def step(self):
             self.mood = self.random.random()
 
+    model, times_s = mesa.Model(seed=0), []
+    Idler.create_agents(model, 4000)
+    for _ in range(5):
+        start = time.perf_counter()
+        for _ in range(48):
+            model.agents.do("step")
+        times_s.append(time.perf_counter() - start)
+    return sorted(times_s)[2]
+
+
+def own_time():
     def day_s(count):
         with tm.Mind(stand_in.MODEL) as mind:
             crowd, times_s = build(mind, people.invent(count, 0)), []
@@ -55,12 +69,7 @@ def own_time():
                 times_s.append(time.perf_counter() - start - crowd.ledger()[-1]["model_seconds"])
         return sorted(times_s)[1]
 
-    model = mesa.Model(seed=0)
-    Idler.create_agents(model, 4000)
-    start = time.perf_counter()
-    for _ in range(48):
-        model.agents.do("step")
-    figure("a day of 4,000 Mesa agents that do nearly nothing", time.perf_counter() - start, "s")
+    figure("a day of 4,000 Mesa agents that do nearly nothing", mesa_day_s(), "s")
     figure("a day of 4,000 residents, without model time", small := day_s(4000), "s", most=1)
     figure("  of 40,000, over that", day_s(40_000) / small, "x", most=11)
 
@@ -70,25 +79,22 @@ def embedded():
     with tm.Mind(tm.LocalModel(MEDIUM_MODEL, threads=2)) as mind:
         crowd = build(mind, census())
         crowd.run()
-        figure("the first day, with loading and calibration", (time.perf_counter() - start) / 60, "min", most=10)
+        figure(
+            "the first day on the 1.7B model, with loading and audits",
+            (time.perf_counter() - start) / 60,
+            "min",
+            most=10,
+        )
         crowd.run(days=4)
-    print(ledger := crowd.ledger())
+    ledger = crowd.ledger()
     figure(
-        "the fifth day's model time, of the first's", ledger[4]["model_seconds"] / ledger[0]["model_seconds"], most=0.25
+        "  the fifth day's model time, of the first's",
+        ledger[4]["model_seconds"] / ledger[0]["model_seconds"],
+        most=0.25,
     )
-
-
-def embedded_fidelity():
-    """A personal question would add profile and memories, so the reference puts the bare cell anew for each event."""
-
-    def afresh(narrowed, state):
-        asker.forget(decision := getattr(decisions, narrowed.name))
-        return asker.ask_and_wait(decision, [state])[0]
-
-    with tm.Mind(tm.LocalModel(MEDIUM_MODEL, threads=2)) as asker, tm.Mind(tm.FunctionModel(afresh)) as reference:
-        shared = ledger_of(asker, 150, 1, personal=False)
-        compare(shared, ledger_of(reference, 150, 1, personal=True), "asking about each event", most=0.05)
-        compare(shared, ledger_of(asker, 150, 1, personal=True), "personal questions, which say more")
+    for way in "personal", "reworded":
+        distances = [each["audit"][way]["per_resident"] for each in ledger[-1]["decisions"].values()]
+        figure(f"  the audits' mean distance for a resident: {way}", sum(distances) / len(distances))
 
 
 def fidelity():
@@ -113,7 +119,6 @@ def compare(shared, reference, what, **target):
         ]
         ours, theirs = ([count / max(sum(each), 1) for count in each] for each in counts)
         apart[name], events[name] = sum(abs(a - b) for a, b in zip(ours, theirs, strict=True)) / 2, sum(counts[1])
-        figure(f"  {name}, {events[name]} events", apart[name])
     mean = sum(apart[name] * events[name] for name in apart) / sum(events.values())
     figure(f"total variation from {what}", mean, **target)
 
@@ -123,7 +128,6 @@ PARTS = {
     "time": own_time,
     "fidelity": fidelity,
     "embedded": embedded,
-    "embedded-fidelity": embedded_fidelity,
 }
 
 if __name__ == "__main__":

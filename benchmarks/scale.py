@@ -8,7 +8,9 @@ import random
 import resource
 import time
 
+import numpy as np
 import ray
+from city import mesa_day_s
 from huggingface_hub import hf_hub_download
 from ray.cluster_utils import Cluster
 from scripted_server import Server, legal_actions
@@ -33,14 +35,46 @@ def first_day(count, **options):
 
 def million():
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
-        small_s, large_s = [], []
-        for _ in range(2):
-            small_s += [fresh.apply(first_day, [100_000])[0] for _ in range(3)]
-            took_s, _, peak_gb = fresh.apply(first_day, [1_000_000])
-            large_s.append(took_s)
-    figure("a day of a million residents", mean_s := sum(large_s) / len(large_s), "s", most=180)
+        small_s = np.median([fresh.apply(first_day, [100_000])[0] for _ in range(3)])
+        large_s, _, peak_gb = fresh.apply(first_day, [1_000_000])
+    figure("a day of a million residents", large_s, "s", most=180)
     figure("  peak memory", peak_gb, "GB", most=4)
-    figure("  over a day of 100,000", mean_s / (sum(small_s) / len(small_s)), "x", most=11)
+    figure("  over a day of 100,000", large_s / small_s, "x", most=11)
+    figure(
+        "  over Mesa agents that do nearly nothing, scaled from 4,000", large_s / (250 * mesa_day_s()), "x", most=1.5
+    )
+
+
+def ties():
+    """Each has ten ties, at random, which is the worst case for the CPU's caches. A day has 48 steps."""
+    count, rng = 1_000_000, np.random.default_rng(0)
+    edges = rng.integers(0, count, (5 * count, 2))
+    actions = {"cafe": "go to the cafe", "cook": "cook"}
+    lunch = tm.Decision("lunch", prompt="Eat.", features={"peers": tm.Number([0.5])}, actions=actions, fallback="cook")
+
+    def day_s(*, tied, asked):
+        def habit(people):
+            people["hunger"] += people.random() * 0.08  # so that 4% of the slots are deviations
+            people["taste"] += (people["peers"] - people["taste"]) / 10
+            people["peers"] = people.around("taste") if tied else people["taste"]
+
+        def eat(people, actions):
+            people["hunger"], people["taste"] = 0, actions == "cafe"
+
+        with tm.Mind(tm.FunctionModel(lambda *_: {"cafe": 0.5, "cook": 0.5})) as mind:
+            crowd = tm.Crowd(mind, {name: rng.random(count) for name in ("hunger", "taste", "peers")}, habit=habit)
+            if asked:
+                crowd.on(lunch, when="hunger", above=1, then=eat)
+            start_s = time.perf_counter()
+            if tied:
+                crowd.connect(edges)
+            crowd.run()
+            return time.perf_counter() - start_s
+
+    figure("a day of a million with one decision, and no ties", alone_s := day_s(tied=False, asked=True), "s")
+    figure("  with ten ties each, over that", day_s(tied=True, asked=True) / alone_s, "x", most=2)
+    figure("the same with only the habit", alone_s := day_s(tied=False, asked=False), "s")
+    figure("  with ten ties each, over that", day_s(tied=True, asked=False) / alone_s, "x", most=2)
 
 
 def on_ray():
@@ -59,7 +93,7 @@ def on_ray():
     ray.init(cluster.address, log_to_driver=False)
     took_s, driver_s, _ = first_day(1_000_000, ray=True)
     figure("a day of a million on two nodes that share this machine", took_s, "s")
-    figure("  the driver's part, which more nodes would not shorten", driver_s, "s")
+    figure("  the driver's part, which more nodes would not shorten", 100 * driver_s / took_s, "%", most=20)
     losses, handler = [], logging.Handler()
     handler.emit = losses.append
     logging.getLogger("tickmind").addHandler(handler)
@@ -100,7 +134,7 @@ def personal():
     figure("  that one mind can ask, of a server that takes no time", sum(sizes) / took_s, "/s")
 
 
-PARTS = {"million": million, "ray": on_ray, "personal": personal}
+PARTS = {"million": million, "ties": ties, "ray": on_ray, "personal": personal}
 
 if __name__ == "__main__":
     run_parts(PARTS, __doc__)

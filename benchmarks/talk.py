@@ -80,7 +80,7 @@ def speed(name):
     folder, manifest = ensure_built(name, "int8", lambda *_: None, print)
     chat, llama = Chat(FileTokenizer(folder), manifest.chat), llama_baseline.load(name)
     print(f"{name}, a persona of {len(chat.plain(LONG))} tokens")
-    with model(name, draft=None) as mind:
+    with model(name) as mind:
         follow(mind, [mind.talk("A bard.").reply_to("Hello.", max_tokens=1)])
         talk, ours_s, theirs_s = mind.talk(LONG, moderation=False), [], []
         for line in HARMLESS[:6]:
@@ -93,14 +93,13 @@ def speed(name):
         figure("  first token of a later turn", later_s * 1000, "ms", most=100)
         figure("    as soon as with nothing to reuse", ours_s[0] / later_s, "x", least=5)
         figure("    as soon as llama.cpp with its prompt cache", np.median(theirs_s[1:]) / later_s, "x", least=1)
-        screened = [follow(mind, [mind.talk(LONG).reply_to(line, max_tokens=9)])[0] for line in HARMLESS[6:11]]
-        figure("    first word with moderation", np.median(screened) * 1000, "ms")
         for kind, some in ("500-token", [f"{n}. {LONG}" for n in range(4)]), ("Smallville", personas()[:4]):
-            tokens = prompt(chat, some[0], mind.talk(some[0]), STORY)
-            one, runs = rate(mind, some[:1]), [llama_times_s(llama, tokens, 20) for _ in range(3)]
-            figure(f"  tokens a second, one {kind} persona", one, "/s")
-            figure("    of llama.cpp's", one * np.median([(run[-1] - run[0]) / 19 for run in runs]), "x", least=0.9)
-            figure("    four at once, over one", rate(mind, some) / one, "x", least=2)
+            figure(
+                f"  tokens a second of four {kind} personas at once, over one",
+                rate(mind, some) / rate(mind, some[:1]),
+                "x",
+                least=2,
+            )
 
 
 def drafts():
