@@ -20,7 +20,7 @@ from tickmind.decision.grid import Grid
 from tickmind.store.run import EventRow, Run
 
 if TYPE_CHECKING:
-    from tickmind.crowd.network import Network
+    from tickmind.crowd.network import SocialNetwork
 
 RECENT, MAJOR, HEARD = 6, 3, 3
 """How many of each kind a resident keeps. They are counted apart, so that deviations never push out major events."""
@@ -80,7 +80,7 @@ class Memories:
             typical[decision] = reasons[np.abs(lengths - lengths.mean()).argmin()]
         return typical
 
-    def deliver(self, told: Sequence[Telling], network: "Network", seed: int, step: int) -> int:
+    def deliver(self, told: Sequence[Telling], network: "SocialNetwork", seed: int, step: int) -> int:
         """One who is told more than they can keep hears some at random. Returns a hash of who heard what."""
         tellers, texts = (np.concatenate(parts) for parts in zip(*told, strict=True))
         order = tellers.argsort(kind="stable")

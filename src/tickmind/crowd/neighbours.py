@@ -12,7 +12,7 @@ from tickmind.decision.features import plain_value
 from tickmind.errors import DefinitionError
 
 if TYPE_CHECKING:
-    from tickmind.crowd.network import Network
+    from tickmind.crowd.network import SocialNetwork
 
 
 class Telling(NamedTuple):
@@ -24,7 +24,7 @@ class Telling(NamedTuple):
 class Neighbours:
     """It shows the whole crowd's columns as they were when the step began, whichever group goes first."""
 
-    def __init__(self, network: "Network", table: Table, *, is_live: bool) -> None:
+    def __init__(self, network: "SocialNetwork", table: Table, *, is_live: bool) -> None:
         """A table `is_live` if the step changes it. On Ray it changes the actor's own copy."""
         self.network, self.table, self._is_live = network, table, is_live
         self.told: list[Telling] = []

@@ -21,7 +21,7 @@ Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 
 
-class Network:
+class SocialNetwork:
     """Row i of its matrix has the weights of those whom resident i sees."""
 
     def __init__(self, matrix: csr_array, *, is_symmetric: bool) -> None:
@@ -52,7 +52,9 @@ class Network:
         return np.asarray(sums)
 
 
-def read_network(graph: Any, ids: Column, labels: Column | None, *, directed: bool, weight: str | None) -> Network:
+def read_network(
+    graph: Any, ids: Column, labels: Column | None, *, directed: bool, weight: str | None
+) -> SocialNetwork:
     """Nodes are ids, or else the `labels` of the residents' data frame."""
     count = len(ids)
     if hasattr(graph, "tocsr"):
@@ -141,7 +143,7 @@ def _find(nodes: Column, ids: Column) -> Rows:
     return np.fromiter(found, np.intp, len(nodes))
 
 
-def _network(sources: Column, targets: Column, given: Any, count: int, *, directed: bool) -> Network:
+def _network(sources: Column, targets: Column, given: Any, count: int, *, directed: bool) -> SocialNetwork:
     """A tie that is given twice counts once, with its greater weight."""
     if len(sources) * (1 if directed else 2) > MAX_TIES:
         raise DefinitionError(f"there are {len(sources):,} ties, and the limit is {MAX_TIES:,} in each direction")
@@ -156,7 +158,7 @@ def _network(sources: Column, targets: Column, given: Any, count: int, *, direct
     kept = order[firsts]
     matrix = csr_array((greatest, (sources[kept].astype(np.int32), targets[kept].astype(np.int32))), (count, count))
     matrix.eliminate_zeros()
-    return Network(matrix, is_symmetric=not directed)
+    return SocialNetwork(matrix, is_symmetric=not directed)
 
 
 def _checked_weights(given: Any) -> Floats:

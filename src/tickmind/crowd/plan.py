@@ -16,7 +16,7 @@ from tickmind.crowd.trigger import Trigger
 from tickmind.store.run import Setup
 
 if TYPE_CHECKING:
-    from tickmind.crowd.network import Network
+    from tickmind.crowd.network import SocialNetwork
 
 
 class Intervention(NamedTuple):
@@ -35,7 +35,7 @@ class Plan:
     audit: int
     triggers: list[Trigger] = field(default_factory=list)
     limits: Limits = field(default_factory=Limits)
-    network: "Network | None" = None
+    network: "SocialNetwork | None" = None
     interventions: list[Intervention] = field(default_factory=list)
     measures: list[Measure] = field(default_factory=list)
     known_rates: dict[str, Floats] = field(default_factory=dict)

@@ -74,7 +74,7 @@ class PendingSearch(Protocol):
     def result(self) -> Found | None: ...
 
 
-class Search(Protocol):
+class LoreSearch(Protocol):
     def search(self, lore: Lore, conversation: int, past: Sequence[Message], line: str, before: str) -> PendingSearch:
         """With no line, it only indexes."""
 
@@ -100,7 +100,7 @@ class Active(Protocol):
 
 
 class Conversations:
-    def __init__(self, speaker: Speaker, search: Search, owner: Owner, seed: int) -> None:
+    def __init__(self, speaker: Speaker, search: LoreSearch, owner: Owner, seed: int) -> None:
         self.speaker, self.search, self.owner, self.seed = speaker, search, owner, seed
         self.numbers = count()
         self.counts = Counter[str]()

@@ -9,7 +9,7 @@ from tickmind.worker.host import POLL_S, Down, Host, Inbox, Ready
 _MAX_LORES = 256
 
 
-class Search:
+class SearchRequest:
     """One line's."""
 
     def __init__(self, client: "SearchClient") -> None:
@@ -33,7 +33,7 @@ class SearchClient:
         self._inbox, self._numbers = Inbox(), count()
         self._lores: dict[Lore, int] = {}
         """The number of each one's job, with the least recently used first."""
-        self._open: dict[int, Search] = {}
+        self._open: dict[int, SearchRequest] = {}
         self._unsent: list[IndexJob | SearchJob] = []
         self._last = self._indexed = -1
         self._is_ready = self._is_out = False
@@ -55,8 +55,8 @@ class SearchClient:
         self._lores[lore] = number
         return number
 
-    def search(self, lore: Lore, conversation: int, past: Sequence[Message], line: str, before: str) -> Search:
-        lore_number, search = self._index(lore) if lore else None, Search(self)
+    def search(self, lore: Lore, conversation: int, past: Sequence[Message], line: str, before: str) -> SearchRequest:
+        lore_number, search = self._index(lore) if lore else None, SearchRequest(self)
         job = SearchJob(next(self._numbers), lore_number, conversation, past, line, before)
         self._open[job.number] = search
         self._send(job)

@@ -16,7 +16,7 @@ from tickmind.inference.identity import Identity
 from tickmind.inference.reading.result import Reading
 from tickmind.store.format import Format
 from tickmind.store.growth import check_tables
-from tickmind.store.records import Change, Entry, Saved
+from tickmind.store.records import Change, Saved, StoreEntry
 
 MAX_LOADED_ANSWERS = 1_000_000
 
@@ -71,7 +71,7 @@ class Database:
         name: str,
         identity: Identity | None,
         answers_each: int,
-        unwritten: Sequence[Entry],
+        unwritten: Sequence[StoreEntry],
         between_chunks: Callable[[], object],
     ) -> dict[str, Saved]:
         """By decision, the most recently written first. With no model, each gets the last model that answered it.
@@ -87,7 +87,7 @@ class Database:
         finally:
             self._sql.rollback()
 
-    def write(self, entries: Iterable[Entry]) -> None:
+    def write(self, entries: Iterable[StoreEntry]) -> None:
         """All of them or none. It gives up soon, so that a mind which is closing has time to set them aside."""
         self._prepare(_WRITE_BUSY_MS)
         self.begin_log()
@@ -140,7 +140,7 @@ class Database:
                 room -= len(answers)
         return found
 
-    def _apply(self, entries: Iterable[Entry]) -> None:
+    def _apply(self, entries: Iterable[StoreEntry]) -> None:
         numbers: dict[tuple[Identity, str], int] = {}
         progress: dict[int, Progress | None] = {}
         self._sql.execute("BEGIN IMMEDIATE")

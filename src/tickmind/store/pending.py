@@ -12,7 +12,7 @@ from msgspec import Struct, json
 
 from tickmind.errors import TickmindError
 from tickmind.files import read_json, whole_file
-from tickmind.store.records import Entry
+from tickmind.store.records import StoreEntry
 
 log = logging.getLogger("tickmind")
 
@@ -22,7 +22,7 @@ _MAX_BYTES = 256_000_000
 
 class _Contents(Struct):
     version: int
-    entries: list[Entry]
+    entries: list[StoreEntry]
 
 
 class PendingFiles:
@@ -32,10 +32,10 @@ class PendingFiles:
         self._store = store
         self.path = store.with_name(f"{store.name}-pending-{time.time_ns():020}-{os.urandom(4).hex()}.json")
         self._taken_over: list[Path] = []
-        self._last: Entry | None = None
+        self._last: StoreEntry | None = None
         """Of those in its own file."""
 
-    def read(self) -> list[Entry]:
+    def read(self) -> list[StoreEntry]:
         """Oldest first."""
         entries = []
         for path in sorted(self._store.parent.glob(f"{glob.escape(self._store.name)}-pending-*.json")):
@@ -47,7 +47,7 @@ class PendingFiles:
                 self._taken_over.append(path)
         return entries
 
-    def write(self, entries: Sequence[Entry]) -> None:
+    def write(self, entries: Sequence[StoreEntry]) -> None:
         """They are all that the store lacks, including what was read."""
         if entries and entries[-1] is not self._last:
             with whole_file(self.path) as partial:

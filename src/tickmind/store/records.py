@@ -31,7 +31,7 @@ class Change(Struct, frozen=True):
         return not (self.answer or self.progress or self.reading)
 
 
-class Entry(Struct, frozen=True, array_like=True):
+class StoreEntry(Struct, frozen=True, array_like=True):
     """A change, with the model that it is filed under."""
 
     identity: Identity

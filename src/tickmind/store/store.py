@@ -17,7 +17,7 @@ from tickmind.inference.identity import Identity
 from tickmind.store.database import FORMAT, Database
 from tickmind.store.exiting import join_by_exit
 from tickmind.store.pending import PendingFiles
-from tickmind.store.records import Change, Entry, Saved
+from tickmind.store.records import Change, Saved, StoreEntry
 
 log = logging.getLogger("tickmind")
 
@@ -45,7 +45,7 @@ class Store:
         self._written = self._dropped = 0
         self._changes: deque[Change] = deque()
         self._identities: dict[str, Identity] = {}
-        self._entries: deque[Entry] = deque()
+        self._entries: deque[StoreEntry] = deque()
         """The changes that the thread has taken, and has yet to write."""
         self._pending, self._set_aside_s = PendingFiles(self.path), time.monotonic()
         self._loaded, self._called, self._closed = Condition(), Event(), False
@@ -147,7 +147,7 @@ class Store:
     def _take_changes(self) -> None:
         """Up to one from a model that was opened a moment ago."""
         while self._changes and (identity := self._identities.get(self._changes[0].model)):
-            self._entries.append(Entry(identity, self._changes[0]))
+            self._entries.append(StoreEntry(identity, self._changes[0]))
             self._changes.popleft()
 
     def _flush(self, database: Database) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from tickmind.decision.decision import Decision
 from tickmind.decision.file import read_arguments
 from tickmind.inference.identity import Identity
-from tickmind.inference.reading.cache import Entry, ReadingCache
+from tickmind.inference.reading.cache import CachedReading, ReadingCache
 from tickmind.inference.reading.draft import Draft
 from tickmind.inference.reading.mend import mend
 from tickmind.inference.reading.result import Reading
@@ -29,7 +29,7 @@ class Drafts:
         if not draft.sentences:  # the model was not asked
             return reading
         try:
-            ReadingCache(self._identity).put(decision, Entry(reading, draft))
+            ReadingCache(self._identity).put(decision, CachedReading(reading, draft))
         except OSError as error:
             self._warn(f"{decision.name}: its rules cannot be kept, so the next launch reads it again ({error})")
         return reading

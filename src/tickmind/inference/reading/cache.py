@@ -16,7 +16,7 @@ VERSION = 1
 MAX_READINGS = 256
 
 
-class Entry(Struct, frozen=True):
+class CachedReading(Struct, frozen=True):
     reading: Reading
     draft: Draft
     """With it, other examples or written rules need not ask the model again."""
@@ -35,14 +35,14 @@ class ReadingCache:
             self._entries = json.decode(self._path.read_bytes(), type=dict[str, Raw])
         return self
 
-    def get(self, decision: Decision) -> Entry | None:
+    def get(self, decision: Decision) -> CachedReading | None:
         with contextlib.suppress(KeyError, ValueError):
-            entry = json.decode(self._entries[decision._prompt_key], type=Entry)
+            entry = json.decode(self._entries[decision._prompt_key], type=CachedReading)
             if entry.reading.fits(decision):
                 return entry
         return None
 
-    def put(self, decision: Decision, entry: Entry) -> None:
+    def put(self, decision: Decision, entry: CachedReading) -> None:
         """The oldest go once there are too many."""
         from filelock import FileLock
 

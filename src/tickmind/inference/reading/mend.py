@@ -12,7 +12,7 @@ from tickmind.decision.rule import BinRule
 from tickmind.inference.reading.cells import Bits, Cells
 from tickmind.inference.reading.draft import Candidate, Draft
 from tickmind.inference.reading.result import Reading
-from tickmind.inference.reading.search import CONDITIONAL, Samples, Search
+from tickmind.inference.reading.search import CONDITIONAL, RuleSearch, Samples
 from tickmind.inference.reading.tags import Floats
 from tickmind.inference.reading.variables import Variable, variables_of
 from tickmind.policy.rules import Rules
@@ -34,7 +34,7 @@ def mend(decision: Decision, draft: Draft, sure: float = _SURE) -> Reading:
         return Reading([], decision._content, draft.sentences)
     variables, actions = variables_of(decision._grid), list(decision.actions)
     cells = Cells(decision, variables, draft)
-    search = Search(draft, cells)
+    search = RuleSearch(draft, cells)
     samples = search.run()
     regions = search.regions(samples)
     votes = _Votes(cells, search.outcomes(regions))
@@ -98,7 +98,7 @@ class _Votes:
         return self._cells.unpack(np.concatenate((outcomes, ~np.bitwise_or.reduce(outcomes, keepdims=True))))
 
 
-def _best(search: Search, samples: Samples, votes: _Votes) -> Samples:
+def _best(search: RuleSearch, samples: Samples, votes: _Votes) -> Samples:
     def judge(some: Samples) -> Floats:
         outcomes = search.outcomes(regions := search.regions(some))
         broken, _ = search.missed_examples(regions, outcomes)

@@ -50,7 +50,7 @@ Judge = Callable[[Samples], Floats]
 """Gives each sample a log probability."""
 
 
-class Search:
+class RuleSearch:
     def __init__(self, draft: Draft, cells: Cells) -> None:
         self._draft, self._cells, self._rng = draft, cells, np.random.default_rng(0)
         candidates = draft.candidates

@@ -15,7 +15,7 @@ from tickmind.inference.served.endpoint import Endpoint
 from tickmind.inference.served.reading import ReadingRequest
 from tickmind.inference.served.reply import IllegalReply, RawReply, read_group, read_reply
 from tickmind.inference.served.service import ApiCall, Messages
-from tickmind.inference.served.speaker import Speaker
+from tickmind.inference.served.speaker import ServedSpeaker
 from tickmind.inference.served_model import RemoteModel
 from tickmind.inference.speech import Speech
 
@@ -29,7 +29,7 @@ _QUERIES_PER_READING = 12  # a reading gets the time and the tokens of such a gr
 class ServedModel:
     def __init__(self, description: RemoteModel, warn: Callable[[str], None]) -> None:
         self._description, self._endpoint = description, Endpoint(description, warn)
-        self._speaker = Speaker(self._endpoint, description)
+        self._speaker = ServedSpeaker(self._endpoint, description)
 
     async def answer(self, spec: PromptSpec, query: Query | GroupQuery, bill: list[Usage]) -> Outcome | GroupAnswers:
         """Never raises. Each request is added to the bill, even if this is cancelled."""

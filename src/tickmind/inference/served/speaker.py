@@ -75,7 +75,7 @@ class _Listener:
             self.spoken, self._pieces = self.spoken + text, self._pieces + 1
 
 
-class Speaker:
+class ServedSpeaker:
     def __init__(self, endpoint: Endpoint, description: RemoteModel) -> None:
         self._endpoint, self._description = endpoint, description
         self._habit: Habit = "unknown"
