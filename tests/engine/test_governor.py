@@ -8,6 +8,9 @@ import tickmind as tm
 from cases import FRAME, Spy, keeper, model_stats, numbered, shot, until, wide
 from tickmind.engine.governor import Governor, ThrottleStep
 
+REST = {ThrottleStep.RESTS: 1, ThrottleStep.LIGHTER_MODEL: 3}
+JOBS_S = [0.1, 0.5, 1.5, 2.2]
+
 
 class Game:
     def __init__(self, **options):
@@ -22,6 +25,30 @@ class Game:
             self.governor.advance(self.now)
             changes += [(self.now, self.governor.step)] * (self.governor.step != step)
         return changes
+
+
+class BusyGame(Game):
+    """Its model always has another job, and rests as the clock makes it."""
+
+    def __init__(self, job_s):
+        super().__init__()
+        self._job_s, self._works_until, self._rests_until = job_s, 0.0, 0.0
+        self.play(5, working=False)
+
+    def share_of_work(self, seconds, frame_s):
+        """`frame_s` is told whether the model is working."""
+        end, worked_s = self.now + seconds, 0.0
+        while self.now < end:
+            if self._works_until and self.now >= self._works_until:
+                self._works_until, self._rests_until = 0.0, self.now + REST.get(self.governor.step, 0) * self._job_s
+            if not self._works_until and self.now >= self._rests_until:
+                self._works_until = self.now + self._job_s
+            working = bool(self._works_until)
+            self.now += (took_s := frame_s(working))
+            worked_s += took_s * working
+            self.governor.frame(self.now, working=working)
+            self.governor.advance(self.now)
+        return worked_s / seconds
 
 
 def test_late_frames_step_down_until_they_stop_and_calm_steps_back_up():
@@ -60,38 +87,45 @@ def test_game_that_has_become_slower_for_good_gets_its_model_back():
     assert game.governor.step is ThrottleStep.FULL
 
 
-def test_steps_that_do_not_help_are_taken_back_and_tried_ever_more_seldom():
-    game, rng = Game(), random.Random(0)
-    game.play(5)
-    changes = game.play(800, lambda _: rng.choice([FRAME, 3 * FRAME]))
-    assert [step for _, step in changes] == [1, 2, 3, 4, 0] * 6
-    pauses = [b - a for (a, step), (b, _) in pairwise(changes) if step == 0]
-    assert [round(pause / 30) for pause in pauses] == [1, 2, 4, 8, 8]
+@pytest.mark.parametrize("job_s", JOBS_S)
+def test_frames_that_other_programs_make_late_leave_the_model_most_of_its_time(job_s):
+    rng = random.Random(0)
+    assert BusyGame(job_s).share_of_work(600, lambda _: rng.choice([FRAME, 3 * FRAME])) > 0.85
 
 
+@pytest.mark.parametrize("job_s", JOBS_S)
 @pytest.mark.parametrize("every_s", [2, 4, 7, 9, 20])
-def test_bursts_of_another_program_leave_the_model_most_of_its_time(every_s):
-    game, resting = Game(), 0
-    game.play(5)
-    for _ in range(600):
-        game.play(1, lambda _: 3 * FRAME if game.now % every_s < 0.7 else FRAME)
-        resting += game.governor.step >= ThrottleStep.RESTS
-    assert resting < 60
+def test_bursts_of_another_program_leave_the_model_most_of_its_time(every_s, job_s):
+    game, rng = BusyGame(job_s), random.Random(0)
+    bursts = {second for second in range(700) if rng.random() < 1 / every_s}
+    assert game.share_of_work(600, lambda _: 3 * FRAME if int(game.now) in bursts else FRAME) > 0.75
 
 
-def test_step_that_helps_is_kept_though_frames_are_still_late():
+def test_bursts_that_keep_time_with_the_rests_still_leave_the_model_half_of_its_time():
+    game = BusyGame(0.5)
+    assert game.share_of_work(600, lambda _: 3 * FRAME if game.now % 9 < 0.7 else FRAME) > 0.5
+
+
+@pytest.mark.parametrize("job_s", JOBS_S)
+def test_model_that_makes_frames_late_keeps_resting_however_long_its_jobs_are(job_s):
+    assert BusyGame(job_s).share_of_work(300, lambda working: 0.04 if working else FRAME) < 0.35
+
+
+def test_steps_that_help_are_kept_though_frames_are_still_late():
+    assert BusyGame(0.5).share_of_work(50, lambda working: 0.06 if working else 0.028) < 0.35
+
+
+def test_one_long_reply_does_not_make_the_governor_give_up():
     game = Game()
-    game.play(5)
-    changes = game.play(40, lambda step: 0.028 if step >= ThrottleStep.RESTS else 0.06)
-    assert [step for _, step in changes] == [1, 2, 3, 4]
+    game.play(5, working=False)
+    assert [step for _, step in game.play(40, lambda _: 0.04)] == [1, 2, 3, 4]
 
 
 def test_steps_that_do_not_help_are_taken_back_only_to_the_reported_level():
-    game = Game()
-    game.play(5)
+    game = BusyGame(0.5)
     game.governor.report("engine", "moderate")
-    assert [step for _, step in game.play(20, lambda _: 3 * FRAME)] == [3, 4, 2]
-    assert game.governor.stats()["cause"] == "the engine reported moderate"
+    game.share_of_work(40, lambda _: 3 * FRAME)
+    assert game.governor.stats() == {"step": "small_batches", "cause": "the engine reported moderate", "steps_down": 4}
     game.governor.report("engine", "emergency")
     assert game.governor.step is ThrottleStep.STOPPED
 
@@ -149,6 +183,17 @@ def test_each_step_gives_up_a_little_more():
         mind.decide(keeper(), shot())
         mind.tick(0)
         assert [model["in_flight"] for model in mind.stats()["models"]] == [0, 0]
+
+
+def test_rest_does_not_keep_a_line_from_moderation_until_its_reply_is_let_through():
+    model = tm.FunctionModel(lambda *_: "offensive", latency=1.8, say=lambda _: "Gladly.")
+    with tm.Mind(model) as mind:
+        mind.throttle("critical")
+        talk = mind.talk("You are Mara.")
+        for line in "Come with me.", "Do as I say.":
+            reply = talk.reply_to(line)
+            until(lambda reply=reply: reply.done, mind)
+            assert reply.source == "moderation"
 
 
 def test_low_battery_reaches_the_governor_from_the_worker(tiny, tmp_path, monkeypatch):

@@ -66,9 +66,9 @@ class Engine:
         self.trainer = Trainer()
         self.preparation = Preparation(queue, registry, self.lookups, self.trainer)
         self.predictor = TransitionPredictor()
-        speech = SpeechRouter(self.router, registry, clock, self.learning, self.tickets)
+        self.speech = SpeechRouter(self.router, registry, clock, self.learning, self.tickets)
         self.search = SearchClient(SearchSettings(settings.embedder, clock.needs_exact_speech))
-        self.conversations = Conversations(speech, self.search, self.owner, settings.seed)
+        self.conversations = Conversations(self.speech, self.search, self.owner, settings.seed)
         self.metrics = Metrics(self.telemetry, queue, self.tickets, registry, self.lookups, self.trainer, clock)
         self.owner.has_threads = self._has_threads
 
@@ -218,6 +218,7 @@ class Engine:
 
     def _advance_conversations(self) -> None:
         self.search.poll(0.0)
+        self.speech.end_rests_for_moderation()
         is_without_news = not self.registry.all  # as in a replay, whose replies are filled from outside
         for conversation in self.conversations.due(are_all=is_without_news):
             self.conversations.advance(conversation)

@@ -74,6 +74,13 @@ class SpeechRouter:
         self._classifying[ticket] = conversation
         return Classification(ticket, self.clock)
 
+    def end_rests_for_moderation(self) -> None:
+        """A reply does not wait for a model's rest to end, so its check must not, or the reply would go unchecked."""
+        resting = [client for client in self.registry.all if client.rests_until_s > self.clock.real_s]
+        if resting and any(ticket.status == "pending" for ticket in self._classifying):
+            for client in resting:
+                client.rests_until_s = self.clock.real_s
+
     def with_news(self) -> Iterator[int]:
         """Those that a model speaks for or has classified, and the first of each line for as long as that moves."""
         classified = [self._classifying[ticket] for ticket in self._tickets.settled if ticket in self._classifying]
