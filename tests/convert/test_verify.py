@@ -3,13 +3,14 @@
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 from msgspec.structs import replace
 from safetensors.numpy import save_file
 
 from convert.test_export import KEEPER, run
 from tickmind.convert.checkpoint import Checkpoint
-from tickmind.convert.files import PRECISIONS
+from tickmind.convert.files import GRAPH_FILE, PRECISIONS
 from tickmind.convert.manifest import read_manifest, seal
 from tickmind.evaluate.verify import TOLERANCES, agrees, other_tokens
 from tickmind.inference.model import Failure, ModelAnswer
@@ -63,6 +64,17 @@ def test_fault_fails_unless_the_options_allow_it(tiny, tmp_path):
     folder = converted(with_doubled("down_proj", tiny, tmp_path / "spoiled"), "int8", tmp_path / "out")
     assert "fails on: mean squared error, token divergence" in run("verify", folder, "--source", tiny, status=1)
     run("verify", folder, KEEPER, "--source", tiny, "--max-mse", "9", "--max-divergence", "1", "--min-agreement", "0")
+
+
+def test_fault_in_the_attention_that_only_speech_takes_fails(tiny, tmp_path):
+    folder = converted(tiny, "fp32", tmp_path)
+    model = onnx.load(folder / GRAPH_FILE, load_external_data=False)
+    for node in model.graph.node:
+        if node.op_type == "GroupQueryAttention":
+            node.attribute.append(onnx.helper.make_attribute("scale", 10.0))
+    (folder / GRAPH_FILE).write_bytes(model.SerializeToString())
+    seal(folder, read_manifest(folder))
+    assert "fails on: mean squared error" in run("verify", folder, status=1)
 
 
 def test_unknown_precision_is_named(tiny, tmp_path):

@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
@@ -141,14 +142,15 @@ def _compare(
     max_divergence: float,
     watch: Watcher,
 ) -> Iterator[CheckResult]:
-    """A position that prompts share counts once."""
+    """A position that prompts share counts once. Every second pass takes the attention that speech does."""
     trees, errors, differing, diverging, count = samples.trees(prompts), 0.0, 0, 0, 0
     with Bar(watch=watch, stage="checking", total=checkpoint.shape.layers + len(trees), unit="step") as bar:
         states = last_states(checkpoint, trees, partial(bar.update, 1))
-        for tree in trees:
+        for tree, history in zip(trees, cycle([None, ()])):
             truth = states[count : count + len(tree)] @ checkpoint.tensor(checkpoint.shape.head).T
             count += len(tree)
-            ((logits, _),) = network.run(network.memory(1, 0), [Feed(tree, range(len(tree)), [0], 0)], keep=False)
+            feed = Feed(tree, range(len(tree)), [0], 0, history)
+            ((logits, _),) = network.run(network.memory(1, 0), [feed], keep=False)
             errors += squared_error(logits, truth) * len(tree)
             differing += other_tokens(logits, truth, tie=1)
             diverging += other_tokens(logits, truth, tolerance.token_tie)
