@@ -124,11 +124,12 @@ class Validator:
         return retired
 
     def consider(self, student: Student) -> Iterator[None]:
-        """In two steps. The candidate changes only in the second, so it never guesses on another's record."""
-        self._test_candidate(student)
-        yield
+        """In two steps, between which an audit may come in, and may admit it."""
         self.candidate = student
         self.compare_with_fallback()
+        yield
+        if self.candidate is not self.student:
+            self._test_candidate(self.candidate)
 
     def compare_with_fallback(self) -> None:
         """For a new candidate."""
