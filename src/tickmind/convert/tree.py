@@ -1,11 +1,18 @@
 """Token sequences packed as a prefix tree, so that what they share is computed once."""
 
 from collections.abc import Sequence
+from itertools import takewhile
+from operator import eq
 
 import numpy as np
 from numpy.typing import NDArray
 
 ROOT = -1
+
+
+def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
+    """Of the prefix that both have."""
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 class Tree:

@@ -30,13 +30,14 @@ def measure(model: LocalModel, runs: int, task_done: Callable[[], object]) -> En
     with Mind(model) as mind:  # the first start may download and build
         mind.wait()
     start_s = time.perf_counter()
-    with _peak_memory() as peak, Mind(model, governor=False) as mind:
+    with Mind(model, governor=False) as mind:
         mind.wait()
         load_s, trial = time.perf_counter() - start_s, _Trial(mind)
-        for done, task in enumerate(TASKS, 1):
-            trial.run(task, runs * done // len(TASKS) - len(trial.alone_s))
-            task_done()
-        tokens_per_s, stats = _speak(mind), mind.stats()["models"][0]
+        with _peak_memory() as peak:  # while it loads, the system's cache of its file would count as its memory
+            for done, task in enumerate(TASKS, 1):
+                trial.run(task, runs * done // len(TASKS) - len(trial.alone_s))
+                task_done()
+            tokens_per_s, stats = _speak(mind), mind.stats()["models"][0]
     return Entry(
         hardware=this_hardware(),
         model=str(path.resolve()) if path.exists() else model.name,

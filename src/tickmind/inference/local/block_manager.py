@@ -6,10 +6,8 @@ A block is one page of the network's memory. The blocks form a prefix tree.
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
-from operator import eq
 
-from tickmind.convert.tree import Tree
+from tickmind.convert.tree import Tree, shared_length
 from tickmind.errors import ModelError
 from tickmind.inference.local.network import Feed, Memory, Network
 
@@ -104,7 +102,7 @@ class BlockManager:
         block = self._root
         while True:
             wanted = tokens[table.length : table.length + BLOCK_TOKENS]
-            matches = ((sum(takewhile(bool, map(eq, each.tokens, wanted))), each) for each in block.children)
+            matches = ((shared_length(each.tokens, wanted), each) for each in block.children)
             shared, child = max(matches, key=lambda match: (match[0], -len(match[1].tokens)), default=(0, None))
             if child is None or shared < BLOCK_TOKENS:
                 return child if shared else None, shared

@@ -7,7 +7,6 @@ of one head. Each row must bring a key and a value, so the tokens' own are repea
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import takewhile
-from operator import eq
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from onnxruntime import OrtValue
 
 from tickmind.convert.shape import Shape
-from tickmind.convert.tree import Tree
+from tickmind.convert.tree import Tree, shared_length
 from tickmind.inference.local.network import Feed, Logits, Memory
 
 _ROOM_STEP = 256  # the operator's scratch memory grows with the room, so that stays close to the need
@@ -76,7 +75,7 @@ class FusedAttention:
             self._binding.bind_ortvalue_output(f"now_held_{name}", value)
 
     def _catch_up(self, memory: Memory, pages: Sequence[int], history: Sequence[int]) -> None:
-        done, page_tokens = sum(takewhile(bool, map(eq, self._tokens, history))), memory.shape[3]
+        done, page_tokens = shared_length(self._tokens, history), memory.shape[3]
         self._tokens = list(history)
         while done < len(history):
             page, start = divmod(done, page_tokens)

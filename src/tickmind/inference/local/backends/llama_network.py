@@ -7,13 +7,12 @@ past. A number of sequences are kept from one pass to the next, and a past is fo
 import weakref
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
-from itertools import takewhile
-from operator import eq
 from typing import NamedTuple
 
 import llama_cpp as llama
 import numpy as np
 
+from tickmind.convert.tree import shared_length
 from tickmind.errors import ModelError
 from tickmind.inference.local.backends.llama_file import LlamaFile, llama_error
 from tickmind.inference.local.network import Logits, TokenFeed, TokenNetwork
@@ -112,7 +111,7 @@ class LlamaNetwork(TokenNetwork):
 
     def _source(self, past: list[int]) -> int | None:
         """A kept sequence that begins with the past. What none has is read now."""
-        shared = {number: sum(takewhile(bool, map(eq, tokens, past))) for number, tokens in self._kept.items()}
+        shared = {number: shared_length(tokens, past) for number, tokens in self._kept.items()}
         best = max(shared, key=lambda number: (shared[number], -len(self._kept[number])), default=None)
         known = 0 if best is None else shared[best]
         if known < len(past):

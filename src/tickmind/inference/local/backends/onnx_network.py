@@ -34,6 +34,7 @@ class _OnnxNetwork(Network):
         options.log_severity_level = 4
         options.enable_mem_pattern = False  # it plans for one shape, and no two passes have the same
         options.add_session_config_entry("session.force_spinning_stop", "1")  # between passes the cores are the game's
+        options.add_session_config_entry("session.prepack.enable_parallel", "1")  # most of the time to load; from 1.31
         if profiled:
             options.enable_profiling, options.profile_file_prefix = True, str(folder / "profile")
         session = open_session(folder / GRAPH_FILE, options, accelerator)
