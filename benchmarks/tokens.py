@@ -1,6 +1,7 @@
 """Reading and writing on two threads, beside llama.cpp; the launch; and what moderation adds to the first word.
 
-`llama-bench` must be on PATH, built for this CPU. Its models are written once, into the cache.
+`llama-bench` must be on PATH, built for this CPU. Its models are written once, into the cache. The part `llama`
+needs the extra of that name.
 """
 
 import json
@@ -138,6 +139,11 @@ def four_bits():
     compare(Speaker(at_nearest_level(MEDIUM_MODEL, formats.PAGED, "int4")), MEDIUM_MODEL, "int4", 256)
 
 
+def on_llama():
+    print(f"{Path(MEDIUM_MODEL).name} at Q4_0 on the back end llama, beside llama-bench")
+    compare(Speaker(at_nearest_level(MEDIUM_MODEL, formats.GGUF, "int4") / "model.gguf"), MEDIUM_MODEL, "int4", 256)
+
+
 def launch():
     for name in MEDIUM_MODEL, DEFAULT_MODEL:
         ensure_built(name, "int8", quiet, print)
@@ -177,6 +183,7 @@ PARTS = {
     "bandwidth": lambda: figure("the memory's bandwidth", bandwidth_bytes_per_s() / 1e9, "GB/s"),
     "1.7B": lambda: speed(MEDIUM_MODEL, "int4", (256, 2048), writing=1.2, reading=3),
     "4-bits": four_bits,
+    "llama": on_llama,
     "default": lambda: speed(DEFAULT_MODEL, "int4", (256,)),
     "small": lambda: [
         speed(name, "int8", (256, 2048), writing=0.9) for name in (SMALL_MODEL, SMALL_MODEL.replace("135", "360"))
