@@ -10,11 +10,12 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "figures.md"
 BLOCK = re.compile(r"<!-- (benchmarks/(\w+)\.py.*?) -->\n.*?<!-- end -->", re.DOTALL)
+RAY_LOG = re.compile(r"^.*\(raylet\).*\n", re.MULTILINE)
 
 
 def block(command, output):
-    """A line that is no row of the table becomes a heading in it."""
-    machine, _, *lines = output.splitlines()
+    """A line that is no row of the table becomes a heading in it. What Ray prints of a killed node is left out."""
+    machine, _, *lines = RAY_LOG.sub("", output).splitlines()
     rows = [line if line.startswith("|") else f"| *{line.strip()}* |" for line in lines if line.strip()]
     table = re.sub(r" {2,}", " ", "\n".join(re.sub(r"^\|   ", "| &emsp;", row) for row in rows))
     return f"<!-- {command} -->\n`{command}`, on {machine}:\n\n{table}\n<!-- end -->"

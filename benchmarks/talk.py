@@ -64,7 +64,7 @@ def rate(mind, some):
     for persona in some:
         follow(mind, [mind.talk(persona, moderation=False).reply_to(STORY, max_tokens=1)])
     rates = []
-    for seed in range(12):
+    for seed in range(60):  # in most rounds some reply ends early
         mind.wait()
         before = spent(mind, "output_tokens")
         replies = [mind.talk(each, moderation=False).reply_to(STORY, max_tokens=20, seed=seed) for each in some]
@@ -90,9 +90,14 @@ def speed(name):
             theirs_s.append(llama_times_s(llama, tokens, 1)[0])
             llama_times_s(llama, prompt(chat, LONG, talk, "")[:-5], 1)  # so that it, too, has read the reply ahead
         later_s = np.median(ours_s[1:])
-        figure("  first token of a later turn", later_s * 1000, "ms", most=100)
+        figure("  first word of a later turn", later_s * 1000, "ms", most=100)
         figure("    as soon as with nothing to reuse", ours_s[0] / later_s, "x", least=5)
-        figure("    as soon as llama.cpp with its prompt cache", np.median(theirs_s[1:]) / later_s, "x", least=1)
+        figure(
+            "    as soon as llama.cpp's first token, with its prompt cache",
+            np.median(theirs_s[1:]) / later_s,
+            "x",
+            least=1,
+        )
         for kind, some in ("500-token", [f"{n}. {LONG}" for n in range(4)]), ("Smallville", personas()[:4]):
             figure(
                 f"  tokens a second of four {kind} personas at once, over one",
@@ -114,14 +119,13 @@ def drafts():
                     mind, [reply := talk.reply_to(line, context=context, temperature=0, max_tokens=40)]
                 )
                 texts, took_s = [*texts, reply.text], took_s + done_s - begun_s
-            return texts, spent(mind, "output_tokens") / took_s, mind.stats()["models"][0]["talk"]
+            return texts, spent(mind, "output_tokens") / took_s
 
     context = "You sell healing potions at 5 gold and iron swords at 30 gold. Your sign says: No credit is given here."
-    plain, plain_rate, _ = run(None)
+    plain, plain_rate = run(None)
     for draft in "lookup", SMALL_MODEL:
-        texts, per_s, figures = run(draft)
+        texts, per_s = run(draft)
         figure(f"drafts by {draft}: speed over plain", per_s / plain_rate, "x")
-        print(f"  it measured a gain of {figures['draft_gain']}, and is {'on' if figures['drafting'] else 'off'}")
         figure(f"  replies equal to plain greedy ones, of {len(plain)}", sum(map(str.__eq__, texts, plain)))
 
 
@@ -135,7 +139,7 @@ def endurance():
 
     def memory(mind):
         figure("  its keys and values", mind.stats()["models"][0]["talk"]["memory"] / 1e9, "GB", most=1)
-        figure("  the worker's memory", psutil.Process().children()[-1].memory_info().rss / 1e9, "GB")
+        figure("  the worker's memory", max(each.memory_info().rss for each in psutil.Process().children()) / 1e9, "GB")
 
     with model(SMALL_MODEL) as mind:
         times_s = turns(mind, [mind.talk(LONG, moderation=False)], 300)
@@ -148,7 +152,7 @@ def endurance():
         memory(mind)
     with model(MEDIUM_MODEL) as mind:
         times_s = turns(mind, [mind.talk(each, moderation=False) for each in personas()], 75)
-        figure("1.7B, 25 characters in turns: first token in the third round", np.median(times_s[50:]) * 1000, "ms")
+        figure("1.7B, 25 characters in turns: first word in the third round", np.median(times_s[50:]) * 1000, "ms")
         figure("  tokens evicted", mind.stats()["models"][0]["talk"]["tokens_evicted"])
         memory(mind)
 
