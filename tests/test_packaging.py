@@ -85,6 +85,7 @@ def test_every_extra_is_tried():
     assert set(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]) == {
         *USES,
         "anthropic",
+        "study",
         "test",
     }
 
@@ -111,6 +112,16 @@ def test_extra_works_alone(wheel, extra, tmp_path):
     """llama compiles for ten minutes, so it is installed once, by .ci/run --full."""
     result = Install(tmp_path, f"tickmind[{extra}] @ {wheel}").run(*USES[extra])
     assert result.returncode == 0, result.stderr
+
+
+def test_study_works_alone_and_is_named_where_it_is_missing(core, wheel, tmp_path):
+    program = (
+        "import tickmind as tm; crowd = tm.Crowd(tm.Mind([]), {'wealth': [1, 2]}); crowd.track('wealth'); "
+        "crowd.experiment({'control': None, 'same': None}, days=1, seeds=2).plot('effects.png')"
+    )
+    assert 'tickmind[study]"' in subprocess.run([core.python, "-c", program], capture_output=True, text=True).stderr
+    subprocess.run([Install(tmp_path, f"tickmind[study] @ {wheel}").python, "-c", program], cwd=tmp_path, check=True)
+    assert (tmp_path / "effects.png").exists()
 
 
 def test_server_works_alone(wheel, tmp_path):

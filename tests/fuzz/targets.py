@@ -310,7 +310,7 @@ def services(kind, seeds, folder):
     return seeds, use
 
 
-PIECES, GROUP_REPLY = ['{"action": "', "left", '", "force": "hard"}'], '{"r1": {"action": "left"}}'
+PIECES, GROUP_REPLY = ['{"action": "', "left", '", "force": "hard"}'], '{"r1": {"action": "left", "force": "soft"}}'
 WORDS, USAGE = ["<think>Hm.", "</think> Good ", "\ud83d", "\ude00"], {"prompt_tokens": 9, "completion_tokens": 3}
 TOKENS = [{"token": text, "logprob": -0.1, "top_logprobs": [{"token": "st", "logprob": -2.0}]} for text in PIECES]
 OPENAI = [
