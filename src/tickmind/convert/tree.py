@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 ROOT = -1
 
 
-def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
+def shared_length(one: Sequence[object], other: Sequence[object]) -> int:
     """Of the prefix that both have."""
     return sum(takewhile(bool, map(eq, one, other)))
 

@@ -104,7 +104,7 @@ class Validator:
         if self.student and not self._student_tally.admits(self._max_error):
             self.admit(None)
         if self.candidate is not self.student and self._since_student_look >= len(self.audits) * _LOOK_AGAIN:
-            self._test_candidate(self.candidate)
+            self._test_candidate()
         self._test_near()
         if self._may_guess and self.candidate and audit.fallback and isinstance(audit.cell, int):
             guess = self.candidate.guess(audit.cell, audit.allowed)
@@ -129,7 +129,7 @@ class Validator:
         self.compare_with_fallback()
         yield
         if self.candidate is not self.student:
-            self._test_candidate(self.candidate)
+            self._test_candidate()
 
     def compare_with_fallback(self) -> None:
         """For a new candidate."""
@@ -181,9 +181,9 @@ class Validator:
             return False
         return self._alarm.is_raised_by(right, max(2 * usual_error, self._max_error))
 
-    def _test_candidate(self, candidate: Student | None) -> None:
+    def _test_candidate(self) -> None:
         """First at the confidence from which it is sure, then at the least. Tests in a fixed order can share a risk."""
-        if candidate is None or not self.audits:
+        if (candidate := self.candidate) is None or not self.audits:
             return
         thresholds = [candidate.weights.sure, LEAST_CONFIDENCE]
         outcomes = outcomes_of(candidate, self.audits, self._actions, *thresholds)

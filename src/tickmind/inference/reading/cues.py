@@ -2,9 +2,8 @@
 
 import re
 from functools import lru_cache
-from itertools import takewhile
-from operator import eq
 
+from tickmind.convert.tree import shared_length
 from tickmind.inference.reading.variables import Variable
 
 # Each cue's patterns, which match whole words.
@@ -126,5 +125,5 @@ def _words(text: str) -> list[str]:
 
 @lru_cache(maxsize=65_536)
 def _are_alike(one: str, other: str) -> bool:
-    shared, (shorter, longer) = sum(takewhile(bool, map(eq, one, other))), sorted((len(one), len(other)))
+    shared, (shorter, longer) = shared_length(one, other), sorted((len(one), len(other)))
     return one == other or (shared >= max(shorter - 1, 3) and longer - shared <= 4)
