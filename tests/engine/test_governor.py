@@ -6,9 +6,9 @@ import pytest
 
 import tickmind as tm
 from cases import FRAME, Spy, keeper, model_stats, numbered, shot, until, wide
+from tickmind.engine.clock import _REST_PER_WORK
 from tickmind.engine.governor import Governor, ThrottleStep
 
-REST = {ThrottleStep.RESTS: 1, ThrottleStep.LIGHTER_MODEL: 3}
 JOBS_S = [0.1, 0.5, 1.5, 2.2]
 
 
@@ -40,7 +40,8 @@ class BusyGame(Game):
         end, worked_s = self.now + seconds, 0.0
         while self.now < end:
             if self._works_until and self.now >= self._works_until:
-                self._works_until, self._rests_until = 0.0, self.now + REST.get(self.governor.step, 0) * self._job_s
+                rest_s = _REST_PER_WORK.get(self.governor.step, 0) * self._job_s
+                self._works_until, self._rests_until = 0.0, self.now + rest_s
             if not self._works_until and self.now >= self._rests_until:
                 self._works_until = self.now + self._job_s
             working = bool(self._works_until)
@@ -113,6 +114,19 @@ def test_model_that_makes_frames_late_keeps_resting_however_long_its_jobs_are(jo
 
 def test_steps_that_help_are_kept_though_frames_are_still_late():
     assert BusyGame(0.5).share_of_work(50, lambda working: 0.06 if working else 0.028) < 0.35
+
+
+def test_steps_that_do_not_help_are_taken_back_and_tried_ever_more_seldom():
+    game, rng, changes = BusyGame(0.5), random.Random(0), [(0.0, ThrottleStep.FULL)]
+
+    def frame_s(_):
+        if game.governor.step != changes[-1][1]:
+            changes.append((game.now, game.governor.step))
+        return rng.choice([FRAME, 3 * FRAME])
+
+    game.share_of_work(800, frame_s)
+    pauses = [b - a for (a, step), (b, _) in pairwise(changes[1:]) if step == 0]
+    assert [round(pause / 30) for pause in pauses] == [1, 2, 4, 8, 8]
 
 
 def test_one_long_reply_does_not_make_the_governor_give_up():
